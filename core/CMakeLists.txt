@@ -1,0 +1,1 @@
+hb_layer(core)

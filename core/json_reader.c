@@ -1,0 +1,281 @@
+#include "core/json_reader.h"
+
+#include <inttypes.h>
+
+void hb_json_start(struct hb_json *json, struct hb_input *in, struct hb_error *err)
+{
+	*json = (struct hb_json){ .in = in, .err = err };
+}
+
+static enum hb_json_token reject(struct hb_json *json, int code, const char *problem)
+{
+	if (json->status == 0)
+		json->status = hb_fail(json->err, code, "%s: byte %" PRId64 ": %s", json->in->path,
+				       hb_input_offset(json->in), problem);
+	return HB_JSON_ERROR;
+}
+
+static enum hb_json_token reject_early_end(struct hb_json *json)
+{
+	return reject(json, ENODATA, "the JSON stops before its end");
+}
+
+static bool fill(struct hb_json *json)
+{
+	int status = hb_input_fill(json->in, json->err);
+
+	if (status < 0)
+		json->status = status;
+	return status > 0;
+}
+
+/* Returns the next byte that is not blank, without consuming it, or -1 at the end. */
+static inline int peek(struct hb_json *json)
+{
+	struct hb_input *in = json->in;
+
+	do {
+		char *at = in->at;
+
+		while (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t')
+			at++;
+		in->at = at;
+		if (at < in->end)
+			return (uint8_t)*at;
+	} while (fill(json));
+	return -1;
+}
+
+static bool is_escaped(const char *quote, const char *start)
+{
+	const char *at = quote;
+
+	while (at > start && at[-1] == '\\')
+		at--;
+	return (quote - at) % 2;
+}
+
+static bool scan_string(struct hb_json *json)
+{
+	struct hb_input *in = json->in;
+
+	do {
+		char *start = in->at + 1;
+
+		for (char *at = start; (at = memchr(at, '"', (size_t)(in->end - at))); at++) {
+			if (is_escaped(at, start))
+				continue;
+			json->text = start;
+			json->len = (size_t)(at - start);
+			json->has_escapes = true; /* checked only if the text is wanted */
+			in->at = at + 1;
+			return true;
+		}
+	} while (fill(json));
+	return false;
+}
+
+static inline bool is_bare(char c)
+{
+	return (c >= '0' && c <= '9') || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || c == '.' ||
+	       c == '-' || c == '+';
+}
+
+static enum hb_json_token scan_bare(struct hb_json *json)
+{
+	struct hb_input *in = json->in;
+	size_t len = 0;
+
+	do {
+		while (is_bare(in->at[len]))
+			len++;
+	} while (in->at + len == in->end && fill(json));
+
+	/* A number that touches the end of the file may have lost digits. */
+	if (json->status < 0 || (json->depth > 0 && in->at + len == in->end))
+		return reject_early_end(json);
+	if (len == 0)
+		return reject(json, EBADMSG, "expected a JSON value");
+	json->text = in->at;
+	json->len = len;
+	json->has_escapes = false;
+	in->at += len;
+	return HB_JSON_BARE;
+}
+
+static enum hb_json_token take_close(struct hb_json *json, int c)
+{
+	if (json->depth == 0 || json->in_object[json->depth] != (c == '}'))
+		return reject(json, EBADMSG, "a bracket closes nothing");
+	json->in->at++;
+	json->depth--;
+	json->after_value = true;
+	return HB_JSON_CLOSE;
+}
+
+static enum hb_json_token take_value(struct hb_json *json, int c)
+{
+	if (c == '{' || c == '[') {
+		if (json->depth == HB_JSON_MAX_DEPTH)
+			return reject(json, EBADMSG, "the JSON nests too deeply");
+		json->in->at++;
+		json->in_object[++json->depth] = c == '{';
+		json->after_value = false;
+		return c == '{' ? HB_JSON_OBJECT : HB_JSON_ARRAY;
+	}
+	json->after_value = true;
+	if (c == '"')
+		return scan_string(json) ? HB_JSON_STRING : reject_early_end(json);
+	return c < 0 ? reject_early_end(json) : scan_bare(json);
+}
+
+enum hb_json_token hb_json_next(struct hb_json *json)
+{
+	if (json->status < 0)
+		return HB_JSON_ERROR;
+
+	int c = peek(json);
+	if (c < 0)
+		return reject_early_end(json);
+	if (json->after_key) {
+		if (c != ':')
+			return reject(json, EBADMSG, "expected ':' after a key");
+		json->in->at++;
+		json->after_key = false;
+		return take_value(json, peek(json));
+	}
+	if (json->after_value && c != '}' && c != ']') {
+		if (c != ',')
+			return reject(json, EBADMSG, "expected ',' or a closing bracket");
+		json->in->at++;
+		c = peek(json);
+	}
+	if (c == '}' || c == ']')
+		return take_close(json, c);
+	if (!json->in_object[json->depth] || c < 0)
+		return take_value(json, c);
+	if (c != '"')
+		return reject(json, EBADMSG, "expected a key in double quotes");
+	json->after_key = true;
+	return scan_string(json) ? HB_JSON_KEY : reject_early_end(json);
+}
+
+/* The code in "\uXXXX" at @at, or -1. */
+static int32_t escaped_code(const char *at, const char *end)
+{
+	static const char hex[] = "0123456789abcdef";
+	int32_t code = 0;
+
+	if (end - at < 6 || at[0] != '\\' || at[1] != 'u')
+		return -1;
+	for (int i = 2; i < 6; i++) {
+		const char *digit = memchr(hex, at[i] | 0x20, sizeof(hex) - 1);
+
+		if (!digit)
+			return -1;
+		code = code << 4 | (int32_t)(digit - hex);
+	}
+	return code;
+}
+
+static char *put_utf8(char *out, int32_t code)
+{
+	static const uint8_t lead[] = { 0x00, 0xc0, 0xe0, 0xf0 };
+	int nr_trailing = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+
+	*out++ = (char)(lead[nr_trailing] | code >> 6 * nr_trailing);
+	while (nr_trailing-- > 0)
+		*out++ = (char)(0x80 | (code >> 6 * nr_trailing & 0x3f));
+	return out;
+}
+
+/* In place: no escape is shorter than what it stands for. Returns the new end. */
+static char *unescape(char *out, const char *end)
+{
+	static const char letters[] = "bfnrt";
+
+	for (const char *at = out; at < end;) {
+		int32_t code = escaped_code(at, end);
+
+		if (code >= 0) {
+			at += 6;
+			int32_t low = escaped_code(at, end);
+			if (code >> 10 == 0x36 && low >= 0 && low >> 10 == 0x37) {
+				code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
+				at += 6;
+			}
+			out = put_utf8(out, code == 0 || code >> 11 == 0x1b ? 0xfffd : code);
+		} else if (*at == '\\' && at + 1 < end) {
+			const char *letter = memchr(letters, at[1], sizeof(letters) - 1);
+
+			*out++ = letter ? "\b\f\n\r\t"[letter - letters] : at[1];
+			at += 2;
+		} else {
+			*out++ = *at++;
+		}
+	}
+	return out;
+}
+
+struct hb_str hb_json_text(struct hb_json *json)
+{
+	char *first = json->has_escapes ? memchr(json->text, '\\', json->len) : NULL;
+
+	if (first)
+		json->len = (size_t)(unescape(first, json->text + json->len) - json->text);
+	json->has_escapes = false;
+	return (struct hb_str){ json->text, json->len };
+}
+
+int hb_json_skip(struct hb_json *json, enum hb_json_token first)
+{
+	if (first == HB_JSON_OBJECT || first == HB_JSON_ARRAY) {
+		int depth = json->depth;
+
+		while (json->depth >= depth && hb_json_next(json) != HB_JSON_ERROR)
+			;
+	}
+	return json->status;
+}
+
+bool hb_json_scalar(struct hb_json *json, struct hb_str *out)
+{
+	enum hb_json_token token = hb_json_next(json);
+
+	if (token != HB_JSON_STRING && token != HB_JSON_BARE) {
+		hb_json_skip(json, token);
+		return false;
+	}
+	*out = hb_json_text(json);
+	return token == HB_JSON_STRING || !hb_str_is(*out, "null");
+}
+
+int64_t hb_json_integer(struct hb_json *json)
+{
+	struct hb_str text;
+	int64_t value;
+
+	return hb_json_scalar(json, &text) && hb_parse_integer(text, &value) ? value : HB_UNKNOWN;
+}
+
+bool hb_json_resync(struct hb_json *json, int depth)
+{
+	static const char boundary[] = "},{";
+	size_t matched = 0;
+
+	json->status = 0;
+	for (int c; (c = peek(json)) >= 0; json->in->at++) {
+		matched = c == boundary[matched] ? matched + 1 : c == boundary[0];
+		if (matched == sizeof(boundary) - 1) {
+			json->depth = depth;
+			json->in_object[depth] = json->after_key = json->after_value = false;
+			return true;
+		}
+	}
+	return false;
+}
+
+bool hb_json_at_end(struct hb_json *json)
+{
+	return peek(json) < 0;
+}

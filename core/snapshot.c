@@ -1,0 +1,73 @@
+#include "core/snapshot.h"
+
+#include <string.h>
+
+struct hb_snapshot *hb_snapshot_new(void)
+{
+	struct hb_snapshot *snapshot = calloc(1, sizeof(*snapshot));
+
+	if (snapshot) {
+		snapshot->start_ns = snapshot->stop_ns = HB_UNKNOWN;
+		snapshot->recorder_pid = snapshot->command_pid = HB_UNKNOWN;
+	}
+	return snapshot;
+}
+
+void hb_snapshot_free(struct hb_snapshot *snapshot)
+{
+	if (!snapshot)
+		return;
+	free(snapshot->clock_pairs.items);
+	free(snapshot->threads.items);
+	free(snapshot->cpus.items);
+	free(snapshot->accelerators.items);
+	free(snapshot->irqs.items);
+	free(snapshot->cgroups.items);
+	free(snapshot->losses.items);
+	free(snapshot->settings.items);
+	free(snapshot->missing_events.items);
+	hb_names_free(&snapshot->strings);
+	free(snapshot);
+}
+
+const struct hb_snapshot_cpu *hb_snapshot_cpu(const struct hb_snapshot *snapshot, int cpu)
+{
+	if (!snapshot)
+		return NULL;
+	HB_EACH(entry, &snapshot->cpus) {
+		if (entry->cpu == cpu)
+			return entry;
+	}
+	return NULL;
+}
+
+const struct hb_snapshot_cgroup *hb_snapshot_cgroup(const struct hb_snapshot *snapshot,
+						    const char *path)
+{
+	if (!snapshot || !path)
+		return NULL;
+	HB_EACH(group, &snapshot->cgroups) {
+		if (group->path && strcmp(group->path, path) == 0)
+			return group;
+	}
+	return NULL;
+}
+
+static bool contains(const char *outer, const char *path)
+{
+	size_t len = strcmp(outer, "/") == 0 ? 0 : strlen(outer);
+
+	return strncmp(outer, path, len) == 0 && (path[len] == '/' || path[len] == '\0');
+}
+
+bool hb_snapshot_was_throttled(const struct hb_snapshot *snapshot, const char *path)
+{
+	if (!snapshot || !path)
+		return false;
+	HB_EACH(group, &snapshot->cgroups) {
+		if (group->path && contains(group->path, path) &&
+		    group->nr_throttled_after > hb_max(group->nr_throttled_before, 0))
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,58 @@
+/* Parsing and printing of numbers, and keeping other programs' text harmless. */
+#pragma once
+#include "core/base.h"
+
+#include <string.h>
+
+/* Bytes owned by someone else, with no terminator. */
+struct hb_str {
+	const char *text;
+	size_t len;
+};
+
+static inline struct hb_str hb_str_of(const char *text)
+{
+	return (struct hb_str){ text, strlen(text) };
+}
+
+static inline bool hb_str_is(struct hb_str str, const char *text)
+{
+	return str.len == strlen(text) && memcmp(str.text, text, str.len) == 0;
+}
+
+static inline bool hb_starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool hb_ends_with(const char *text, const char *suffix);
+
+/*
+ * Parses a decimal such as "-12.5" or "1e-05", times 10^@scale, rounded to the nearest integer.
+ * Exact, where a double would lose the nanoseconds of an epoch time. Returns false unless all of
+ * @str is a number that fits.
+ */
+bool hb_parse_decimal(struct hb_str str, int scale, int64_t *out);
+
+/* As hb_parse_decimal(), but takes only an optional '-' and digits. */
+bool hb_parse_integer(struct hb_str str, int64_t *out);
+
+/* The length of the valid UTF-8 character at @text, or 0. @text is NUL-terminated. */
+size_t hb_utf8_len(const char *text);
+
+/* Copies @text, cut to @size, with control characters and invalid UTF-8 written as \xNN. */
+void hb_text_escape(char *out, size_t size, const char *text, bool keep_newlines);
+
+/* A short string returned by value, to use in a printf() call: hb_duration(ns).text */
+struct hb_label {
+	char text[128];
+};
+
+/* Three significant digits and a unit: "92.8 ms". */
+struct hb_label hb_duration(int64_t ns);
+/* Every digit: "645.937820000". */
+struct hb_label hb_seconds(int64_t ns);
+/* "18.2%" */
+struct hb_label hb_percent(int64_t part, int64_t whole);
+/* A name from an input, escaped for a terminal and shortened with "..." if it is long. */
+struct hb_label hb_printable(const char *name);

@@ -1,0 +1,63 @@
+"""Where things are, and how to run them. HBTRACE_BUILD names the build directory under test."""
+
+import functools
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("HBTRACE_BUILD", ROOT / "build")).resolve()
+HBTRACE = BUILD / "hbtrace"
+LAB = BUILD / "hblab"
+TRACES = ROOT / "traces"
+SAMPLES = Path(os.environ.get("HBTRACE_SAMPLES", ROOT.parent / "shared" / "samples"))
+
+# libtracefs and trace-cmd mount tracefs when they find none; keep that out of the host's mounts.
+PRIVATE_MOUNTS = ["unshare", "-m"] if os.geteuid() == 0 else []
+
+
+def run(*command, status=0, **options):
+    """Runs a command and checks its exit status, unless status is None."""
+    options.setdefault("timeout", 300)
+    done = subprocess.run(
+        [str(word) for word in command], capture_output=True, errors="replace", **options
+    )
+    assert "Sanitizer" not in done.stderr and "runtime error:" not in done.stderr, done.stderr
+    assert status is None or done.returncode == status, f"{done.stdout}\n{done.stderr}"
+    return done
+
+
+def hbtrace(*arguments, **options):
+    return run(HBTRACE, *arguments, **options)
+
+
+def advise(*inputs):
+    return json.loads(hbtrace("advise", "--json", *inputs).stdout)
+
+
+@functools.cache
+def succeeds_with_private_mounts(*command):
+    if not PRIVATE_MOUNTS or not shutil.which("unshare"):
+        return False
+    return run(*PRIVATE_MOUNTS, *command, status=None).returncode == 0
+
+
+def trace_cmd(*arguments, **options):
+    prefix = PRIVATE_MOUNTS if succeeds_with_private_mounts("true") else []
+    return run(*prefix, "trace-cmd", *arguments, **options)
+
+
+def may_trace():
+    tracefs = "/sys/kernel/tracing"
+    return succeeds_with_private_mounts(
+        "sh", "-c", f"mount -t tracefs nodev {tracefs}; test -w {tracefs}/instances"
+    )
+
+
+needs_tracefs = pytest.mark.skipif(not may_trace(), reason="needs root and tracefs")
+needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason=f"no public samples in {SAMPLES}")
+needs_trace_cmd = pytest.mark.skipif(not shutil.which("trace-cmd"), reason="needs trace-cmd")

@@ -1,0 +1,15 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+# tests/unit/LAYER/test_NAME.c is a program that links the layer and the helpers beside it.
+foreach(layer core capture convert analyze)
+  file(GLOB helpers CONFIGURE_DEPENDS ${layer}/*.c)
+  list(FILTER helpers EXCLUDE REGEX "/test_[^/]*$")
+  file(GLOB tests CONFIGURE_DEPENDS ${layer}/test_*.c)
+  foreach(source ${tests})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${layer}_${name} ${source} ${helpers})
+    target_include_directories(${layer}_${name} PRIVATE .)
+    target_link_libraries(${layer}_${name} PRIVATE hb_${layer} PkgConfig::CMOCKA)
+    add_test(NAME ${layer}_${name} COMMAND ${layer}_${name})
+  endforeach()
+endforeach()
