@@ -1,0 +1,21 @@
+/* Everything that was read about one run: profiles, a trace, or both, on one clock. */
+#pragma once
+#include "core/profile.h"
+#include "core/timeline.h"
+
+/* Start zeroed. */
+struct hb_job {
+	HB_VEC(struct hb_profile *) profiles; /* by rank */
+	struct hb_trace *trace;		      /* or NULL */
+	struct hb_timeline *timeline;	      /* NULL without a trace, or while it is unread */
+	struct hb_warnings warnings;
+};
+
+void hb_job_free(struct hb_job *job);
+
+/* Whether the trace's tables cover some of @profile. */
+static inline bool hb_job_traces(const struct hb_job *job, const struct hb_profile *profile)
+{
+	return job->timeline && profile->raw_offset_ns == 0 &&
+	       hb_range_ns(hb_range_clip(profile->range, job->trace->range)) > 0;
+}

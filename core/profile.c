@@ -1,0 +1,109 @@
+#include "core/profile.h"
+
+struct hb_profile *hb_profile_new(const char *path)
+{
+	struct hb_profile *profile = calloc(1, sizeof(*profile));
+
+	if (!profile)
+		return NULL;
+	profile->rank = profile->pid = HB_UNKNOWN;
+	profile->raw_offset_ns = profile->started_raw_ns = profile->wall_offset_ns = HB_UNKNOWN;
+	profile->path = hb_names_keep(&profile->names, path);
+	if (!profile->path) {
+		hb_profile_free(profile);
+		return NULL;
+	}
+	return profile;
+}
+
+void hb_profile_free(struct hb_profile *profile)
+{
+	if (!profile)
+		return;
+	HB_EACH(device, &profile->devices)
+		free(device->windows.items);
+	free(profile->devices.items);
+	free(profile->lanes.items);
+	free(profile->spans.items);
+	free(profile->launches.items);
+	free(profile->flows.items);
+	free(profile->args.items);
+	free(profile->counters.items);
+	free(profile->samples.items);
+	hb_names_free(&profile->names);
+	free(profile);
+}
+
+static int compare_spans(const void *left, const void *right)
+{
+	const struct hb_span *a = left;
+	const struct hb_span *b = right;
+
+	if (a->lane != b->lane)
+		return hb_compare(a->lane, b->lane);
+	if (a->start_ns != b->start_ns)
+		return hb_compare(a->start_ns, b->start_ns);
+	if (a->end_ns != b->end_ns)
+		return hb_compare(b->end_ns, a->end_ns);
+	return hb_compare(a->kind, b->kind);
+}
+
+void hb_profile_index(struct hb_profile *profile)
+{
+	HB_SORT(&profile->spans, compare_spans);
+	profile->range = (struct hb_range){ HB_MAX_TIME_NS, 0 };
+	for (uint32_t i = 0; i < profile->spans.nr; i++) {
+		const struct hb_span *span = &profile->spans.items[i];
+		struct hb_lane *lane = &profile->lanes.items[span->lane];
+
+		if (lane->nr_spans++ == 0)
+			lane->first_span = i;
+		lane->enqueues |= span->kind == HB_SPAN_ENQUEUE;
+		lane->dequeues |= span->kind == HB_SPAN_DEQUEUE;
+		profile->range.start_ns = hb_min(profile->range.start_ns, span->start_ns);
+		profile->range.end_ns = hb_max(profile->range.end_ns, span->end_ns);
+	}
+}
+
+uint32_t hb_lane_seek(const struct hb_profile *profile, uint32_t lane, int64_t time_ns)
+{
+	uint32_t low = profile->lanes.items[lane].first_span;
+	uint32_t high = low + profile->lanes.items[lane].nr_spans;
+
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+
+		if (profile->spans.items[middle].start_ns < time_ns)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static void shift(struct hb_range *range, int64_t offset_ns)
+{
+	range->start_ns -= offset_ns;
+	range->end_ns -= offset_ns;
+}
+
+void hb_profile_shift(struct hb_profile *profile, int64_t offset_ns)
+{
+	HB_EACH(span, &profile->spans) {
+		span->start_ns -= offset_ns;
+		span->end_ns -= offset_ns;
+	}
+	HB_EACH(launch, &profile->launches)
+		shift(&launch->call, offset_ns);
+	HB_EACH(sample, &profile->samples)
+		sample->time_ns -= offset_ns;
+	HB_EACH(device, &profile->devices) {
+		HB_EACH(window, &device->windows)
+			shift(window, offset_ns);
+	}
+	shift(&profile->range, offset_ns);
+	if (profile->raw_offset_ns != HB_UNKNOWN)
+		profile->raw_offset_ns -= offset_ns;
+	if (profile->wall_offset_ns != HB_UNKNOWN)
+		profile->wall_offset_ns += offset_ns;
+}

@@ -1,0 +1,156 @@
+/* What an accelerator's profiler saw of one process, whoever the vendor is. */
+#pragma once
+#include "core/names.h"
+
+enum hb_span_kind {
+	HB_SPAN_OTHER, /* drawn, never analysed */
+
+	/* On a host thread. */
+	HB_SPAN_STEP,
+	HB_SPAN_FUNCTION, /* a Python call */
+	HB_SPAN_OP,	  /* of the framework */
+	HB_SPAN_API,	  /* of the runtime */
+	HB_SPAN_ENQUEUE,
+	HB_SPAN_DEQUEUE,
+	HB_SPAN_SYNC,
+	HB_SPAN_BLOCKING_COPY,
+	HB_SPAN_LOADER,
+	HB_SPAN_GC,
+
+	/* On a device. Only the first two make it busy. */
+	HB_SPAN_COMPUTE,
+	HB_SPAN_COLLECTIVE,
+	HB_SPAN_COPY,
+	HB_SPAN_EVENT_WAIT,
+	HB_SPAN_EVENT_RECORD,
+	HB_SPAN_CONTROL,
+};
+
+#define HB_MAX_LANES (1 << 23)
+
+struct hb_span {
+	int64_t start_ns;
+	int64_t end_ns;
+	hb_name name;
+	uint32_t lane : 23;
+	uint32_t in_graph : 1; /* replayed by the device, with no launch of its own */
+	uint32_t kind : 8;
+	uint32_t link; /* of a dequeue, its enqueue span; of a task, its launch; or HB_NONE */
+	uint32_t args; /* the first of them, or HB_NONE */
+};
+
+/* A span's arguments follow each other, up to one with no key. */
+struct hb_arg {
+	hb_name key;
+	hb_name value;
+};
+
+enum hb_lane_kind {
+	HB_LANE_THREAD,
+	HB_LANE_STREAM,
+	HB_LANE_COLLECTIVES,
+	HB_LANE_DETAIL, /* the vendor's own summaries and breakdowns */
+};
+
+struct hb_lane {
+	enum hb_lane_kind kind;
+	hb_name name;
+	hb_name group;
+	uint32_t device; /* index; HB_NONE on the host */
+	int64_t tid;	 /* as the process saw it; on a device, the stream's number */
+	uint32_t thread; /* in the trace, or HB_NONE */
+	uint32_t first_span;
+	uint32_t nr_spans;
+	bool enqueues;
+	bool dequeues;
+	bool launches;
+};
+
+/* The host call that put a task on a device. The task was handed over somewhere inside it. */
+struct hb_launch {
+	struct hb_range call;
+	uint32_t lane;
+};
+
+/* An arrow between two spans. */
+struct hb_flow {
+	uint32_t from;
+	uint32_t to;
+};
+
+struct hb_counter {
+	hb_name group;
+	hb_name name;
+	uint32_t device;
+};
+
+struct hb_counter_sample {
+	int64_t time_ns;
+	double value;
+	uint32_t counter;
+};
+
+struct hb_device {
+	int64_t id; /* or HB_UNKNOWN */
+	/* Where the vendor counts Free, sorted and disjoint. If none: first busy task to last. */
+	HB_VEC(struct hb_range) windows;
+};
+
+/* Strings are in names, or NULL. Integers may be HB_UNKNOWN. */
+struct hb_profile {
+	const char *path;
+	const char *host_name;
+	int64_t rank;
+	int64_t pid; /* as the process saw it */
+
+	struct hb_range range;	/* of the spans */
+	int64_t raw_offset_ns;	/* a time here, less this, is on CLOCK_MONOTONIC_RAW */
+	int64_t started_raw_ns; /* when the profiler started */
+	int64_t wall_offset_ns; /* a time here, plus this, is wall time */
+
+	struct hb_names names;
+	HB_VEC(struct hb_device) devices;
+	HB_VEC(struct hb_lane) lanes;
+	HB_VEC(struct hb_span) spans; /* by lane, then start; a parent before its children */
+	HB_VEC(struct hb_launch) launches;
+
+	/* Only for drawing: readers leave these empty unless asked. */
+	HB_VEC(struct hb_flow) flows;
+	HB_VEC(struct hb_arg) args;
+	HB_VEC(struct hb_counter) counters;
+	HB_VEC(struct hb_counter_sample) samples;
+};
+
+/* Returns an empty profile to release with hb_profile_free(), or NULL without memory. */
+struct hb_profile *hb_profile_new(const char *path);
+void hb_profile_free(struct hb_profile *profile);
+
+/* Orders the spans, before anything refers to them, and sets what the lanes say about them. */
+void hb_profile_index(struct hb_profile *profile);
+
+/* The index of the first span of @lane that starts at or after @time_ns, or of the lane's end. */
+uint32_t hb_lane_seek(const struct hb_profile *profile, uint32_t lane, int64_t time_ns);
+
+/* Subtracts @offset_ns from every time. */
+void hb_profile_shift(struct hb_profile *profile, int64_t offset_ns);
+
+static inline const char *hb_span_name(const struct hb_profile *profile, uint32_t span)
+{
+	return hb_names_text(&profile->names, profile->spans.items[span].name);
+}
+
+static inline bool hb_span_is_busy(const struct hb_span *span)
+{
+	return span->kind == HB_SPAN_COMPUTE || span->kind == HB_SPAN_COLLECTIVE;
+}
+
+static inline bool hb_span_is_task(const struct hb_span *span)
+{
+	return span->kind >= HB_SPAN_COMPUTE;
+}
+
+/* Whether the lane's thread takes part in getting work onto a device. */
+static inline bool hb_lane_dispatches(const struct hb_lane *lane)
+{
+	return lane->enqueues || lane->dequeues || lane->launches;
+}

@@ -1,0 +1,48 @@
+#include "core/report.h"
+
+const char *hb_cause_name(enum hb_cause cause)
+{
+	static const char *const names[HB_NR_CAUSES] = {
+		[HB_CAUSE_PREEMPTED] = "preempted",
+		[HB_CAUSE_INTERRUPT] = "interrupt",
+		[HB_CAUSE_THROTTLED] = "throttled",
+		[HB_CAUSE_WAKEUP] = "wakeup",
+		[HB_CAUSE_LOCK] = "lock",
+		[HB_CAUSE_INPUT] = "input",
+		[HB_CAUSE_IO] = "io",
+		[HB_CAUSE_SLEEP] = "sleep",
+		[HB_CAUSE_SYNC] = "sync",
+		[HB_CAUSE_COPY] = "copy",
+		[HB_CAUSE_GC] = "gc",
+		[HB_CAUSE_HOST_COMPUTE] = "host_compute",
+		[HB_CAUSE_LAUNCH] = "launch",
+		[HB_CAUSE_DEVICE_WAIT] = "device_wait",
+		[HB_CAUSE_HOST] = "host",
+		[HB_CAUSE_UNKNOWN] = "unknown",
+	};
+
+	return names[cause];
+}
+
+void hb_finding_free(struct hb_finding *finding)
+{
+	HB_EACH(command, &finding->commands)
+		free(command->text);
+	free(finding->commands.items);
+	free(finding->culprit_threads.items);
+	free(finding->advice);
+}
+
+void hb_report_free(struct hb_report *report)
+{
+	HB_EACH(device, &report->devices) {
+		free(device->bubbles.items);
+		free(device->steps.items);
+	}
+	HB_EACH(finding, &report->findings)
+		hb_finding_free(finding);
+	free(report->devices.items);
+	free(report->findings.items);
+	free(report->dispatchers.items);
+	*report = (struct hb_report){ 0 };
+}

@@ -1,0 +1,120 @@
+/* The result of an analysis. Names point into the job, which must outlive the report. */
+#pragma once
+#include "core/cpuset.h"
+#include "core/profile.h"
+
+enum hb_cause {
+	HB_CAUSE_PREEMPTED,
+	HB_CAUSE_INTERRUPT,
+	HB_CAUSE_THROTTLED,
+	HB_CAUSE_WAKEUP,
+	HB_CAUSE_LOCK,
+	HB_CAUSE_INPUT,
+	HB_CAUSE_IO,
+	HB_CAUSE_SLEEP,
+	HB_CAUSE_SYNC,
+	HB_CAUSE_COPY,
+	HB_CAUSE_GC,
+	HB_CAUSE_HOST_COMPUTE,
+	HB_CAUSE_LAUNCH,
+	HB_CAUSE_DEVICE_WAIT,
+	HB_CAUSE_HOST,
+	HB_CAUSE_UNKNOWN,
+	HB_NR_CAUSES,
+};
+
+/* As JSON spells it. */
+const char *hb_cause_name(enum hb_cause cause);
+
+/* A thread or an interrupt, as a report names it. Integers may be HB_UNKNOWN. */
+struct hb_party {
+	const char *name; /* NULL if there is no such party */
+	const char *role; /* of a dispatch thread: "main", "producer" or "launch"; else NULL */
+	const char *work; /* a kworker's function, or NULL */
+	int64_t tid;
+	int64_t ns_tid; /* known only in a container */
+	int64_t irq;
+	uint32_t thread;    /* in the trace, or HB_NONE */
+	uint32_t interrupt; /* likewise */
+};
+
+#define HB_NOBODY                                 \
+	((struct hb_party){ .tid = HB_UNKNOWN,    \
+			    .ns_tid = HB_UNKNOWN, \
+			    .irq = HB_UNKNOWN,    \
+			    .thread = HB_NONE,    \
+			    .interrupt = HB_NONE })
+
+/* A stretch of Free, and the largest share of it. Names may be NULL. */
+struct hb_bubble {
+	struct hb_range range;
+	uint32_t ended_by; /* the task that starts at its end, or HB_NONE */
+	enum hb_cause cause;
+	int64_t cause_ns;
+	const char *victim;
+	const char *culprit;
+	const char *op;
+};
+
+struct hb_step {
+	int64_t number;
+	struct hb_range range;
+	int64_t free_ns;
+};
+
+/* computing_ns + exposed_communication_ns + free_ns = span_ns, and the causes add up to free_ns. */
+struct hb_device_report {
+	const struct hb_profile *profile;
+	uint32_t device; /* index in the profile */
+	bool is_traced;
+	int64_t span_ns;
+	int64_t computing_ns;
+	int64_t communication_ns;
+	int64_t exposed_communication_ns; /* not overlapped by computing */
+	int64_t free_ns;
+	int64_t causes_ns[HB_NR_CAUSES];
+	HB_VEC(struct hb_bubble) bubbles; /* in time order */
+	HB_VEC(struct hb_step) steps;
+};
+
+/* Idle time at which a job counts as host bound. */
+static inline bool hb_is_host_bound(const struct hb_device_report *device)
+{
+	return device->free_ns > 0 && device->free_ns >= device->span_ns / 50;
+}
+
+/* A line to paste into a shell. Made of numbers and fixed words, never of names from an input. */
+struct hb_command {
+	char *text;
+};
+
+#define HB_MAX_CHAIN 8
+
+struct hb_finding {
+	enum hb_cause cause;
+	uint32_t device; /* index in the report; HB_NONE without a profile */
+	struct hb_party victim;
+	struct hb_party culprit;	  /* of several with one name, the costliest */
+	HB_VEC(uint32_t) culprit_threads; /* all of them, the costliest first */
+	const char *op;			  /* or NULL */
+	struct hb_cpuset cpus;
+	int64_t count;
+	int64_t cost_ns;       /* Free; without a profile, how long the victim was delayed */
+	struct hb_range worst; /* its longest single stretch */
+	/* Who waited for whom there, from the thread that launches to the victim. */
+	struct hb_party chain[HB_MAX_CHAIN];
+	size_t chain_length;
+	char *advice;
+	HB_VEC(struct hb_command) commands;
+};
+
+/* Start zeroed. */
+struct hb_report {
+	HB_VEC(struct hb_device_report) devices;
+	HB_VEC(struct hb_finding) findings;  /* the costliest first */
+	HB_VEC(struct hb_party) dispatchers; /* the job's threads in the trace */
+	bool dispatchers_are_guessed;	     /* no profile, and no thread has a known name */
+};
+
+void hb_finding_free(struct hb_finding *finding);
+void hb_report_free(struct hb_report *report);

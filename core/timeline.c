@@ -1,0 +1,166 @@
+#include "core/timeline.h"
+
+/* A state mark holds the state, and above it the CPU, or the waker's kind and index. */
+#define STATE_BITS 3
+#define STATE_MASK ((1u << STATE_BITS) - 1)
+#define WAKER_KIND_BITS 2
+#define WAKER_KIND_MASK ((1u << WAKER_KIND_BITS) - 1)
+#define MAX_WAKER_INDEX (UINT32_MAX >> STATE_BITS >> WAKER_KIND_BITS)
+
+/* Of the marks outside the kept range, only the nearest on each side stays. */
+static inline int keep(const struct hb_timeline *timeline, struct hb_track *track, int64_t time_ns,
+		       uint32_t value)
+{
+	if (time_ns <= timeline->kept.start_ns)
+		track->marks.nr = 0;
+	else if (time_ns > timeline->kept.end_ns && track->marks.nr > 0 &&
+		 HB_LAST(&track->marks)->start_ns >= timeline->kept.end_ns &&
+		 HB_LAST(&track->marks)->start_ns < time_ns)
+		return 0;
+	return hb_track_set(track, time_ns, value);
+}
+
+static int on_state(void *self, uint32_t thread, int64_t time_ns, enum hb_state state, int cpu)
+{
+	struct hb_timeline *timeline = self;
+	uint32_t detail = hb_is_asleep(state) ? HB_WAKER_UNKNOWN : (uint32_t)cpu;
+
+	HB_TRY(HB_EXTEND(&timeline->threads, thread + 1));
+	return keep(timeline, &timeline->threads.items[thread].states, time_ns,
+		    detail << STATE_BITS | state);
+}
+
+static int on_wake(void *self, const struct hb_wake *wake)
+{
+	struct hb_timeline *timeline = self;
+
+	if (wake->thread >= timeline->threads.nr || wake->waker.index > MAX_WAKER_INDEX)
+		return 0;
+
+	struct hb_track *states = &timeline->threads.items[wake->thread].states;
+	if (states->marks.nr == 0)
+		return 0;
+
+	struct hb_mark *sleep = HB_LAST(&states->marks);
+	uint32_t state = sleep->value & STATE_MASK;
+	if (hb_is_asleep(state))
+		sleep->value = (wake->waker.index << WAKER_KIND_BITS | wake->waker.kind)
+				       << STATE_BITS |
+			       state;
+	return 0;
+}
+
+static int on_run(void *self, int cpu, int64_t time_ns, uint32_t thread)
+{
+	struct hb_timeline *timeline = self;
+
+	return keep(timeline, &timeline->cpus[cpu].runs, time_ns, thread);
+}
+
+static int on_innermost(void *self, int cpu, int64_t time_ns, uint32_t interrupt)
+{
+	struct hb_timeline *timeline = self;
+
+	return keep(timeline, &timeline->cpus[cpu].interrupts, time_ns, interrupt);
+}
+
+/* An interrupt whose exit is missing may have been short: take it back. */
+static int on_interrupted(void *self, int cpu, struct hb_range range, uint32_t interrupt,
+			  bool is_paired)
+{
+	struct hb_track *track = &((struct hb_timeline *)self)->cpus[cpu].interrupts;
+
+	for (size_t i = is_paired ? 0 : track->marks.nr;
+	     i > 0 && track->marks.items[i - 1].start_ns >= range.start_ns; i--) {
+		if (track->marks.items[i - 1].value == interrupt)
+			track->marks.items[i - 1].value = HB_NONE;
+	}
+	return 0;
+}
+
+static int on_work(void *self, uint32_t thread, int64_t time_ns, hb_name function)
+{
+	struct hb_timeline *timeline = self;
+
+	HB_TRY(HB_EXTEND(&timeline->threads, thread + 1));
+	return keep(timeline, &timeline->threads.items[thread].work, time_ns, function);
+}
+
+static int fill(struct hb_timeline *timeline, struct hb_trace *trace, struct hb_error *err)
+{
+	static const struct hb_sched_sink sink = {
+		.state = on_state,
+		.woke = on_wake,
+		.run = on_run,
+		.innermost = on_innermost,
+		.interrupted = on_interrupted,
+		.work = on_work,
+	};
+
+	HB_TRY(hb_track_scheduler(trace, &sink, timeline, err));
+	HB_TRY(HB_EXTEND(&timeline->threads, trace->threads.nr));
+	HB_EACH_CPU(cpu, &trace->cpus)
+		HB_TRY(on_run(timeline, cpu, trace->range.end_ns, HB_NONE));
+	timeline->kept = hb_range_clip(timeline->kept, trace->range);
+
+	/* With misreported states, a sleep would pass for a wait and its neighbour be blamed. */
+	if (trace->oddities[HB_ODD_IDLE_ASLEEP] > 0) {
+		HB_EACH(thread, &timeline->threads) {
+			HB_EACH(mark, &thread->states.marks) {
+				if ((mark->value & STATE_MASK) != HB_STATE_RUNNING)
+					mark->value = HB_STATE_UNKNOWN;
+			}
+		}
+	}
+	return 0;
+}
+
+int hb_timeline_build(struct hb_trace *trace, struct hb_range wanted, struct hb_timeline **out,
+		      struct hb_error *err)
+{
+	struct hb_timeline *timeline = calloc(1, sizeof(*timeline));
+
+	if (!timeline)
+		return -ENOMEM;
+	timeline->kept = wanted;
+
+	int status = fill(timeline, trace, err);
+	if (status < 0)
+		hb_timeline_free(timeline);
+	else
+		*out = timeline;
+	return status;
+}
+
+void hb_timeline_free(struct hb_timeline *timeline)
+{
+	if (!timeline)
+		return;
+	HB_EACH(thread, &timeline->threads) {
+		hb_track_free(&thread->states);
+		hb_track_free(&thread->work);
+	}
+	for (size_t cpu = 0; cpu < HB_COUNT(timeline->cpus); cpu++) {
+		hb_track_free(&timeline->cpus[cpu].runs);
+		hb_track_free(&timeline->cpus[cpu].interrupts);
+	}
+	free(timeline->threads.items);
+	free(timeline);
+}
+
+struct hb_stint hb_timeline_state(struct hb_timeline *timeline, uint32_t thread, int64_t time_ns)
+{
+	struct hb_piece piece = hb_track_before(&timeline->threads.items[thread].states, time_ns);
+	struct hb_stint stint = { .range = piece.range, .cpu = HB_UNKNOWN_CPU };
+	uint32_t detail = piece.value >> STATE_BITS;
+
+	if (piece.value == HB_NONE)
+		return stint;
+	stint.state = piece.value & STATE_MASK;
+	if (hb_is_asleep(stint.state))
+		stint.waker =
+			(struct hb_waker){ detail & WAKER_KIND_MASK, detail >> WAKER_KIND_BITS };
+	else
+		stint.cpu = (int)detail;
+	return stint;
+}

@@ -1,0 +1,36 @@
+/* A trace as tables, for walking backwards through it. */
+#pragma once
+#include "core/track.h"
+#include "core/tracker.h"
+
+struct hb_thread_tracks {
+	struct hb_track states; /* read with hb_timeline_state() */
+	struct hb_track work;	/* a kworker's function, as an hb_name */
+};
+
+struct hb_cpu_tracks {
+	struct hb_track runs;	    /* threads; HB_NONE where unknown */
+	struct hb_track interrupts; /* the innermost */
+};
+
+struct hb_timeline {
+	struct hb_range kept; /* the tracks are complete only in here */
+	HB_VEC(struct hb_thread_tracks) threads;
+	struct hb_cpu_tracks cpus[HB_UNKNOWN_CPU + 1];
+};
+
+/* A stretch that a thread spent in one state. */
+struct hb_stint {
+	struct hb_range range;
+	enum hb_state state;
+	int cpu;	       /* when running or runnable */
+	struct hb_waker waker; /* when asleep: what ended the sleep */
+};
+
+/* Reads all of @trace and keeps @wanted. Release *@out with hb_timeline_free(). */
+int hb_timeline_build(struct hb_trace *trace, struct hb_range wanted, struct hb_timeline **out,
+		      struct hb_error *err);
+void hb_timeline_free(struct hb_timeline *timeline);
+
+/* The stint that holds the nanosecond before @time_ns. */
+struct hb_stint hb_timeline_state(struct hb_timeline *timeline, uint32_t thread, int64_t time_ns);

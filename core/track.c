@@ -1,0 +1,43 @@
+#include "core/track.h"
+
+/* How many marks start before @time_ns. Gallops from the cursor, then bisects. */
+static size_t count_before(const struct hb_track *track, int64_t time_ns)
+{
+	const struct hb_mark *marks = track->marks.items;
+	size_t nr = track->marks.nr;
+	size_t low = track->cursor < nr ? track->cursor : nr;
+	size_t high = low;
+
+	for (size_t step = 1; low > 0 && marks[low - 1].start_ns >= time_ns; step *= 2) {
+		high = low - 1;
+		low = low > step ? low - step : 0;
+	}
+	for (size_t step = 1; high < nr && marks[high].start_ns < time_ns; step *= 2) {
+		low = high + 1;
+		high = nr - high > step ? high + step : nr;
+	}
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (marks[middle].start_ns < time_ns)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+struct hb_piece hb_track_before(struct hb_track *track, int64_t time_ns)
+{
+	struct hb_piece piece = { { INT64_MIN, INT64_MAX }, HB_NONE };
+	size_t next = count_before(track, time_ns);
+
+	track->cursor = next;
+	if (next > 0) {
+		piece.range.start_ns = track->marks.items[next - 1].start_ns;
+		piece.value = track->marks.items[next - 1].value;
+	}
+	if (next < track->marks.nr)
+		piece.range.end_ns = track->marks.items[next].start_ns;
+	return piece;
+}

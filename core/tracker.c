@@ -1,0 +1,542 @@
+#include "core/tracker.h"
+
+/* A softirq, a hard interrupt on it, and the IPI or chained interrupt inside that. */
+#define MAX_INTERRUPT_DEPTH 4
+
+#define TELL(tracker, callback, ...) \
+	((tracker)->sink->callback ? (tracker)->sink->callback((tracker)->self, __VA_ARGS__) : 0)
+
+/* At the same index as its hb_thread. */
+struct task {
+	char comm[HB_COMM_SIZE];
+	int64_t since_ns;
+	enum hb_state state;
+	int32_t cpu;
+	bool has_history;
+	bool has_early_wake;
+	struct hb_wake early_wake;
+};
+
+struct cpu {
+	uint32_t current; /* HB_NONE before the first event, and in a gap */
+	int32_t current_tid;
+	int64_t last_ns;
+	bool in_gap;
+	uint32_t just_woken; /* by the previous event here, or HB_NONE */
+	int depth;
+	struct open_interrupt {
+		int64_t start_ns;
+		uint32_t interrupt;
+	} open[MAX_INTERRUPT_DEPTH];
+};
+
+struct tracker {
+	struct hb_trace *trace;
+	const struct hb_sched_sink *sink;
+	void *self;
+	HB_VEC(struct task) tasks;
+	struct cpu cpus[HB_MAX_CPUS];
+};
+
+static int add_thread(struct tracker *tracker, int32_t tid, uint32_t *out)
+{
+	HB_TRY(hb_trace_add_thread(tracker->trace, tid, out));
+	tracker->trace->threads.items[*out].has_events = true;
+	return HB_EXTEND(&tracker->tasks, *out + 1);
+}
+
+static inline int find_thread(struct tracker *tracker, int32_t tid, uint32_t *out)
+{
+	*out = hb_map_get(&tracker->trace->thread_by_tid, (uint32_t)tid);
+	if (*out != HB_NONE && tracker->tasks.items[*out].state != HB_STATE_DEAD)
+		return 0;
+	return add_thread(tracker, tid, out);
+}
+
+/* The name is looked up only when its bytes change. */
+static inline int note_name(struct tracker *tracker, uint32_t thread, const char *comm)
+{
+	struct task *task = &tracker->tasks.items[thread];
+
+	if (thread == HB_IDLE_THREAD || memcmp(task->comm, comm, HB_COMM_SIZE) == 0)
+		return 0;
+	memcpy(task->comm, comm, HB_COMM_SIZE);
+	return hb_names_intern(&tracker->trace->names, comm, HB_COMM_SIZE,
+			       &tracker->trace->threads.items[thread].name);
+}
+
+static inline int find_subject(struct tracker *tracker, const struct hb_event *event, uint32_t *out)
+{
+	HB_TRY(find_thread(tracker, event->task.tid, out));
+	return note_name(tracker, *out, event->task.comm);
+}
+
+static inline void account(struct tracker *tracker, uint32_t index, int64_t until_ns)
+{
+	struct task *task = &tracker->tasks.items[index];
+	struct hb_thread *thread = &tracker->trace->threads.items[index];
+	int64_t length_ns = until_ns - task->since_ns;
+
+	if (task->state == HB_STATE_RUNNING)
+		thread->running_ns += length_ns;
+	else if (hb_is_runnable(task->state))
+		thread->runnable_ns += length_ns;
+	else if (hb_is_asleep(task->state))
+		thread->sleeping_ns += length_ns;
+	task->since_ns = until_ns;
+}
+
+static inline int set_state(struct tracker *tracker, uint32_t thread, int64_t time_ns,
+			    enum hb_state state, int cpu)
+{
+	struct task *task = &tracker->tasks.items[thread];
+
+	if (thread == HB_IDLE_THREAD)
+		return 0;
+	account(tracker, thread, time_ns);
+	task->state = state;
+	task->cpu = cpu;
+	task->has_history = true;
+	return TELL(tracker, state, thread, time_ns, state, cpu);
+}
+
+static int checked_cpu(int32_t cpu)
+{
+	return cpu >= 0 && cpu < HB_MAX_CPUS ? cpu : HB_UNKNOWN_CPU;
+}
+
+static int apply_wake(struct tracker *tracker, const struct hb_wake *wake)
+{
+	tracker->tasks.items[wake->thread].has_early_wake = false;
+	HB_TRY(TELL(tracker, woke, wake));
+	return set_state(tracker, wake->thread, wake->time_ns, HB_STATE_WOKEN, wake->to_cpu);
+}
+
+/*
+ * A waking can reach a thread that is still on its CPU. Either the thread then leaves and is
+ * runnable at once, or it never slept and a later sleep is real. The next sign of life decides:
+ * if that is not another waking, the early one counted.
+ */
+static int confirm_early_wake(struct tracker *tracker, uint32_t thread)
+{
+	struct task *task = &tracker->tasks.items[thread];
+
+	if (!task->has_early_wake || !hb_is_asleep(task->state))
+		return 0;
+	task->early_wake.time_ns = task->since_ns;
+	task->early_wake.is_early = true;
+	return apply_wake(tracker, &task->early_wake);
+}
+
+/* Ends the interrupts on a CPU above @depth. The outermost of them is paired if @has_exit. */
+static int close_interrupts(struct tracker *tracker, int cpu_id, int depth, int64_t time_ns,
+			    bool has_exit)
+{
+	struct cpu *cpu = &tracker->cpus[cpu_id];
+
+	while (cpu->depth > depth) {
+		const struct open_interrupt *open = &cpu->open[--cpu->depth];
+
+		HB_TRY(TELL(tracker, interrupted, cpu_id,
+			    (struct hb_range){ open->start_ns, time_ns }, open->interrupt,
+			    has_exit && cpu->depth == depth));
+	}
+	return TELL(tracker, innermost, cpu_id, time_ns,
+		    depth > 0 ? cpu->open[depth - 1].interrupt : HB_NONE);
+}
+
+/* What @thread did after @time_ns is hidden by a gap on @cpu_id. */
+static int forget(struct tracker *tracker, uint32_t thread, int cpu_id, int64_t time_ns)
+{
+	struct task *task = &tracker->tasks.items[thread];
+
+	time_ns = hb_max(time_ns, task->since_ns);
+	task->has_early_wake = false;
+	if (hb_is_runnable(task->state))
+		HB_TRY(TELL(tracker, wait_hidden, cpu_id, time_ns, thread));
+	return set_state(tracker, thread, time_ns, HB_STATE_UNKNOWN, HB_UNKNOWN_CPU);
+}
+
+/* Nothing is known of a CPU after its last event: any thread that belonged there may have run. */
+static int open_gap(struct tracker *tracker, int cpu_id, bool forgets_sleepers)
+{
+	struct cpu *cpu = &tracker->cpus[cpu_id];
+
+	cpu->in_gap = true;
+	if (cpu->current == HB_NONE)
+		return 0;
+	cpu->current = cpu->just_woken = HB_NONE;
+	if (cpu->depth > 0)
+		HB_TRY(close_interrupts(tracker, cpu_id, 0, cpu->last_ns, false));
+	HB_TRY(TELL(tracker, run, cpu_id, cpu->last_ns, HB_NONE));
+
+	for (uint32_t thread = HB_IDLE_THREAD + 1; thread < tracker->tasks.nr; thread++) {
+		const struct task *task = &tracker->tasks.items[thread];
+
+		if (task->cpu == cpu_id &&
+		    (task->state == HB_STATE_RUNNING || hb_is_runnable(task->state) ||
+		     (forgets_sleepers && hb_is_asleep(task->state))))
+			HB_TRY(forget(tracker, thread, cpu_id, cpu->last_ns));
+	}
+	return 0;
+}
+
+static int close_gap(struct tracker *tracker, int cpu_id, int64_t time_ns)
+{
+	struct cpu *cpu = &tracker->cpus[cpu_id];
+
+	if (!cpu->in_gap)
+		return 0;
+	cpu->in_gap = false;
+	return TELL(
+		tracker, gap, cpu_id,
+		(struct hb_range){ hb_max(cpu->last_ns, tracker->trace->range.start_ns), time_ns });
+}
+
+static int miss_switch(struct tracker *tracker, int cpu_id)
+{
+	tracker->trace->oddities[HB_ODD_MISSING_SWITCH]++;
+	return open_gap(tracker, cpu_id, false);
+}
+
+static inline int put_on_cpu(struct tracker *tracker, uint32_t thread, int cpu_id, int64_t time_ns)
+{
+	struct cpu *cpu = &tracker->cpus[cpu_id];
+
+	tracker->tasks.items[thread].has_early_wake = false;
+	cpu->current = thread;
+	cpu->current_tid = tracker->trace->threads.items[thread].tid;
+	HB_TRY(TELL(tracker, run, cpu_id, time_ns, thread));
+	return set_state(tracker, thread, time_ns, HB_STATE_RUNNING, cpu_id);
+}
+
+/* An event shows a thread on a CPU that no switch put there. */
+static int adopt(struct tracker *tracker, const struct hb_event *event)
+{
+	struct hb_trace *trace = tracker->trace;
+	struct cpu *cpu = &tracker->cpus[event->cpu];
+	uint32_t thread;
+
+	if (cpu->current != HB_NONE)
+		HB_TRY(miss_switch(tracker, event->cpu));
+	HB_TRY(find_thread(tracker, event->tid, &thread));
+
+	const struct task *task = &tracker->tasks.items[thread];
+	if (task->state == HB_STATE_RUNNING)
+		HB_TRY(miss_switch(tracker, task->cpu));
+	else if (task->state != HB_STATE_UNKNOWN)
+		HB_TRY(forget(tracker, thread, event->cpu, cpu->last_ns));
+
+	/* Had it come onto the CPU since tracing began, there would be a switch. */
+	bool ran_from_start = !cpu->in_gap && !trace->lost_its_start && !task->has_history;
+	hb_cpuset_add(&trace->cpus, event->cpu);
+	HB_TRY(close_gap(tracker, event->cpu, event->time_ns));
+	return put_on_cpu(tracker, thread, event->cpu,
+			  ran_from_start ? trace->range.start_ns : event->time_ns);
+}
+
+static enum hb_state state_after(uint32_t leave_state)
+{
+	if (leave_state == 0 || leave_state & HB_LEFT_PREEMPTED)
+		return HB_STATE_PREEMPTED;
+	if (leave_state & (HB_LEFT_DEAD | HB_LEFT_ZOMBIE))
+		return HB_STATE_DEAD;
+	return leave_state & HB_LEFT_BLOCKED ? HB_STATE_BLOCKED : HB_STATE_SLEEPING;
+}
+
+static int on_switch(struct tracker *tracker, const struct hb_event *event)
+{
+	struct hb_trace *trace = tracker->trace;
+	struct cpu *cpu = &tracker->cpus[event->cpu];
+	struct hb_switch change = { .event = event, .prev = cpu->current };
+	enum hb_state prev_state = state_after(event->prev_state);
+
+	trace->nr_switches++;
+	HB_TRY(note_name(tracker, change.prev, event->prev.comm));
+	HB_TRY(find_subject(tracker, event, &change.next));
+	if (cpu->depth > 0)
+		HB_TRY(close_interrupts(tracker, event->cpu, 0, event->time_ns, false));
+
+	const struct task *next = &tracker->tasks.items[change.next];
+	HB_TRY(confirm_early_wake(tracker, change.next));
+	if (next->state == HB_STATE_RUNNING && next->cpu != event->cpu)
+		HB_TRY(miss_switch(tracker, next->cpu));
+	/* It moved unseen, so we cannot say behind whom it waited. */
+	if (hb_is_runnable(next->state) && next->cpu != event->cpu)
+		HB_TRY(set_state(tracker, change.next, next->since_ns, next->state,
+				 HB_UNKNOWN_CPU));
+
+	HB_TRY(TELL(tracker, switched, &change));
+	HB_TRY(set_state(tracker, change.prev, event->time_ns, prev_state, event->cpu));
+	if (change.prev == HB_IDLE_THREAD)
+		trace->oddities[HB_ODD_IDLE_ASLEEP] += prev_state != HB_STATE_PREEMPTED;
+	else if (prev_state == HB_STATE_DEAD)
+		trace->threads.items[change.prev].died_ns = event->time_ns;
+	return put_on_cpu(tracker, change.next, event->cpu, event->time_ns);
+}
+
+static struct hb_waker find_waker(const struct tracker *tracker, const struct hb_event *event)
+{
+	const struct hb_trace *trace = tracker->trace;
+	const struct cpu *cpu = &tracker->cpus[event->cpu];
+	const struct hb_waker unknown = { HB_WAKER_UNKNOWN, 0 };
+
+	/* sched_wakeup may fire on the target's CPU, under any task. */
+	if (event->kind == HB_EVENT_WAKEUP)
+		return unknown;
+	if (event->context != HB_CONTEXT_TASK && cpu->depth > 0) {
+		uint32_t interrupt = cpu->open[cpu->depth - 1].interrupt;
+		bool is_soft = trace->interrupts.items[interrupt].kind == HB_INTERRUPT_SOFT;
+
+		/* An untraced hard interrupt can sit on top of a softirq. */
+		if (is_soft && event->context == HB_CONTEXT_HARDIRQ)
+			return unknown;
+		return (struct hb_waker){ HB_WAKER_INTERRUPT, interrupt };
+	}
+
+	/* With no flags, only a trace that shows interrupts can rule one out. */
+	bool in_task = event->context == HB_CONTEXT_TASK ||
+		       (event->context == HB_CONTEXT_UNKNOWN && trace->interrupts.nr > 0);
+	if (!in_task || cpu->current == HB_IDLE_THREAD)
+		return unknown;
+	return (struct hb_waker){ HB_WAKER_THREAD, cpu->current };
+}
+
+static int on_wake(struct tracker *tracker, const struct hb_event *event)
+{
+	struct cpu *cpu = &tracker->cpus[event->cpu];
+	struct hb_wake wake = {
+		.time_ns = event->time_ns,
+		.bystander = cpu->current,
+		.waker = find_waker(tracker, event),
+		.cpu = event->cpu,
+		.to_cpu = checked_cpu(event->to_cpu),
+		.prio = event->task.prio,
+		.context = event->context,
+	};
+
+	HB_TRY(find_subject(tracker, event, &wake.thread));
+	if (wake.thread == HB_IDLE_THREAD)
+		return 0;
+	if (event->kind == HB_EVENT_WAKEUP)
+		HB_TRY(confirm_early_wake(tracker, wake.thread));
+
+	struct task *task = &tracker->tasks.items[wake.thread];
+	if (task->state == HB_STATE_RUNNING) {
+		/* A sched_wakeup while it is still on the CPU means that it never slept. */
+		task->has_early_wake = event->kind == HB_EVENT_WAKING;
+		task->early_wake = wake;
+		return 0;
+	}
+	if (!hb_is_runnable(task->state)) {
+		cpu->just_woken = wake.thread;
+		return apply_wake(tracker, &wake);
+	}
+	/* sched_wakeup names the CPU that was chosen; sched_waking only the last one. */
+	if (event->kind == HB_EVENT_WAKEUP && task->state == HB_STATE_WOKEN)
+		return set_state(tracker, wake.thread, task->since_ns, task->state, wake.to_cpu);
+	/* It was preempted on its way to sleep, and is runnable already. */
+	return 0;
+}
+
+static int on_migrate(struct tracker *tracker, const struct hb_event *event, uint32_t just_woken)
+{
+	uint32_t thread;
+
+	HB_TRY(find_subject(tracker, event, &thread));
+	HB_TRY(TELL(tracker, migrated, event, thread));
+
+	struct task *task = &tracker->tasks.items[thread];
+	bool is_placement = thread == just_woken || hb_is_asleep(task->state);
+	HB_TRY(confirm_early_wake(tracker, thread));
+	if (!hb_is_runnable(task->state))
+		return 0;
+	/* A wake that chose another CPU never queued on the old one. */
+	return set_state(tracker, thread, is_placement ? task->since_ns : event->time_ns,
+			 task->state, checked_cpu(event->to_cpu));
+}
+
+static int on_birth(struct tracker *tracker, const struct hb_event *event)
+{
+	struct hb_trace *trace = tracker->trace;
+	uint32_t index = hb_map_get(&trace->thread_by_tid, (uint32_t)event->task.tid);
+
+	if (index == HB_IDLE_THREAD)
+		return 0;
+	/* task_newtask and sched_process_fork announce the same birth. */
+	if (index == HB_NONE || tracker->tasks.items[index].has_history) {
+		HB_TRY(add_thread(tracker, event->task.tid, &index));
+		trace->threads.items[index].born_ns = event->time_ns;
+		trace->threads.items[index].creator = tracker->cpus[event->cpu].current;
+	}
+	trace->threads.items[index].shares_process |= event->born_as == HB_BORN_THREAD;
+	trace->threads.items[index].is_own_process |= event->born_as == HB_BORN_PROCESS;
+	return note_name(tracker, index, event->task.comm);
+}
+
+/* The depth at which @interrupt is open, or -1. */
+static int depth_of(const struct cpu *cpu, uint32_t interrupt)
+{
+	int depth = cpu->depth - 1;
+
+	while (depth >= 0 && cpu->open[depth].interrupt != interrupt)
+		depth--;
+	return depth;
+}
+
+static int on_interrupt_entry(struct tracker *tracker, const struct hb_event *event)
+{
+	struct cpu *cpu = &tracker->cpus[event->cpu];
+	bool is_soft = tracker->trace->interrupts.items[event->interrupt].kind == HB_INTERRUPT_SOFT;
+	/* A softirq starts inside nothing, and nothing inside itself: those exits are missing. */
+	int stale_depth =
+		is_soft || cpu->depth == MAX_INTERRUPT_DEPTH ? 0 : depth_of(cpu, event->interrupt);
+
+	if (stale_depth >= 0 && stale_depth < cpu->depth)
+		HB_TRY(close_interrupts(tracker, event->cpu, stale_depth, event->time_ns, false));
+	cpu->open[cpu->depth++] = (struct open_interrupt){ event->time_ns, event->interrupt };
+	return TELL(tracker, innermost, event->cpu, event->time_ns, event->interrupt);
+}
+
+static int on_interrupt_exit(struct tracker *tracker, const struct hb_event *event)
+{
+	int depth = depth_of(&tracker->cpus[event->cpu], event->interrupt);
+
+	/* Its entry came before the trace began, or in a gap. */
+	if (depth < 0)
+		return 0;
+	return close_interrupts(tracker, event->cpu, depth, event->time_ns, true);
+}
+
+static int on_event(struct tracker *tracker, struct hb_event *event)
+{
+	struct hb_trace *trace = tracker->trace;
+	struct cpu *cpu = &tracker->cpus[event->cpu];
+	uint32_t thread;
+
+	if (event->kind == HB_EVENT_LOSS) {
+		trace->nr_loss_gaps++;
+		if (__builtin_add_overflow(trace->nr_lost_events, event->nr_lost,
+					   &trace->nr_lost_events))
+			trace->nr_lost_events = INT64_MAX;
+		return open_gap(tracker, event->cpu, true);
+	}
+
+	if (trace->nr_events++ == 0)
+		trace->range.start_ns = event->time_ns;
+	if (event->time_ns < trace->range.end_ns) {
+		trace->oddities[HB_ODD_TIME_BACKWARDS]++;
+		event->time_ns = trace->range.end_ns;
+	}
+	trace->range.end_ns = event->time_ns;
+
+	if (event->kind == HB_EVENT_SWITCH)
+		event->tid = event->prev.tid;
+	if (cpu->current == HB_NONE || cpu->current_tid != event->tid)
+		HB_TRY(adopt(tracker, event));
+	cpu->last_ns = event->time_ns;
+
+	uint32_t just_woken = cpu->just_woken;
+	cpu->just_woken = HB_NONE;
+
+	switch (event->kind) {
+	case HB_EVENT_SWITCH:
+		return on_switch(tracker, event);
+	case HB_EVENT_WAKING:
+	case HB_EVENT_WAKEUP:
+	case HB_EVENT_WAKEUP_NEW:
+		return on_wake(tracker, event);
+	case HB_EVENT_MIGRATE:
+		return on_migrate(tracker, event, just_woken);
+	case HB_EVENT_BIRTH:
+		return on_birth(tracker, event);
+	case HB_EVENT_RENAME:
+		return find_subject(tracker, event, &thread);
+	case HB_EVENT_INTERRUPT_ENTRY:
+		return on_interrupt_entry(tracker, event);
+	case HB_EVENT_INTERRUPT_EXIT:
+		return on_interrupt_exit(tracker, event);
+	case HB_EVENT_WORK:
+		return TELL(tracker, work, cpu->current, event->time_ns, event->work_function);
+	default:
+		return 0;
+	}
+}
+
+/* Page flags often cannot hold a count; the recorder saved the kernel's own. */
+static void count_recorded_loss(struct hb_trace *trace)
+{
+	int64_t nr_lost = 0;
+
+	HB_EACH(loss, &trace->snapshot->losses) {
+		const int64_t counts[] = { loss->overrun, loss->commit_overrun,
+					   loss->dropped_events };
+
+		for (size_t i = 0; i < HB_COUNT(counts); i++) {
+			if (counts[i] > 0 && counts[i] < INT64_MAX - nr_lost)
+				nr_lost += counts[i];
+		}
+	}
+	trace->nr_lost_events = hb_max(trace->nr_lost_events, nr_lost);
+}
+
+static int finish(struct tracker *tracker, struct hb_error *err)
+{
+	struct hb_trace *trace = tracker->trace;
+
+	if (trace->nr_switches == 0 && trace->oddities[HB_ODD_DAMAGED] > 0)
+		return hb_fail(
+			err, ENODATA,
+			"%s: holds no readable sched_switch event; the first unreadable part "
+			"is at %s. hbtrace reads a whole trace.dat, or the text of the "
+			"kernel's own 'trace' file",
+			trace->path, trace->first_damage.text);
+	if (trace->nr_switches == 0)
+		return hb_fail(
+			err, ENODATA,
+			"%s: holds no sched_switch event; make a trace with 'hbtrace record'",
+			trace->path);
+
+	for (int cpu = 0; cpu < HB_MAX_CPUS; cpu++) {
+		HB_TRY(close_gap(tracker, cpu, trace->range.end_ns));
+		if (tracker->cpus[cpu].depth > 0)
+			HB_TRY(close_interrupts(tracker, cpu, 0, trace->range.end_ns, false));
+	}
+	for (uint32_t thread = HB_IDLE_THREAD + 1; thread < tracker->tasks.nr; thread++)
+		HB_TRY(set_state(tracker, thread, trace->range.end_ns, HB_STATE_UNKNOWN,
+				 HB_UNKNOWN_CPU));
+	if (trace->snapshot)
+		count_recorded_loss(trace);
+	return hb_trace_complete_threads(trace);
+}
+
+static int track(struct tracker *tracker, struct hb_error *err)
+{
+	struct hb_event_source *source = tracker->trace->source;
+	struct hb_event event;
+	int status;
+
+	for (int cpu = 0; cpu < HB_MAX_CPUS; cpu++)
+		tracker->cpus[cpu].current = tracker->cpus[cpu].just_woken = HB_NONE;
+	HB_TRY(HB_EXTEND(&tracker->tasks, tracker->trace->threads.nr));
+	while ((status = source->next(source, &event, err)) > 0)
+		HB_TRY(on_event(tracker, &event));
+	return status < 0 ? status : finish(tracker, err);
+}
+
+int hb_track_scheduler(struct hb_trace *trace, const struct hb_sched_sink *sink, void *self,
+		       struct hb_error *err)
+{
+	struct tracker *tracker = calloc(1, sizeof(*tracker));
+
+	if (!tracker)
+		return -ENOMEM;
+	tracker->trace = trace;
+	tracker->sink = sink;
+	tracker->self = self;
+
+	int status = track(tracker, err);
+	free(tracker->tasks.items);
+	free(tracker);
+	return status;
+}
