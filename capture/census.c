@@ -1,0 +1,218 @@
+#include "capture/census.h"
+#include "capture/clocks.h"
+#include "capture/settings.h"
+#include "capture/task.h"
+
+#include <string.h>
+
+#define READS_PER_S 2000
+#define MAX_SPARE_READS 1000
+/* Births further back than this are given up: most of such a crowd has gone again. */
+#define MAX_BACKLOG 2048
+/* Where the kernel goes on when tids run out: its RESERVED_PIDS. */
+#define FIRST_REUSED_TID 300
+#define YOUTH_NS (5 * HB_NS_PER_S)
+#define ROUND_READS_PER_POLL 3
+#define MIN_ROUND_NS HB_NS_PER_S
+/* Beyond this many lives only the last walk adds more, so memory stays bounded. */
+#define MAX_FOLLOWED_LIVES 500000
+
+struct hb_census_life {
+	struct hb_snapshot_thread row;
+	const char *settings;
+	bool is_gone;
+};
+
+struct hb_census_visit {
+	int tid;
+	int64_t born_ns;
+	int64_t due_ns;
+};
+
+/* The last field of loadavg is the tid that was given out most recently. */
+static int64_t newest_tid(struct hb_host *host)
+{
+	const char *text = hb_host_read(host, "/proc/loadavg");
+	const char *space = text ? strrchr(text, ' ') : NULL;
+
+	return space ? hb_max(hb_leading_integer(space + 1), 0) : 0;
+}
+
+void hb_census_init(struct hb_census *census, struct hb_cgroups *cgroups)
+{
+	*census = (struct hb_census){ .host = cgroups->host,
+				      .cgroups = cgroups,
+				      .snapshot = cgroups->snapshot,
+				      .last_tid = newest_tid(cgroups->host),
+				      .spare_reads = MAX_SPARE_READS };
+}
+
+void hb_census_free(struct hb_census *census)
+{
+	HB_VEC_FREE(&census->lives);
+	HB_VEC_FREE(&census->young);
+	hb_map_free(&census->latest_by_tid);
+}
+
+static struct hb_census_life *latest_life(struct hb_census *census, int tid)
+{
+	uint32_t index = hb_map_get(&census->latest_by_tid, (uint64_t)tid);
+
+	return index == HB_NONE ? NULL : &census->lives.items[index];
+}
+
+/* Returns 1 if the thread is there, 0 if not, or -ENOMEM. */
+static int visit(struct hb_census *census, int tid, bool is_young)
+{
+	struct hb_census_life *life = latest_life(census, tid);
+	struct hb_snapshot_thread row;
+	int64_t seen_ns = hb_raw_now_ns();
+	bool is_exiting;
+	int found = hb_task_read(census->host, tid, &census->snapshot->strings, &row, &is_exiting);
+
+	if (life && (found <= 0 || life->row.start_ticks != row.start_ticks)) {
+		life->is_gone = true;
+		life = NULL;
+	}
+	if (found <= 0)
+		return found;
+	/* A zombie still shows its last name, mask and policy, but is no longer alive. */
+	row.seen_ns = is_exiting && life ? life->row.seen_ns : seen_ns;
+	if (!life) {
+		HB_TRY(HB_EXTEND(&census->lives, census->lives.nr + 1));
+		HB_TRY(hb_map_put(&census->latest_by_tid, (uint64_t)tid,
+				  (uint32_t)census->lives.nr - 1));
+		life = HB_LAST(&census->lives);
+	}
+	/* cgroup v1 shows every exiting thread in the root group. */
+	if (!is_exiting)
+		HB_TRY(hb_cgroups_note_thread(census->cgroups, tid, &row.cgroup));
+	if (!row.cgroup)
+		row.cgroup = life->row.cgroup;
+	if (row.pid_namespace == HB_UNKNOWN && life->row.name)
+		row.pid_namespace = life->row.pid_namespace;
+
+	/* Reading an environment takes the job's mmap lock: do it only when an exec is likely. */
+	if (row.pid == tid && !row.is_kernel && (is_young || row.name != life->row.name))
+		HB_TRY(hb_settings_read(census->host, tid, census->snapshot, &life->settings));
+	life->row = row;
+	census->spare_reads--;
+	return 1;
+}
+
+int hb_census_read(struct hb_census *census, int tid)
+{
+	HB_TRY(visit(census, tid, true));
+	return 0;
+}
+
+static int walk_process(struct hb_census *census, int pid)
+{
+	DIR *threads = hb_host_list(census->host, "/proc/%d/task", pid);
+	int status = 0;
+
+	if (!threads)
+		return 0;
+	for (int tid; status >= 0 && (tid = hb_next_numbered(threads, "")) >= 0;)
+		status = visit(census, tid, false);
+	closedir(threads);
+	return status < 0 ? status : 0;
+}
+
+int hb_census_walk(struct hb_census *census)
+{
+	DIR *processes = hb_host_list(census->host, "/proc");
+	int status = 0;
+
+	if (!processes)
+		return 0;
+	for (int pid; status == 0 && (pid = hb_next_numbered(processes, "")) >= 0;)
+		status = walk_process(census, pid);
+	closedir(processes);
+	census->spare_reads = MAX_SPARE_READS;
+	return status;
+}
+
+static int read_newborn(struct hb_census *census, int64_t now_ns)
+{
+	int64_t newest = newest_tid(census->host);
+
+	if (newest < census->last_tid)
+		census->last_tid = FIRST_REUSED_TID - 1;
+	census->last_tid = hb_max(census->last_tid, newest - MAX_BACKLOG);
+	while (census->last_tid < newest && census->spare_reads > 0 &&
+	       census->lives.nr < MAX_FOLLOWED_LIVES) {
+		struct hb_census_visit next = { .tid = (int)++census->last_tid,
+						.born_ns = now_ns,
+						.due_ns = now_ns + 1 };
+		int found = visit(census, next.tid, true);
+
+		HB_TRY(found);
+		/* A tid is given out a moment before its thread appears in /proc. */
+		if (found || next.tid == newest)
+			HB_TRY(HB_PUSH(&census->young, next));
+	}
+	return 0;
+}
+
+static int revisit_young(struct hb_census *census, int64_t now_ns)
+{
+	for (size_t i = 0; i < census->young.nr && census->spare_reads > 0;) {
+		struct hb_census_visit *next = &census->young.items[i];
+		int64_t age_ns = now_ns - next->born_ns;
+
+		if (now_ns < next->due_ns) {
+			i++;
+			continue;
+		}
+
+		int found = visit(census, next->tid, true);
+		HB_TRY(found);
+		next->due_ns = now_ns + 1 + age_ns / 2;
+		if (!found || age_ns > YOUTH_NS)
+			*next = census->young.items[--census->young.nr];
+	}
+	return 0;
+}
+
+static int continue_round(struct hb_census *census, int64_t now_ns)
+{
+	if (census->round_at == 0 && now_ns >= census->next_round_ns) {
+		census->round_at = census->lives.nr;
+		census->next_round_ns = now_ns + MIN_ROUND_NS;
+	}
+	/* Newest first, as those are likelier to be the job's. */
+	for (int nr_reads = 0; census->round_at > 0 && nr_reads < ROUND_READS_PER_POLL;) {
+		const struct hb_census_life *life = &census->lives.items[--census->round_at];
+
+		if (!life->is_gone && !life->row.is_unmovable) {
+			HB_TRY(visit(census, (int)life->row.tid, false));
+			nr_reads++;
+		}
+	}
+	return 0;
+}
+
+int hb_census_poll(struct hb_census *census, int64_t now_ns)
+{
+	int64_t earned = (now_ns - census->refilled_ns) / (HB_NS_PER_S / READS_PER_S);
+
+	census->spare_reads = hb_min(census->spare_reads + earned, MAX_SPARE_READS);
+	census->refilled_ns = now_ns;
+	HB_TRY(read_newborn(census, now_ns));
+	HB_TRY(revisit_young(census, now_ns));
+	return census->spare_reads > 0 ? continue_round(census, now_ns) : 0;
+}
+
+int hb_census_finish(struct hb_census *census)
+{
+	HB_EACH(life, &census->lives) {
+		struct hb_snapshot_thread row = life->row;
+
+		if (!census->snapshot->has_host_ids)
+			row.tid = row.pid = row.parent_pid = HB_UNKNOWN;
+		HB_TRY(HB_PUSH(&census->snapshot->threads, row));
+		HB_TRY(hb_settings_add(census->snapshot, &row, life->settings));
+	}
+	return 0;
+}

@@ -1,0 +1,37 @@
+/*
+ * Follows the host's threads through a recording. Walking all of /proc is too slow to repeat on a
+ * large host, so between a walk at each end it reads the newborn, looks again at the young, which
+ * is when threads get their names and masks, and goes slowly round the rest.
+ */
+#pragma once
+#include "capture/cgroups.h"
+
+/* How often hb_census_poll() wants to be called. */
+#define HB_CENSUS_POLL_NS (10 * HB_NS_PER_MS)
+
+struct hb_census {
+	struct hb_host *host;
+	struct hb_cgroups *cgroups;
+	struct hb_snapshot *snapshot;
+	HB_VEC(struct hb_census_life) lives;
+	struct hb_map latest_by_tid;
+	HB_VEC(struct hb_census_visit) young;
+	int64_t last_tid; /* births have been followed up to this one */
+	size_t round_at;  /* the next life of the slow round */
+	int64_t next_round_ns;
+	int64_t spare_reads; /* a token bucket, which bounds the cost of a fork storm */
+	int64_t refilled_ns;
+};
+
+/* Borrows @cgroups, and its host and snapshot. Release with hb_census_free(). */
+void hb_census_init(struct hb_census *census, struct hb_cgroups *cgroups);
+void hb_census_free(struct hb_census *census);
+
+/* Reads every thread. */
+int hb_census_walk(struct hb_census *census);
+/* Reads one thread, if it is there. */
+int hb_census_read(struct hb_census *census, int tid);
+/* Does a bounded share of the work. @now_ns is used only for pacing. */
+int hb_census_poll(struct hb_census *census, int64_t now_ns);
+/* Adds the threads and their settings to the snapshot. */
+int hb_census_finish(struct hb_census *census);

@@ -1,0 +1,19 @@
+/* Pairs of readings that tie the trace's clock to the wall clock, which profilers use. */
+#pragma once
+#include "core/snapshot.h"
+
+/* At this many, every other pair goes. An hour keeps one every 0.8 s. */
+#define HB_MAX_CLOCK_PAIRS 8192
+
+/* Start zeroed. */
+struct hb_clock_log {
+	int64_t due_ns;
+	int nr_thinnings;
+};
+
+int64_t hb_raw_now_ns(void);
+struct hb_clock_pair hb_clock_pair_now(void);
+
+/* Appends @pair and sets when the next is due. The first and the newest pair always stay. */
+int hb_clock_log_add(struct hb_clock_log *log, struct hb_snapshot *snapshot,
+		     struct hb_clock_pair pair);

@@ -1,0 +1,161 @@
+#include "capture/supervisor.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Else the trace could be opened as descriptor 2, and our messages written into it. */
+static void occupy_standard_descriptors(void)
+{
+	int fd;
+
+	do
+		fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	if (fd >= 0)
+		close(fd);
+}
+
+static void block_signals(struct hb_supervisor *supervisor)
+{
+	struct sigaction hangup;
+
+	/* SIGINT counts even if ignored: a script's "hbtrace record &" starts that way. */
+	sigemptyset(&supervisor->awaited);
+	sigaddset(&supervisor->awaited, SIGINT);
+	sigaddset(&supervisor->awaited, SIGQUIT);
+	sigaddset(&supervisor->awaited, SIGTERM);
+	sigaddset(&supervisor->awaited, SIGCHLD);
+	sigaction(SIGHUP, NULL, &hangup);
+	if (hangup.sa_handler != SIG_IGN) /* nohup */
+		sigaddset(&supervisor->awaited, SIGHUP);
+
+	/* Blocked, these two become EPIPE and EFBIG. */
+	sigset_t blocked = supervisor->awaited;
+	sigaddset(&blocked, SIGPIPE);
+	sigaddset(&blocked, SIGXFSZ);
+	sigprocmask(SIG_BLOCK, &blocked, &supervisor->original_mask);
+
+	/* With SIGCHLD ignored the kernel would discard COMMAND's status. */
+	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL },
+		  &supervisor->original_sigchld);
+}
+
+void hb_supervisor_init(struct hb_supervisor *supervisor)
+{
+	*supervisor = (struct hb_supervisor){ 0 };
+	block_signals(supervisor);
+	occupy_standard_descriptors();
+
+	/* We need a descriptor for each CPU. */
+	getrlimit(RLIMIT_NOFILE, &supervisor->original_files);
+	rlim_t most = supervisor->original_files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ most, most });
+}
+
+void hb_supervisor_avoid_cpus(struct hb_supervisor *supervisor, const struct hb_cpuset *cpus)
+{
+	cpu_set_t others[HB_COUNT(supervisor->original_cpus)];
+
+	if (sched_getaffinity(0, sizeof(others), supervisor->original_cpus) != 0)
+		return;
+	memcpy(others, supervisor->original_cpus, sizeof(others));
+	HB_EACH_CPU(cpu, cpus)
+		CPU_CLR_S(cpu, sizeof(others), others);
+	/* The kernel refuses a mask with no online CPU. */
+	supervisor->has_original_cpus = sched_setaffinity(0, sizeof(others), others) == 0;
+}
+
+static _Noreturn void become_command(const struct hb_supervisor *supervisor, char *const *argv,
+				     int report_fd)
+{
+	if (supervisor->has_original_cpus)
+		sched_setaffinity(0, sizeof(supervisor->original_cpus), supervisor->original_cpus);
+	setrlimit(RLIMIT_NOFILE, &supervisor->original_files);
+	sigaction(SIGCHLD, &supervisor->original_sigchld, NULL);
+	sigprocmask(SIG_SETMASK, &supervisor->original_mask, NULL);
+	execvp(argv[0], argv);
+
+	int code = errno;
+	_exit(write(report_fd, &code, sizeof(code)) < 0 ? 126 : 127);
+}
+
+/* Returns 0, or the errno of the step that failed. */
+static int fork_and_exec(struct hb_supervisor *supervisor, char *const *argv)
+{
+	int report_fds[2];
+
+	if (pipe2(report_fds, O_CLOEXEC) != 0)
+		return errno;
+	sigpending(&supervisor->missed_by_command);
+
+	pid_t pid = fork();
+	int code = pid < 0 ? errno : 0;
+	if (pid == 0)
+		become_command(supervisor, argv, report_fds[1]);
+	close(report_fds[1]);
+	/* A successful exec closes the pipe with nothing in it. */
+	if (pid > 0 && read(report_fds[0], &code, sizeof(code)) > 0)
+		waitpid(pid, NULL, 0);
+	else if (pid > 0)
+		supervisor->command_pid = pid;
+	close(report_fds[0]);
+	return code;
+}
+
+int hb_supervisor_run(struct hb_supervisor *supervisor, char *const *argv, struct hb_error *err)
+{
+	int code = fork_and_exec(supervisor, argv);
+
+	if (code != 0)
+		return hb_fail(err, code, "%s: cannot run: %s; %s", argv[0], strerror(code),
+			       code == ENOENT ? "give its full path, as sudo changes PATH"
+					      : "check that it is an executable file");
+	return 0;
+}
+
+bool hb_supervisor_command_runs(const struct hb_supervisor *supervisor)
+{
+	siginfo_t info = { 0 };
+
+	return supervisor->command_pid &&
+	       waitid(P_PID, (id_t)supervisor->command_pid, &info, WEXITED | WNOHANG | WNOWAIT) ==
+		       0 &&
+	       info.si_pid == 0;
+}
+
+/* A terminal signals the whole foreground group, but hangs up on the session's leader alone. */
+static bool command_got_it_too(const struct hb_supervisor *supervisor, const siginfo_t *info)
+{
+	return info->si_code == SI_KERNEL &&
+	       !sigismember(&supervisor->missed_by_command, info->si_signo) &&
+	       !(info->si_signo == SIGHUP && getsid(0) == getpid());
+}
+
+bool hb_supervisor_wait(struct hb_supervisor *supervisor, int64_t timeout_ns)
+{
+	struct timespec timeout = { timeout_ns / HB_NS_PER_S, timeout_ns % HB_NS_PER_S };
+	siginfo_t info;
+
+	if (sigtimedwait(&supervisor->awaited, &info, &timeout) < 0)
+		return false;
+	if (info.si_signo == SIGCHLD)
+		return supervisor->command_pid && !hb_supervisor_command_runs(supervisor);
+	if (supervisor->command_pid && !command_got_it_too(supervisor, &info))
+		kill(supervisor->command_pid, info.si_signo);
+	sigdelset(&supervisor->missed_by_command, info.si_signo);
+	return true;
+}
+
+int hb_supervisor_reap(struct hb_supervisor *supervisor)
+{
+	int status = 0;
+
+	while (hb_supervisor_command_runs(supervisor))
+		hb_supervisor_wait(supervisor, 3600 * HB_NS_PER_S);
+	if (supervisor->command_pid)
+		waitpid(supervisor->command_pid, &status, 0);
+	supervisor->command_pid = 0;
+	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}

@@ -1,0 +1,43 @@
+/*
+ * The recorder as a process: the signals that stop it, and the COMMAND it runs. Signals are blocked
+ * and waited for, never handled, so none can interrupt the writing of the file.
+ */
+#pragma once
+#include "core/cpuset.h"
+#include "core/error.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <sys/resource.h>
+
+struct hb_supervisor {
+	sigset_t awaited;
+	sigset_t missed_by_command; /* pending before it was forked */
+	pid_t command_pid;	    /* 0 when there is none */
+
+	/* As we found them, for COMMAND. */
+	sigset_t original_mask;
+	struct sigaction original_sigchld;
+	struct rlimit original_files;
+	cpu_set_t original_cpus[HB_MAX_CPUS / CPU_SETSIZE];
+	bool has_original_cpus;
+};
+
+/* Call before opening any file or starting any thread. Its changes last until the process ends. */
+void hb_supervisor_init(struct hb_supervisor *supervisor);
+
+/* Moves this thread and those it starts off @cpus, if it may run anywhere else. */
+void hb_supervisor_avoid_cpus(struct hb_supervisor *supervisor, const struct hb_cpuset *cpus);
+
+/* Returns once @argv runs. -ENOENT means that there is no such program. */
+int hb_supervisor_run(struct hb_supervisor *supervisor, char *const *argv, struct hb_error *err);
+
+/*
+ * Waits up to @timeout_ns, and returns whether we were told to stop or COMMAND has ended. COMMAND
+ * is left unreaped, so /proc still describes it.
+ */
+bool hb_supervisor_wait(struct hb_supervisor *supervisor, int64_t timeout_ns);
+
+bool hb_supervisor_command_runs(const struct hb_supervisor *supervisor);
+/* Waits for COMMAND, and returns its status as a shell would. */
+int hb_supervisor_reap(struct hb_supervisor *supervisor);
