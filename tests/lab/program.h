@@ -1,0 +1,28 @@
+/* The ops of one step, which the job repeats. */
+#pragma once
+#include "core/error.h"
+#include "core/names.h"
+
+struct lab_op {
+	const char *name;      /* the framework's: "aten::gelu" */
+	const char *api;       /* the runtime's: "aclnnGelu" */
+	const char *kernel;    /* the device task's: "aclnnGelu_Gelu_Gelu" */
+	const char *task_type; /* "AI_VECTOR_CORE" */
+	int64_t host_ns;       /* CPU time of the producer */
+	int64_t launch_ns;     /* CPU time of the launch thread */
+	int64_t device_ns;
+};
+
+/* Start zeroed. Release with lab_program_free(), after a failure too. */
+struct lab_program {
+	HB_VEC(struct lab_op) ops;
+	struct hb_names strings;
+};
+
+/* A small transformer, for which the host is several times faster than the device. */
+int lab_program_built_in(struct lab_program *program);
+
+/* The middle step of the real trace_view.json at @path. */
+int lab_program_play_back(struct lab_program *program, const char *path, struct hb_error *err);
+
+void lab_program_free(struct lab_program *program);
