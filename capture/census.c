@@ -1,5 +1,4 @@
 #include "capture/census.h"
-#include "capture/clocks.h"
 #include "capture/settings.h"
 #include "capture/task.h"
 
@@ -66,7 +65,6 @@ static int visit(struct hb_census *census, int tid, bool is_young)
 {
 	struct hb_census_life *life = latest_life(census, tid);
 	struct hb_snapshot_thread row;
-	int64_t seen_ns = hb_raw_now_ns();
 	bool is_exiting;
 	int found = hb_task_read(census->host, tid, &census->snapshot->strings, &row, &is_exiting);
 
@@ -77,7 +75,8 @@ static int visit(struct hb_census *census, int tid, bool is_young)
 	if (found <= 0)
 		return found;
 	/* A zombie still shows its last name, mask and policy, but is no longer alive. */
-	row.seen_ns = is_exiting && life ? life->row.seen_ns : seen_ns;
+	if (is_exiting && life)
+		row.seen_ns = life->row.seen_ns;
 	if (!life) {
 		HB_TRY(HB_EXTEND(&census->lives, census->lives.nr + 1));
 		HB_TRY(hb_map_put(&census->latest_by_tid, (uint64_t)tid,

@@ -146,6 +146,12 @@ static int configure(struct hb_instance *instance, const struct hb_cpuset *cpus,
 {
 	char mask[HB_CPUMASK_SIZE];
 
+	/*
+	 * The top-level buffer is tiny until tracing is first used. Older kernels keep one flag for
+	 * that, which a resize of any instance sets, and would leave it tiny for whoever comes
+	 * next. This write counts as a first use.
+	 */
+	HB_TRY(hb_instance_write(instance, "events/enable", "0", err));
 	/* Before stopping: resizing a stopped buffer waits for an RCU grace period each time. */
 	HB_TRY(size_buffers(instance, cpus, online, buffer_kb, err));
 	HB_TRY(hb_instance_write(instance, "tracing_on", "0", err));

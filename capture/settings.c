@@ -66,7 +66,10 @@ int hb_settings_read(struct hb_host *host, int pid, struct hb_snapshot *snapshot
 	size_t kept = 0;
 	hb_name name;
 
-	for (size_t at = 0, len; text && at < host->text.nr; at += len + 1) {
+	/* setproctitle(), which vLLM's workers call, wipes what an earlier look still saw. */
+	if (!text || !memchr(text, '=', host->text.nr))
+		return 0;
+	for (size_t at = 0, len; at < host->text.nr; at += len + 1) {
 		len = strlen(text + at);
 		if (is_tuning_variable(text + at)) {
 			memmove(text + kept, text + at, len);
@@ -74,9 +77,6 @@ int hb_settings_read(struct hb_host *host, int pid, struct hb_snapshot *snapshot
 			text[kept++] = '\n';
 		}
 	}
-	/* setproctitle(), which vLLM's workers call, wipes what an earlier look still saw. */
-	if (!kept)
-		return 0;
 	HB_TRY(hb_names_intern(&snapshot->strings, text, kept, &name));
 	*lines = hb_names_text(&snapshot->strings, name);
 	return 0;

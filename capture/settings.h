@@ -5,7 +5,7 @@
 
 /*
  * Sets *@lines to the tuning variables of process @pid, as "NAME=value\n" each, in the snapshot's
- * strings. Leaves it alone if there are none to see.
+ * strings. Leaves it alone if the environment cannot be seen.
  */
 int hb_settings_read(struct hb_host *host, int pid, struct hb_snapshot *snapshot,
 		     const char **lines);

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 /* About this much is on disk twice while the spool is consumed. */
-#define CUT_EVERY_BYTES (4 << 20)
+#define CUT_EVERY_BYTES (2 << 20)
 
 struct chunk_footer {
 	uint32_t cpu;

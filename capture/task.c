@@ -1,4 +1,5 @@
 #include "capture/task.h"
+#include "capture/clocks.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -87,6 +88,8 @@ int hb_task_read(struct hb_host *host, int tid, struct hb_names *strings,
 	 */
 	int found = parse_stat(hb_host_read(host, "/proc/%d/task/%d/stat", tid, tid), strings, out,
 			       is_exiting);
+	/* Between the two reads, so that it was there both before and after. */
+	out->seen_ns = hb_raw_now_ns();
 	if (found > 0)
 		found = parse_status(hb_host_read(host, "/proc/%d/status", tid), strings, out);
 	if (found > 0) {

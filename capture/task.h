@@ -4,7 +4,7 @@
 #include "core/snapshot.h"
 
 /*
- * Fills all of *@out but seen_ns and cgroup, with ids as this /proc numbers them and text kept in
+ * Fills all of *@out but its cgroup, with ids as this /proc numbers them and text kept in
  * @strings. Returns 1, 0 if there is no such thread, or -ENOMEM.
  */
 int hb_task_read(struct hb_host *host, int tid, struct hb_names *strings,

@@ -64,9 +64,7 @@ static int explain(struct hb_host *host, int code, struct hb_error *err)
 {
 	const char *types = hb_host_read(host, "/proc/filesystems");
 
-	if (!types)
-		return hb_fail(err, code, "cannot read /proc; run: mount -t proc proc /proc");
-	if (!strstr(types, "\ttracefs"))
+	if (types && !strstr(types, "\ttracefs"))
 		return hb_fail(err, code,
 			       "this kernel has no tracefs; boot one built with CONFIG_FTRACE and "
 			       "CONFIG_EVENT_TRACING,\nor record on the host if this is a sandbox");
@@ -93,6 +91,10 @@ int hb_tracefs_open(struct hb_host *host, struct hb_error *err)
 	struct hb_mount found;
 	int fd = -ENOENT;
 
+	/* It is missing, too, from a /proc that belongs to another PID namespace. */
+	if (!hb_host_read(host, "/proc/self/comm"))
+		return hb_fail(err, ENOENT,
+			       "cannot read /proc/self; run: mount -t proc proc /proc");
 	if (hb_host_find_mount(host, "tracefs", NULL, &found))
 		fd = open_writable(found.point);
 	if (fd < 0)

@@ -1,0 +1,488 @@
+"""hbtrace record on the running kernel. trace-cmd and Python's json are the independent readers."""
+
+import contextlib
+import json
+import os
+import pty
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from harness import (
+    HBTRACE,
+    PRIVATE_MOUNTS,
+    hbtrace,
+    needs_trace_cmd,
+    needs_tracefs,
+    run,
+    trace_cmd,
+)
+
+TRACEFS = "/sys/kernel/tracing"
+MOUNT_TRACEFS = f"mountpoint -q {TRACEFS} || mount -t tracefs nodev {TRACEFS}"
+NOBODY = 65534
+LAST_CPU = max(os.sched_getaffinity(0))
+NR_SLEEPS = 40
+HAS_HOST_IDS = os.readlink("/proc/self/ns/pid") == "pid:[4026531836]"
+IN_CONTAINER = not HAS_HOST_IDS or any(map(os.path.exists, ["/.dockerenv", "/run/.containerenv"]))
+
+needs_host_ids = pytest.mark.skipif(not HAS_HOST_IDS, reason="needs the host's PID namespace")
+
+JOB = f"""
+import ctypes, json, os, resource, threading, time
+
+def rename(name):
+    ctypes.CDLL(None).prctl(15, name)
+
+def sleeper():
+    rename(b"planted sleeper")
+    os.sched_setaffinity(0, [{LAST_CPU}])
+    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    os.setpriority(os.PRIO_PROCESS, 0, 19)
+    truth["tid"] = threading.get_native_id()
+    truth["slept_from_ns"] = time.clock_gettime_ns(time.CLOCK_MONOTONIC_RAW)
+    switches = voluntary_switches()
+    for _ in range({NR_SLEEPS}):
+        time.sleep(0.02)
+    truth["nr_sleeps"] = voluntary_switches() - switches
+    truth["slept_to_ns"] = time.clock_gettime_ns(time.CLOCK_MONOTONIC_RAW)
+
+def voluntary_switches():
+    return resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
+
+truth = {{"pid": os.getpid(), "parent": os.getppid()}}
+thread = threading.Thread(target=sleeper)
+thread.start()
+thread.join()
+rename(b"odd\\n\\x1b[0m) name")
+time.sleep(0.1)
+truth["realtime_ns"] = time.time_ns()
+print(json.dumps(truth))
+"""
+
+# Two context switches a round, as fast as they go.
+PING_PONG = """
+import os
+def play(rounds):
+    (ping_r, ping_w), (pong_r, pong_w) = os.pipe(), os.pipe()
+    if os.fork() == 0:
+        for _ in range(rounds):
+            os.write(pong_w, os.read(ping_r, 1))
+        os._exit(0)
+    for _ in range(rounds):
+        os.write(ping_w, b"x")
+        os.read(pong_r, 1)
+    os.wait()
+    for fd in (ping_r, ping_w, pong_r, pong_w):
+        os.close(fd)
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+"""
+
+
+def snapshot_of(path):
+    data = Path(path).read_bytes()
+    footer = re.search(rb"hbtrace-snapshot 0001 (\d{16})\n\Z", data)
+    assert footer, f"{path} has no trailer"
+    return json.loads(data[footer.start() - int(footer[1]) : footer.start()])
+
+
+def report(path, *options):
+    done = trace_cmd("report", *options, path)
+    assert done.stderr == ""
+    assert "FAILED TO PARSE" not in done.stdout
+    return done.stdout
+
+
+def in_private_mounts(script, *arguments, **options):
+    return run(*PRIVATE_MOUNTS, "sh", "-ec", script, "sh", *arguments, **options)
+
+
+def instances_of(pid):
+    names = in_private_mounts(f"{MOUNT_TRACEFS}; ls {TRACEFS}/instances").stdout.split()
+    return [name for name in names if name.startswith(f"hbtrace-{pid}-")]
+
+
+def instance_file(name, file):
+    script = f"{MOUNT_TRACEFS}; cat {TRACEFS}/instances/{name}/{file}"
+    return in_private_mounts(script, status=None).stdout
+
+
+def assert_whole(path):
+    """The file is complete, nothing else is beside it, and the kernel is as it was."""
+    assert list(path.parent.iterdir()) == [path]
+    pid = snapshot_of(path)["recorder_pid"]
+    assert pid is None or instances_of(pid) == []
+    if shutil.which("trace-cmd"):
+        assert "sched_switch" in report(path)
+
+
+def read_until(stream, text):
+    seen = ""
+    while text not in seen:
+        line = stream.readline()
+        assert line, f"no {text!r} in: {seen}"
+        seen += line
+
+
+@contextlib.contextmanager
+def recording(path, *arguments, prefix=()):
+    """A recorder that has started tracing."""
+    command = [*prefix, HBTRACE, "record", "-o", path, *arguments]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True) as process:
+        try:
+            read_until(process.stderr, "hbtrace: recording")
+            time.sleep(0.05)
+            yield process
+        finally:
+            process.kill()
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "trace.dat"
+
+
+@pytest.fixture(scope="module")
+def job(tmp_path_factory):
+    """One recording of JOB: the file, what JOB said about itself, and our messages."""
+    directory = tmp_path_factory.mktemp("job")
+    environment = os.environ | {
+        "TASK_QUEUE_ENABLE": "2",
+        "HF_TOKEN": "secret-in-environment",
+        "SUDO_UID": str(NOBODY),
+        "SUDO_GID": str(NOBODY),
+    }
+    command = [sys.executable, "-c", JOB, "secret-in-arguments"]
+    done = hbtrace("record", "--", *command, cwd=directory, env=environment)
+    return directory / "trace.dat", json.loads(done.stdout), done.stderr
+
+
+@pytest.mark.parametrize(
+    "arguments, complaint",
+    [
+        (["-d", "0"], "-d takes seconds"),
+        (["-d", "30s"], "not '30s'"),
+        (["-d"], "-d needs a value"),
+        (["--cpu", "3-1"], "--cpu takes a list"),
+        (["--cpu", ""], "--cpu takes a list"),
+        (["--buffer-kb", "-4"], "--buffer-kb takes"),
+        (["--frequency"], "unknown option --frequency"),
+        (["out.dat"], "a file goes after -o"),
+        (["--"], "no command"),
+        (["-d", "\x1b[2J"], "\\x1b[2J"),
+    ],
+)
+def test_wrong_usage(arguments, complaint, tmp_path):
+    done = hbtrace("record", *arguments, status=2, cwd=tmp_path)
+    assert complaint in done.stderr and "hbtrace record --help" in done.stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_help_has_an_example():
+    assert "sudo hbtrace record -d 30" in hbtrace("record", "--help").stdout
+
+
+@needs_tracefs
+class TestContents:
+    def test_the_file_is_whole_private_and_the_sudo_users(self, job):
+        path, _, messages = job
+        assert_whole(path)
+        assert (path.stat().st_uid, path.stat().st_mode & 0o777) == (NOBODY, 0o600)
+        assert messages.endswith("none lost\nNext: hbtrace advise trace.dat PROFILE_DIR\n")
+
+    @needs_trace_cmd
+    @needs_host_ids
+    def test_trace_cmd_finds_every_sleep_on_the_raw_clock(self, job):
+        path, truth, _ = job
+        switch = rf"(\d+)\.(\d{{9}}): sched_switch: .* prev_pid={truth['tid']} .*prev_state=[SD]"
+        times_ns = [int(s + ns) for s, ns in re.findall(switch, report(path, "-N", "-t"))]
+        inside = [ns for ns in times_ns if truth["slept_from_ns"] < ns < truth["slept_to_ns"]]
+        assert len(inside) == truth["nr_sleeps"] >= NR_SLEEPS
+
+    @needs_trace_cmd
+    @needs_host_ids
+    def test_trace_cmd_finds_names_and_options(self, job):
+        path, truth, messages = job
+        text = report(path)
+        assert f"planted sleeper-{truth['tid']} " in text
+        assert not re.search(r"workqueue_execute_start: .* function 0x", text)
+        assert "sched_wakeup:" not in text and "sched_process_exec" not in text
+        nr_events = len(re.findall(r"\[\d{3,}\].* \d+\.\d{6}: \w+:", text))
+        assert f" {nr_events} events" in messages
+        assert os.uname().release in report(path, "--uname")
+        assert "overrun: 0" in report(path, "--stat")
+
+    @needs_host_ids
+    def test_a_thread_born_and_gone_is_described(self, job):
+        path, truth, _ = job
+        snapshot = snapshot_of(path)
+        [thread] = [row for row in snapshot["threads"] if row["tid"] == truth["tid"]]
+        expected = {
+            "name": "planted sleeper",
+            "pid": truth["pid"],
+            "parent_pid": truth["parent"],
+            "ns_tid": truth["tid"],
+            "pid_namespace": os.stat("/proc/self/ns/pid").st_ino,
+            "cpus": str(LAST_CPU),
+            "policy": os.SCHED_BATCH,
+            "nice": 19,
+            "is_kernel": False,
+        }
+        assert {key: thread[key] for key in expected} == expected
+        assert thread["cgroup"] in [group["path"] for group in snapshot["cgroups"]]
+        assert snapshot["command_pid"] == truth["pid"]
+        assert snapshot["recorder_pid"] == truth["parent"]
+        [process] = [row for row in snapshot["threads"] if row["tid"] == truth["pid"]]
+        assert process["name"] == "odd\n\x1b[0m) name"
+
+    def test_the_host_and_its_clocks(self, job):
+        path, truth, _ = job
+        snapshot = snapshot_of(path)
+        assert snapshot["host_name"] == os.uname().nodename
+        assert snapshot["boot_id"] == Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        assert len(snapshot["cpus"]) == len(snapshot["losses"]) == os.cpu_count()
+        first, *between, last = snapshot["clock_pairs"]
+        assert between
+        assert first["raw_ns"] <= snapshot["start_ns"] < truth["slept_from_ns"]
+        assert truth["slept_to_ns"] < snapshot["stop_ns"] <= last["raw_ns"]
+        assert first["realtime_ns"] < truth["realtime_ns"] < last["realtime_ns"]
+
+    def test_tuning_variables_are_kept_and_secrets_are_not(self, job):
+        path, truth, _ = job
+        settings = [row for row in snapshot_of(path)["settings"] if row["ns_pid"] == truth["pid"]]
+        assert ("TASK_QUEUE_ENABLE", "2") in [(row["name"], row["value"]) for row in settings]
+        assert b"secret-in-" not in path.read_bytes()
+
+    @needs_trace_cmd
+    def test_only_chosen_cpus_are_recorded_and_buffered(self, out):
+        arguments = ["--cpu", f"{LAST_CPU},4000", "--buffer-kb", "2048"]
+        with recording(out, *arguments, "--", "taskset", "-c", str(LAST_CPU), "cat") as process:
+            [name] = instances_of(process.pid)
+            assert int(instance_file(name, f"per_cpu/cpu{LAST_CPU}/buffer_size_kb")) >= 2048
+            if LAST_CPU > 0:
+                assert int(instance_file(name, "per_cpu/cpu0/buffer_size_kb")) <= 128
+            process.communicate()
+        cpus = re.findall(r" \[(\d+)\] .*\d: ", report(out, "-N"))
+        assert set(map(int, cpus)) == {LAST_CPU}
+        assert snapshot_of(out)["recorded_cpus"] == str(LAST_CPU)
+
+    @needs_trace_cmd
+    def test_loss_is_counted_and_marked(self, out):
+        with recording(out, "--buffer-kb", "8") as process:
+            process.send_signal(signal.SIGSTOP)
+            run(sys.executable, "-c", PING_PONG + "play(10000)")
+            process.send_signal(signal.SIGCONT)
+            process.terminate()
+            messages = process.communicate()[1]
+        lost = sum(
+            row["overrun"] + row["commit_overrun"] + row["dropped_events"]
+            for row in snapshot_of(out)["losses"]
+        )
+        assert lost > 10000
+        assert f"{lost} lost; to lose none, try --buffer-kb" in messages
+        assert "EVENTS DROPPED" in report(out)
+
+
+@needs_tracefs
+class TestStopping:
+    def test_duration(self, out):
+        done = hbtrace("record", "-o", out, "-d", "0.2")
+        snapshot = snapshot_of(out)
+        assert snapshot["stop_ns"] - snapshot["start_ns"] >= 200_000_000
+        assert done.stdout == ""
+        assert_whole(out)
+
+    @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+    def test_signals_repeated_to_the_end(self, out, stop):
+        with recording(out, prefix=["env", "--default-signal=HUP"]) as process:
+            assert not out.exists() and instances_of(process.pid)
+            while process.poll() is None:
+                process.send_signal(stop)
+                time.sleep(0.001)
+            assert process.returncode == 0
+        assert_whole(out)
+
+    def test_nohup_outlives_a_hangup_and_its_reader(self, out):
+        with recording(out, prefix=["nohup"]) as process:
+            process.stderr.close()
+            process.send_signal(signal.SIGHUP)
+            time.sleep(0.3)
+            stopped_ns = time.clock_gettime_ns(time.CLOCK_MONOTONIC_RAW)
+            process.terminate()
+            assert process.wait() == 0
+        assert snapshot_of(out)["stop_ns"] > stopped_ns
+        assert_whole(out)
+
+    def test_closed_standard_streams(self, out):
+        run("sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh", HBTRACE, "record", "-o", out, "-d", "0.1")
+        assert b"hbtrace: recording" not in out.read_bytes()
+        assert_whole(out)
+
+    def test_a_killed_recorder_stops_tracing_and_is_cleared_away(self, tmp_path, out):
+        with recording(tmp_path / "live.dat") as live:
+            with recording(tmp_path / "killed.dat") as killed:
+                [name] = instances_of(killed.pid)
+            # Empty if another hbtrace on this machine has removed it already.
+            assert instance_file(name, "tracing_on") in ("0\n", "")
+            hbtrace("record", "-o", out, "-d", "0.05")
+            assert instances_of(killed.pid) == [] and instances_of(live.pid)
+        hbtrace("record", "-o", out, "-d", "0.05")
+        assert_whole(out)
+
+
+@needs_tracefs
+class TestCommand:
+    @pytest.mark.parametrize("script, status", [("exit 7", 7), ("kill -USR1 $$", 128 + 10)])
+    def test_its_status_is_passed_on(self, out, script, status):
+        command = ["sh", "-c", f"sleep 0.05; {script}"]
+        run(
+            "env",
+            "--ignore-signal=CHLD",
+            HBTRACE,
+            "record",
+            "-o",
+            out,
+            "--",
+            *command,
+            status=status,
+        )
+        assert_whole(out)
+
+    @pytest.mark.parametrize("program, status", [("./absent", 127), ("./trace.dat", 126)])
+    def test_one_that_cannot_run_spares_the_old_file(self, out, program, status):
+        out.write_text("older")
+        done = hbtrace("record", "--", program, status=status, cwd=out.parent)
+        assert f"{program}: cannot run" in done.stderr
+        assert out.read_text() == "older"
+
+    def test_it_gets_the_process_state_that_we_were_given(self, out):
+        probe = [
+            "sh",
+            "-c",
+            "ulimit -Sn; ls /proc/self/fd; readlink /proc/self/ns/mnt; "
+            "grep -E '^(Sig(Blk|Ign)|Cpus_allowed):' /proc/self/status",
+        ]
+        prefix = ["prlimit", "--nofile=12:", "env", "--ignore-signal=INT", "--block-signal=USR2"]
+        recorder = [HBTRACE, "record", "-o", out, "--cpu", LAST_CPU, "--"]
+        assert run(*prefix, *recorder, *probe).stdout == run(*prefix, *probe).stdout
+        masks = ["grep", "^Sig[BI]", "/proc/self/status"]  # a shell would clear its mask
+        prefix.append("--ignore-signal=CHLD")
+        assert run(*prefix, *recorder, *masks).stdout == run(*prefix, *masks).stdout
+
+    def test_the_timer_leaves_it_running(self, out):
+        with recording(out, "-d", "0.1", "--", "sh", "-c", "cat; exit 5") as process:
+            read_until(process.stderr, "Next:")
+            assert_whole(out)
+            assert process.communicate("still here")[0] == "still here"
+            assert process.returncode == 5
+
+    def test_a_signal_to_us_reaches_it(self, out):
+        with recording(out, "--", "cat") as process:
+            process.terminate()
+            assert process.wait() == 128 + signal.SIGTERM
+        assert_whole(out)
+
+    def test_ctrl_c_reaches_it_once(self, out):
+        # Outside the foreground group the terminal passes it by: any SIGINT would be our copy.
+        release_r, release_w = os.pipe()
+        job = f"import os; os.setpgid(0, 0); print('ready', flush=True); os.read({release_r}, 1)"
+        master, terminal = pty.openpty()
+        command = ["setsid", "--ctty", HBTRACE, "record", "-o", out, "--"]
+        with subprocess.Popen(
+            [*command, sys.executable, "-c", job],
+            stdin=terminal,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            pass_fds=[release_r],
+            text=True,
+        ) as process:
+            try:
+                read_until(process.stdout, "ready")
+                os.write(master, b"\x03")
+                read_until(process.stdout, "Next:")
+            finally:
+                os.close(release_w)
+            assert process.wait() == 0
+        for fd in (master, terminal, release_r):
+            os.close(fd)
+        assert_whole(out)
+
+
+@needs_tracefs
+class TestEnvironment:
+    @pytest.mark.parametrize(
+        "before",
+        [
+            f"umount {TRACEFS} || true",
+            MOUNT_TRACEFS,
+            f"{MOUNT_TRACEFS}; mount -o remount,bind,ro {TRACEFS}",
+        ],
+        ids=["unmounted", "mounted", "read-only"],
+    )
+    def test_mounts_stay_as_they_were(self, out, before):
+        show = "cat /proc/self/mountinfo"
+        script = f'mount --make-rshared /; {before}; {show}; echo; "$@" -- {show}; echo; {show}'
+        done = in_private_mounts(script, HBTRACE, "record", "-o", out)
+        assert len({part.strip() for part in done.stdout.split("\n\n")}) == 1
+        assert_whole(out)
+
+    @pytest.mark.parametrize("path", ["absent/trace.dat", ".", "/dev/null"])
+    def test_a_bad_output_path_fails_before_anything_runs(self, tmp_path, path):
+        done = hbtrace("record", "-o", path, "--", "touch", "ran", status=1, cwd=tmp_path)
+        assert done.stderr.startswith(f"hbtrace: {path}: ") and "-o" in done.stderr
+        assert list(tmp_path.iterdir()) == []
+
+    def test_a_full_disk(self, tmp_path):
+        script = 'mount -t tmpfs -o size=64k tmpfs "$1"; cd "$1"; shift; "$@" || echo $?; ls'
+        load = [sys.executable, "-c", PING_PONG + "play(5000); print(os.getppid())"]
+        done = in_private_mounts(script, tmp_path, HBTRACE, "record", "--", *load)
+        recorder_pid, status = done.stdout.split()
+        assert status == "1"
+        assert "trace.dat: cannot write: No space left on device; free some space" in done.stderr
+        assert instances_of(recorder_pid) == []
+
+    def test_a_recording_needs_its_size_on_disk_only_once(self, tmp_path):
+        script = 'mount -t tmpfs -o size=24m tmpfs "$1"; cd "$1"; shift; "$@"; stat -c %s trace.dat'
+        fill = "import shutil\nwhile shutil.disk_usage('.').used < 14 << 20: play(1000)"
+        options = ["--cpu", min(os.sched_getaffinity(0)), "--buffer-kb", 1024]
+        load = [sys.executable, "-c", PING_PONG + fill]
+        done = in_private_mounts(script, tmp_path, HBTRACE, "record", *options, "--", *load)
+        assert int(done.stdout) > 13 << 20
+
+    @pytest.mark.parametrize(
+        "prefix", [[], ["unshare", "-pf", "--mount-proc"]], ids=["host", "container"]
+    )
+    def test_without_privilege(self, prefix):
+        become_nobody = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+        # By descriptor, as the build directory may be closed to other users.
+        with open(HBTRACE, "rb") as program:
+            fd = program.fileno()
+            command = [*prefix, *become_nobody, f"/proc/self/fd/{fd}", "record", "-d", "1"]
+            done = run(*command, status=1, pass_fds=[fd], cwd="/")
+        assert ("--privileged --pid=host" if prefix or IN_CONTAINER else "sudo") in done.stderr
+
+    def test_inside_a_pid_namespace(self, out):
+        prefix = ["unshare", "-pf", "--mount-proc"]
+        command = ["sh", "-c", "sleep 0.1; echo $$"]
+        done = run(*prefix, HBTRACE, "record", "-o", out, "--", *command)
+        snapshot = snapshot_of(out)
+        assert "--pid=host" in done.stderr
+        assert not snapshot["has_host_ids"] and snapshot["command_pid"] is None
+        assert {(row["tid"], row["pid"]) for row in snapshot["threads"]} == {(None, None)}
+        names = {row["ns_tid"]: row["name"] for row in snapshot["threads"]}
+        assert (names[1], names[int(done.stdout)]) == ("hbtrace", "sh")
+        assert_whole(out)
+
+    @needs_host_ids
+    def test_a_job_in_a_pid_namespace_has_both_ids(self, out):
+        job = "import os, time; time.sleep(0.5); print(os.readlink('/proc/self'))"
+        done = hbtrace("record", "-o", out, "--", "unshare", "-pf", sys.executable, "-c", job)
+        [row] = [row for row in snapshot_of(out)["threads"] if row["tid"] == int(done.stdout)]
+        assert (row["ns_tid"], row["ns_pid"]) == (1, 1)
+        assert row["pid_namespace"] != os.stat("/proc/self/ns/pid").st_ino

@@ -1,0 +1,112 @@
+#include "capture/cgroups.h"
+#include "tree.h"
+
+#define V2_MOUNT "30 24 0:26 / /cg rw,nosuid shared:4 - cgroup2 cgroup2 rw,nsdelegate"
+
+static struct hb_cgroups cgroups;
+
+static const char *start_with_thread(const char *mounts, const char *membership)
+{
+	const char *path;
+
+	plant(mounts, "/proc/self/mountinfo");
+	plant(membership, "/proc/7/cgroup");
+	hb_cgroups_init(&cgroups, &host, snapshot);
+	assert_int_equal(hb_cgroups_note_thread(&cgroups, 7, &path), 0);
+	hb_cgroups_start(&cgroups);
+	return path;
+}
+
+static void finish(void)
+{
+	assert_int_equal(hb_cgroups_finish(&cgroups), 0);
+	hb_cgroups_free(&cgroups);
+}
+
+TEST(v2_includes_only_the_ancestors_with_a_quota)
+{
+	plant("usage_usec 1", "/cg/cpu.stat");
+	plant("max 100000", "/cg/pods/cpu.max");
+	plant("nr_throttled 0\nthrottled_usec 0", "/cg/pods/cpu.stat");
+	plant("250000 50000", "/cg/pods/pod 1/cpu.max");
+	plant("80-95", "/cg/pods/pod 1/cpuset.cpus.effective");
+	plant("nr_periods 9\nnr_throttled 3\nthrottled_usec 40", "/cg/pods/pod 1/cpu.stat");
+	plant("usage_usec 1", "/cg/pods/pod 1/job:a/cpu.stat");
+	assert_string_equal(start_with_thread(V2_MOUNT, "0::/pods/pod 1/job:a"),
+			    "/pods/pod 1/job:a");
+	plant("nr_periods 19\nnr_throttled 8\nthrottled_usec 900", "/cg/pods/pod 1/cpu.stat");
+	finish();
+
+	const struct hb_snapshot_cgroup *job = hb_snapshot_cgroup(snapshot, "/pods/pod 1/job:a");
+	const struct hb_snapshot_cgroup *pod = hb_snapshot_cgroup(snapshot, "/pods/pod 1");
+	assert_int_equal(snapshot->cgroups.nr, 2);
+	assert_true(job->quota_ns == HB_UNKNOWN && job->nr_throttled_after == HB_UNKNOWN);
+	assert_string_equal(job->cpus, "80-95");
+	assert_int_equal(pod->quota_ns, 250 * HB_NS_PER_MS);
+	assert_int_equal(pod->period_ns, 50 * HB_NS_PER_MS);
+	assert_int_equal(pod->nr_throttled_before, 3);
+	assert_int_equal(pod->nr_throttled_after, 8);
+	assert_int_equal(pod->throttled_before_ns, 40000);
+	assert_int_equal(pod->throttled_after_ns, 900000);
+}
+
+TEST(a_hybrid_host_uses_the_v1_controller)
+{
+	plant("-1", "/v1 cpu/cpu.cfs_quota_us");
+	plant("nr_throttled 0", "/v1 cpu/cpu.stat");
+	plant("20000", "/v1 cpu/job/cpu.cfs_quota_us");
+	plant("100000", "/v1 cpu/job/cpu.cfs_period_us");
+	plant("nr_throttled 1\nthrottled_time 1234", "/v1 cpu/job/cpu.stat");
+	plant("4-7", "/set/job/cpuset.effective_cpus");
+	start_with_thread(V2_MOUNT "\n31 24 0:27 / /set rw - cgroup cgroup rw,cpuset\n"
+				   "32 24 0:28 / /v1\\040cpu rw - cgroup cgroup rw,cpu,cpuacct",
+			  "5:cpuset:/job\n4:cpu,cpuacct:/job\n0::/elsewhere");
+	finish();
+
+	const struct hb_snapshot_cgroup *job = hb_snapshot_cgroup(snapshot, "/job");
+	assert_int_equal(snapshot->cgroups.nr, 1);
+	assert_int_equal(job->quota_ns, 20 * HB_NS_PER_MS);
+	assert_int_equal(job->period_ns, 100 * HB_NS_PER_MS);
+	assert_int_equal(job->throttled_after_ns, 1234);
+	assert_string_equal(job->cpus, "4-7");
+}
+
+TEST(a_container_reads_its_own_subtree_and_no_other)
+{
+	const char *outside;
+
+	plant("30000 100000", "/cg/cpu.max");
+	plant("nr_throttled 2", "/cg/cpu.stat");
+	plant("0::/docker/abcd", "/proc/8/cgroup");
+	start_with_thread("30 24 0:26 /docker/abc /cg ro - cgroup2 cgroup2 rw", "0::/docker/abc");
+	assert_int_equal(hb_cgroups_note_thread(&cgroups, 8, &outside), 0);
+	finish();
+	assert_int_equal(snapshot->cgroups.nr, 2);
+	assert_int_equal(hb_snapshot_cgroup(snapshot, "/docker/abc")->quota_ns, 30 * HB_NS_PER_MS);
+	assert_true(hb_snapshot_cgroup(snapshot, outside)->quota_ns == HB_UNKNOWN);
+}
+
+TEST(a_removed_group_keeps_its_last_counters)
+{
+	plant("1000 100000", "/cg/job/cpu.max");
+	plant("nr_throttled 0\nthrottled_usec 0", "/cg/job/cpu.stat");
+	start_with_thread(V2_MOUNT, "0::/job");
+	plant("nr_throttled 6\nthrottled_usec 7", "/cg/job/cpu.stat");
+	hb_cgroups_refresh(&cgroups);
+	uproot("/cg/job");
+	finish();
+	assert_int_equal(hb_snapshot_cgroup(snapshot, "/job")->nr_throttled_after, 6);
+	assert_int_equal(hb_snapshot_cgroup(snapshot, "/job")->quota_ns, HB_NS_PER_MS);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TREE_TEST(v2_includes_only_the_ancestors_with_a_quota),
+		TREE_TEST(a_hybrid_host_uses_the_v1_controller),
+		TREE_TEST(a_container_reads_its_own_subtree_and_no_other),
+		TREE_TEST(a_removed_group_keeps_its_last_counters),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
