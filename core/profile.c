@@ -95,6 +95,8 @@ void hb_profile_shift(struct hb_profile *profile, int64_t offset_ns)
 	}
 	HB_EACH(launch, &profile->launches)
 		shift(&launch->call, offset_ns);
+	HB_EACH(flow, &profile->flows)
+		flow->from_ns -= offset_ns;
 	HB_EACH(sample, &profile->samples)
 		sample->time_ns -= offset_ns;
 	HB_EACH(device, &profile->devices) {

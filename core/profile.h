@@ -74,8 +74,10 @@ struct hb_launch {
 
 /* An arrow between two spans. */
 struct hb_flow {
-	uint32_t from;
+	uint32_t from; /* HB_NONE if no span holds its start */
 	uint32_t to;
+	uint32_t from_lane;
+	int64_t from_ns;
 };
 
 struct hb_counter {

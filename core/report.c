@@ -24,10 +24,21 @@ const char *hb_cause_name(enum hb_cause cause)
 	return names[cause];
 }
 
+const char *hb_role_name(enum hb_role role)
+{
+	static const char *const names[] = {
+		[HB_ROLE_MAIN] = "main",
+		[HB_ROLE_PRODUCER] = "producer",
+		[HB_ROLE_LAUNCH] = "launch",
+	};
+
+	return names[role];
+}
+
 void hb_finding_free(struct hb_finding *finding)
 {
 	HB_EACH(command, &finding->commands)
-		free(command->text);
+		free(*command);
 	free(finding->commands.items);
 	free(finding->culprit_threads.items);
 	free(finding->advice);

@@ -26,10 +26,21 @@ enum hb_cause {
 /* As JSON spells it. */
 const char *hb_cause_name(enum hb_cause cause);
 
+/* A thread's part in getting work onto a device. */
+enum hb_role {
+	HB_ROLE_NONE,
+	HB_ROLE_MAIN,
+	HB_ROLE_PRODUCER, /* enqueues, as autograd does */
+	HB_ROLE_LAUNCH,
+};
+
+/* NULL for HB_ROLE_NONE. */
+const char *hb_role_name(enum hb_role role);
+
 /* A thread or an interrupt, as a report names it. Integers may be HB_UNKNOWN. */
 struct hb_party {
 	const char *name; /* NULL if there is no such party */
-	const char *role; /* of a dispatch thread: "main", "producer" or "launch"; else NULL */
+	enum hb_role role;
 	const char *work; /* a kworker's function, or NULL */
 	int64_t tid;
 	int64_t ns_tid; /* known only in a container */
@@ -58,7 +69,8 @@ struct hb_bubble {
 
 struct hb_step {
 	int64_t number;
-	struct hb_range range;
+	struct hb_range host;
+	struct hb_range range; /* on the device */
 	int64_t free_ns;
 };
 
@@ -83,11 +95,6 @@ static inline bool hb_is_host_bound(const struct hb_device_report *device)
 	return device->free_ns > 0 && device->free_ns >= device->span_ns / 50;
 }
 
-/* A line to paste into a shell. Made of numbers and fixed words, never of names from an input. */
-struct hb_command {
-	char *text;
-};
-
 #define HB_MAX_CHAIN 8
 
 struct hb_finding {
@@ -105,7 +112,8 @@ struct hb_finding {
 	struct hb_party chain[HB_MAX_CHAIN];
 	size_t chain_length;
 	char *advice;
-	HB_VEC(struct hb_command) commands;
+	/* Lines to paste into a shell: numbers and fixed words, never names from an input. */
+	HB_VEC(char *) commands;
 };
 
 /* Start zeroed. */

@@ -193,3 +193,13 @@ void hb_trace_warn(const struct hb_trace *trace, struct hb_warnings *warnings)
 				event->name);
 	}
 }
+
+int64_t hb_trace_wall_offset_ns(const struct hb_trace *trace)
+{
+	if (!trace->snapshot || trace->snapshot->clock_pairs.nr == 0)
+		return HB_UNKNOWN;
+
+	const struct hb_clock_pair *pair = &trace->snapshot->clock_pairs.items[0];
+	return pair->raw_ns >= 0 && pair->realtime_ns >= 0 ? pair->realtime_ns - pair->raw_ns
+							   : HB_UNKNOWN;
+}

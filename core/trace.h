@@ -106,6 +106,9 @@ int hb_trace_complete_threads(struct hb_trace *trace);
 /* After the last event: says what was lost, damaged or not recorded. */
 void hb_trace_warn(const struct hb_trace *trace, struct hb_warnings *warnings);
 
+/* Wall time less trace time when the recording began, or HB_UNKNOWN. */
+int64_t hb_trace_wall_offset_ns(const struct hb_trace *trace);
+
 static inline const char *hb_thread_name(const struct hb_trace *trace, uint32_t thread)
 {
 	return hb_names_text(&trace->names, trace->threads.items[thread].name);

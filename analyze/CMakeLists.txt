@@ -1,0 +1,2 @@
+hb_layer(analyze)
+target_link_libraries(hb_analyze PUBLIC hb_core)

@@ -1,0 +1,163 @@
+#include "analyze/advise.h"
+#include "analyze/advice.h"
+#include "analyze/blame.h"
+#include "analyze/bubbles.h"
+#include "analyze/delays.h"
+
+/* With no known thread, everything on the host is a candidate. */
+#define MAX_GUESSED_FINDINGS 20
+
+/* Stray preemptions touch every run; below these shares of the span, blaming them would mislead. */
+static int64_t least_cost_ns(const struct hb_device_report *device)
+{
+	return hb_max(device->span_ns / (hb_is_host_bound(device) ? 200 : 100), 1);
+}
+
+static int blame_device(struct hb_job *job, struct hb_activities *activities,
+			struct hb_report *report)
+{
+	struct hb_device_report *device = HB_LAST(&report->devices);
+	struct hb_walk walk = {
+		.job = job,
+		.profile = device->profile,
+		.activities = activities,
+		.ledger = hb_ledger_new(job, device->profile),
+		.is_traced = device->is_traced,
+	};
+	int status = walk.ledger ? 0 : -ENOMEM;
+
+	for (size_t i = device->bubbles.nr; status == 0 && i-- > 0;) {
+		status = hb_blame_bubble(&walk, device->device, &device->bubbles.items[i]);
+		hb_ledger_close_bubble(walk.ledger, &device->bubbles.items[i], device->causes_ns);
+	}
+
+	size_t first = report->findings.nr;
+	uint32_t index = (uint32_t)report->devices.nr - 1;
+	if (status == 0)
+		status = hb_ledger_report(walk.ledger, index, least_cost_ns(device), report);
+	/* Free spread thinly over many ops still deserves its largest names. */
+	if (status == 0 && report->findings.nr == first && hb_is_host_bound(device))
+		status = hb_ledger_report(walk.ledger, index, hb_ledger_largest_own_ns(walk.ledger),
+					  report);
+	hb_ledger_free(walk.ledger);
+	return status;
+}
+
+static int analyze_devices(struct hb_job *job, struct hb_activities *activities,
+			   struct hb_report *report)
+{
+	const struct hb_profile *profile = activities->profile;
+	size_t nr_before = report->devices.nr;
+
+	HB_TRY(hb_activities_build(activities));
+	for (uint32_t i = 0; i < profile->devices.nr; i++) {
+		HB_TRY(HB_PUSH(&report->devices, (struct hb_device_report){
+							 .profile = profile,
+							 .device = i,
+							 .is_traced = hb_job_traces(job, profile),
+						 }));
+		HB_TRY(hb_find_bubbles(HB_LAST(&report->devices)));
+		if (HB_LAST(&report->devices)->span_ns == 0) {
+			report->devices.nr--;
+			continue;
+		}
+		HB_TRY(hb_find_steps(HB_LAST(&report->devices), activities));
+		HB_TRY(blame_device(job, activities, report));
+	}
+	if (report->devices.nr == nr_before)
+		hb_warn(&job->warnings, "%s: has no device tasks, so no Free", profile->path);
+	return 0;
+}
+
+static int add_dispatchers(struct hb_job *job, const struct hb_profile *profile,
+			   struct hb_report *report)
+{
+	for (uint32_t i = 0; i < profile->lanes.nr; i++) {
+		const struct hb_lane *lane = &profile->lanes.items[i];
+
+		if (hb_lane_dispatches(lane) && lane->thread != HB_NONE)
+			HB_TRY(HB_PUSH(
+				&report->dispatchers,
+				hb_party_of(job, profile, (struct hb_actor){ i, lane->thread })));
+	}
+	return 0;
+}
+
+static void warn_of_blind_spots(struct hb_job *job, const struct hb_report *report)
+{
+	const struct hb_trace *trace = job->trace;
+
+	HB_EACH(device, &report->devices) {
+		int64_t outside_ns = 0;
+
+		for (size_t i = 0; device->is_traced && i < device->bubbles.nr; i++) {
+			struct hb_range range = device->bubbles.items[i].range;
+
+			outside_ns += hb_range_ns(range) -
+				      hb_max(hb_range_ns(hb_range_clip(range, trace->range)), 0);
+		}
+		if (outside_ns > device->free_ns / 100)
+			hb_warn(&job->warnings,
+				"%s: %s of its Free lies outside the trace, which cannot explain "
+				"it; "
+				"start recording before the profiler, and stop after it",
+				device->profile->path,
+				hb_percent(outside_ns, device->free_ns).text);
+	}
+	HB_EACH(party, &report->dispatchers) {
+		const struct hb_snapshot_thread *facts =
+			trace->threads.items[party->thread].inherited;
+
+		if (party->role && facts &&
+		    hb_snapshot_was_throttled(trace->snapshot, facts->cgroup))
+			hb_warn(&job->warnings,
+				"cgroup %s ran out of CPU quota during the recording; on a busy "
+				"CPU that "
+				"looks like preemption, so raise the quota before you bind "
+				"anything",
+				facts->cgroup);
+	}
+}
+
+static int compare_findings(const void *left, const void *right)
+{
+	const struct hb_finding *a = left;
+	const struct hb_finding *b = right;
+
+	if (a->cost_ns != b->cost_ns)
+		return hb_compare(b->cost_ns, a->cost_ns);
+	return a->device != b->device ? hb_compare(a->device, b->device)
+				      : hb_compare(a->worst.start_ns, b->worst.start_ns);
+}
+
+int hb_analyze(struct hb_job *job, struct hb_report *report)
+{
+	HB_EACH(profile, &job->profiles) {
+		struct hb_activities activities = { .profile = *profile };
+		int status = analyze_devices(job, &activities, report);
+
+		hb_activities_free(&activities);
+		HB_TRY(status);
+		HB_TRY(add_dispatchers(job, *profile, report));
+	}
+	if (job->profiles.nr == 0 && job->timeline)
+		HB_TRY(hb_find_delays(job, report));
+	warn_of_blind_spots(job, report);
+
+	HB_SORT(&report->findings, compare_findings);
+	while (report->dispatchers_are_guessed && report->findings.nr > MAX_GUESSED_FINDINGS)
+		hb_finding_free(&report->findings.items[--report->findings.nr]);
+	return 0;
+}
+
+int hb_advise(struct hb_job *job, struct hb_report *report, struct hb_error *err)
+{
+	HB_TRY(hb_analyze(job, report));
+	if (job->profiles.nr > 0 && report->devices.nr == 0)
+		return hb_fail(
+			err, ENODATA,
+			"%s: has no device tasks; profile with ProfilerActivity.NPU, and check "
+			"that the export finished",
+			job->profiles.items[0]->path);
+	return hb_add_advice(job, report);
+}

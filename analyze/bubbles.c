@@ -1,0 +1,108 @@
+#include "analyze/bubbles.h"
+#include "core/error.h"
+
+struct busy_task {
+	struct hb_range range;
+	uint32_t span;
+	bool computes;
+};
+
+typedef HB_VEC(struct busy_task) busy_tasks;
+
+static int compare_starts(const void *left, const void *right)
+{
+	const struct busy_task *a = left;
+	const struct busy_task *b = right;
+
+	return a->range.start_ns != b->range.start_ns
+		       ? hb_compare(a->range.start_ns, b->range.start_ns)
+		       : hb_compare(a->span, b->span);
+}
+
+static int collect(const struct hb_device_report *device, busy_tasks *tasks)
+{
+	const struct hb_profile *profile = device->profile;
+
+	HB_EACH(lane, &profile->lanes) {
+		for (uint32_t i = 0; lane->device == device->device && i < lane->nr_spans; i++) {
+			const struct hb_span *span = &profile->spans.items[lane->first_span + i];
+			struct busy_task task = { { span->start_ns, span->end_ns },
+						  lane->first_span + i,
+						  span->kind == HB_SPAN_COMPUTE };
+
+			if (hb_span_is_busy(span))
+				HB_TRY(HB_PUSH(tasks, task));
+		}
+	}
+	HB_SORT(tasks, compare_starts);
+	return 0;
+}
+
+/* Extends a union that is covered up to *@until_ns. Returns what @range adds to it. */
+static int64_t cover(int64_t *until_ns, struct hb_range range)
+{
+	int64_t added_ns = range.end_ns - hb_max(range.start_ns, *until_ns);
+
+	*until_ns = hb_max(*until_ns, range.end_ns);
+	return hb_max(added_ns, 0);
+}
+
+static int add_bubble(struct hb_device_report *device, struct hb_range range, uint32_t ended_by)
+{
+	if (hb_range_ns(range) <= 0)
+		return 0;
+	device->free_ns += hb_range_ns(range);
+	return HB_PUSH(&device->bubbles,
+		       (struct hb_bubble){ .range = range, .ended_by = ended_by });
+}
+
+static int sweep(struct hb_device_report *device, const busy_tasks *tasks, struct hb_range window)
+{
+	int64_t busy_until_ns = window.start_ns;
+	int64_t computing_until_ns = window.start_ns;
+	int64_t communicating_until_ns = window.start_ns;
+
+	device->span_ns += hb_range_ns(window);
+	HB_EACH(task, tasks) {
+		struct hb_range range = hb_range_clip(task->range, window);
+
+		if (hb_range_ns(range) < 0)
+			continue;
+		HB_TRY(add_bubble(device, (struct hb_range){ busy_until_ns, range.start_ns },
+				  task->span));
+		cover(&busy_until_ns, range);
+		if (task->computes)
+			device->computing_ns += cover(&computing_until_ns, range);
+		else
+			device->communication_ns += cover(&communicating_until_ns, range);
+	}
+	return add_bubble(device, (struct hb_range){ busy_until_ns, window.end_ns }, HB_NONE);
+}
+
+static int sweep_windows(struct hb_device_report *device, const busy_tasks *tasks)
+{
+	const struct hb_device *source = &device->profile->devices.items[device->device];
+
+	HB_EACH(window, &source->windows)
+		HB_TRY(sweep(device, tasks, *window));
+	if (source->windows.nr > 0 || tasks->nr == 0)
+		return 0;
+
+	struct hb_range tight = tasks->items[0].range;
+	HB_EACH(task, tasks)
+		tight.end_ns = hb_max(tight.end_ns, task->range.end_ns);
+	return sweep(device, tasks, tight);
+}
+
+int hb_find_bubbles(struct hb_device_report *device)
+{
+	busy_tasks tasks = { 0 };
+	int status = collect(device, &tasks);
+
+	/* With no task at all the profile is incomplete; calling that 100% Free would mislead. */
+	if (status == 0 && tasks.nr > 0)
+		status = sweep_windows(device, &tasks);
+	device->exposed_communication_ns = device->span_ns - device->computing_ns - device->free_ns;
+	free(tasks.items);
+	return status;
+}

@@ -1,0 +1,271 @@
+#include "analyze/ledger.h"
+
+struct account {
+	struct hb_charge_key key;
+	int64_t total_ns;
+	int64_t count;
+	int64_t last_episode;
+	struct hb_range episode_range; /* the run of adjoining charges that ends the account */
+	struct hb_range worst;
+	struct hb_chain worst_chain;
+	struct hb_cpuset cpus;
+	uint64_t bubble_number; /* of the bubble that bubble_ns is for */
+	int64_t bubble_ns;
+};
+
+struct share {
+	uint32_t account;
+	uint32_t culprit;
+	int64_t ns;
+};
+
+struct hb_ledger {
+	const struct hb_job *job;
+	const struct hb_profile *profile;
+	HB_VEC(struct account) accounts;
+	struct hb_map account_by_hash;
+	HB_VEC(struct share) shares;
+	struct hb_map share_by_key;
+
+	uint64_t bubble_number;
+	int64_t bubble_causes_ns[HB_NR_CAUSES];
+	uint32_t bubble_leaders[HB_NR_CAUSES]; /* valid where the cause has time */
+};
+
+struct hb_ledger *hb_ledger_new(const struct hb_job *job, const struct hb_profile *profile)
+{
+	struct hb_ledger *ledger = calloc(1, sizeof(*ledger));
+
+	if (ledger) {
+		ledger->job = job;
+		ledger->profile = profile;
+	}
+	return ledger;
+}
+
+void hb_ledger_free(struct hb_ledger *ledger)
+{
+	if (!ledger)
+		return;
+	free(ledger->accounts.items);
+	free(ledger->shares.items);
+	hb_map_free(&ledger->account_by_hash);
+	hb_map_free(&ledger->share_by_key);
+	free(ledger);
+}
+
+static int find_account(struct hb_ledger *ledger, const struct hb_charge_key *key, uint32_t *out)
+{
+	_Static_assert(sizeof(*key) == 7 * sizeof(uint32_t),
+		       "the key is hashed, so has no padding");
+	uint64_t hash = hb_hash_bytes((const char *)key, sizeof(*key));
+
+	for (; (*out = hb_map_get(&ledger->account_by_hash, hash)) != HB_NONE; hash++) {
+		if (memcmp(&ledger->accounts.items[*out].key, key, sizeof(*key)) == 0)
+			return 0;
+	}
+	*out = (uint32_t)ledger->accounts.nr;
+	HB_TRY(HB_PUSH(&ledger->accounts, (struct account){ .key = *key }));
+	return hb_map_put(&ledger->account_by_hash, hash, *out);
+}
+
+static int add_share(struct hb_ledger *ledger, struct share share)
+{
+	uint64_t key = (uint64_t)share.account << 32 | share.culprit;
+	uint32_t index = hb_map_get(&ledger->share_by_key, key);
+
+	if (index != HB_NONE) {
+		ledger->shares.items[index].ns += share.ns;
+		return 0;
+	}
+	HB_TRY(HB_PUSH(&ledger->shares, share));
+	return hb_map_put(&ledger->share_by_key, key, (uint32_t)ledger->shares.nr - 1);
+}
+
+static void add_to_bubble(struct hb_ledger *ledger, uint32_t index, int64_t ns)
+{
+	struct account *account = &ledger->accounts.items[index];
+	enum hb_cause cause = account->key.cause;
+
+	if (account->bubble_number != ledger->bubble_number)
+		account->bubble_ns = 0;
+	account->bubble_number = ledger->bubble_number;
+	account->bubble_ns += ns;
+	if (ledger->bubble_causes_ns[cause] == 0 ||
+	    account->bubble_ns > ledger->accounts.items[ledger->bubble_leaders[cause]].bubble_ns)
+		ledger->bubble_leaders[cause] = index;
+	ledger->bubble_causes_ns[cause] += ns;
+}
+
+int hb_ledger_charge(struct hb_ledger *ledger, const struct hb_charge *charge,
+		     const struct hb_chain *chain)
+{
+	int64_t ns = hb_range_ns(charge->range);
+	uint32_t index;
+
+	if (ns <= 0)
+		return 0;
+	HB_TRY(find_account(ledger, &charge->key, &index));
+
+	struct account *account = &ledger->accounts.items[index];
+	if (account->count == 0 || account->last_episode != charge->episode) {
+		account->count++;
+		account->episode_range = charge->range;
+	} else if (account->episode_range.start_ns == charge->range.end_ns) {
+		account->episode_range.start_ns = charge->range.start_ns;
+	} else {
+		account->episode_range = charge->range;
+	}
+	account->last_episode = charge->episode;
+	account->total_ns += ns;
+	if (hb_range_ns(account->episode_range) > hb_range_ns(account->worst)) {
+		account->worst = account->episode_range;
+		account->worst_chain = *chain;
+	}
+	if (charge->cpu != HB_UNKNOWN_CPU)
+		hb_cpuset_add(&account->cpus, charge->cpu);
+	add_to_bubble(ledger, index, ns);
+	return charge->culprit == HB_NONE
+		       ? 0
+		       : add_share(ledger, (struct share){ index, charge->culprit, ns });
+}
+
+static const char *op_of(const struct hb_ledger *ledger, const struct hb_charge_key *key)
+{
+	return key->op ? hb_names_text(&ledger->profile->names, key->op) : NULL;
+}
+
+static const char *culprit_name_of(const struct hb_ledger *ledger, const struct hb_charge_key *key)
+{
+	const struct hb_trace *trace = ledger->job->trace;
+	hb_name name = key->work ? key->work : key->culprit_name;
+
+	if (key->interrupt != HB_NONE)
+		name = trace->interrupts.items[key->interrupt].name;
+	return name ? hb_names_text(&trace->names, name) : NULL;
+}
+
+void hb_ledger_close_bubble(struct hb_ledger *ledger, struct hb_bubble *bubble,
+			    int64_t causes_ns[HB_NR_CAUSES])
+{
+	bubble->cause = HB_CAUSE_UNKNOWN;
+	for (int cause = 0; cause < HB_NR_CAUSES; cause++) {
+		int64_t ns = ledger->bubble_causes_ns[cause];
+
+		if (ns > bubble->cause_ns) {
+			bubble->cause = cause;
+			bubble->cause_ns = ns;
+		}
+		causes_ns[cause] += ns;
+		ledger->bubble_causes_ns[cause] = 0;
+	}
+	ledger->bubble_number++;
+	if (bubble->cause_ns == 0)
+		return;
+
+	const struct hb_charge_key *key =
+		&ledger->accounts.items[ledger->bubble_leaders[bubble->cause]].key;
+	bubble->victim = hb_party_of(ledger->job, ledger->profile, key->victim).name;
+	bubble->culprit = culprit_name_of(ledger, key);
+	bubble->op = op_of(ledger, key);
+}
+
+static int compare_shares(const void *left, const void *right)
+{
+	const struct share *a = left;
+	const struct share *b = right;
+
+	if (a->account != b->account)
+		return hb_compare(a->account, b->account);
+	return a->ns != b->ns ? hb_compare(b->ns, a->ns) : hb_compare(a->culprit, b->culprit);
+}
+
+static struct hb_party culprit_of(const struct hb_ledger *ledger, const struct hb_charge_key *key,
+				  uint32_t thread)
+{
+	struct hb_party party =
+		hb_party_of(ledger->job, NULL, (struct hb_actor){ HB_NONE, thread });
+
+	if (key->work)
+		party.work = culprit_name_of(ledger, key);
+	if (key->interrupt != HB_NONE) {
+		const struct hb_trace *trace = ledger->job->trace;
+		const struct hb_interrupt *interrupt = &trace->interrupts.items[key->interrupt];
+
+		party.name = hb_names_text(&trace->names, interrupt->name);
+		party.interrupt = key->interrupt;
+		if (interrupt->kind == HB_INTERRUPT_DEVICE)
+			party.irq = interrupt->number;
+	}
+	return party;
+}
+
+static int add_finding(const struct hb_ledger *ledger, const struct account *account,
+		       uint32_t device, const struct share *shares, size_t nr_shares,
+		       struct hb_report *report)
+{
+	const struct hb_charge_key *key = &account->key;
+
+	HB_TRY(HB_PUSH(
+		&report->findings,
+		(struct hb_finding){
+			.cause = key->cause,
+			.device = device,
+			.victim = hb_party_of(ledger->job, ledger->profile, key->victim),
+			.culprit = culprit_of(ledger, key, nr_shares ? shares[0].culprit : HB_NONE),
+			.op = op_of(ledger, key),
+			.cpus = account->cpus,
+			.count = account->count,
+			.cost_ns = account->total_ns,
+			.worst = account->worst,
+		}));
+
+	struct hb_finding *finding = HB_LAST(&report->findings);
+	for (size_t i = 0; finding->victim.name && i < account->worst_chain.length; i++) {
+		struct hb_actor actor = account->worst_chain.actors[i];
+
+		finding->chain[finding->chain_length++] =
+			hb_party_of(ledger->job, ledger->profile, actor);
+		if (actor.lane == key->victim.lane && actor.thread == key->victim.thread)
+			break;
+	}
+	for (size_t i = 0; i < nr_shares; i++)
+		HB_TRY(HB_PUSH(&finding->culprit_threads, shares[i].culprit));
+	return 0;
+}
+
+int hb_ledger_report(struct hb_ledger *ledger, uint32_t device, int64_t least_ns,
+		     struct hb_report *report)
+{
+	size_t next_share = 0;
+
+	HB_SORT(&ledger->shares, compare_shares);
+	hb_map_free(&ledger->share_by_key);
+	for (uint32_t i = 0; i < ledger->accounts.nr; i++) {
+		const struct account *account = &ledger->accounts.items[i];
+		size_t first_share = next_share;
+
+		while (next_share < ledger->shares.nr &&
+		       ledger->shares.items[next_share].account == i)
+			next_share++;
+		if (account->total_ns >= least_ns && account->key.cause != HB_CAUSE_UNKNOWN)
+			HB_TRY(add_finding(ledger, account, device,
+					   next_share > first_share
+						   ? &ledger->shares.items[first_share]
+						   : NULL,
+					   next_share - first_share, report));
+	}
+	return 0;
+}
+
+int64_t hb_ledger_largest_own_ns(const struct hb_ledger *ledger)
+{
+	int64_t largest_ns = 0;
+
+	HB_EACH(account, &ledger->accounts) {
+		if (account->key.cause == HB_CAUSE_HOST ||
+		    account->key.cause == HB_CAUSE_HOST_COMPUTE)
+			largest_ns = hb_max(largest_ns, account->total_ns);
+	}
+	return largest_ns > 0 ? largest_ns : INT64_MAX;
+}

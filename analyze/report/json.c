@@ -1,0 +1,218 @@
+#include "analyze/report/report.h"
+#include "analyze/report/sentence.h"
+#include "core/json_writer.h"
+
+#define SCHEMA 1
+
+static int64_t known_id(int32_t id)
+{
+	return id > 0 ? id : HB_UNKNOWN;
+}
+
+static void put_party_members(struct hb_json_writer *json, const struct hb_job *job,
+			      const struct hb_party *party)
+{
+	const struct hb_thread *thread =
+		party->thread == HB_NONE ? NULL : &job->trace->threads.items[party->thread];
+
+	hb_json_put_integer(json, "tid", party->tid);
+	hb_json_put_string(json, "name", party->name);
+	hb_json_put_integer(json, "ns_tid", party->ns_tid);
+	hb_json_put_integer(json, "pid", thread ? known_id(thread->pid) : HB_UNKNOWN);
+	hb_json_put_string(json, "role", hb_role_name(party->role));
+}
+
+static void put_party(struct hb_json_writer *json, const char *key, const struct hb_job *job,
+		      const struct hb_party *party)
+{
+	if (!party->name) {
+		hb_json_put_null(json, key);
+		return;
+	}
+	hb_json_open_object(json, key);
+	put_party_members(json, job, party);
+	hb_json_close_object(json);
+}
+
+static void put_culprit(struct hb_json_writer *json, const struct hb_job *job,
+			const struct hb_finding *finding)
+{
+	if (!finding->culprit.name) {
+		hb_json_put_null(json, "culprit");
+		return;
+	}
+	hb_json_open_object(json, "culprit");
+	put_party_members(json, job, &finding->culprit);
+	hb_json_put_string(json, "work", finding->culprit.work);
+	hb_json_put_integer(json, "irq", finding->culprit.irq);
+	hb_json_open_array(json, "tids");
+	HB_EACH(thread, &finding->culprit_threads)
+		hb_json_put_integer(json, NULL, job->trace->threads.items[*thread].tid);
+	hb_json_close_array(json);
+	hb_json_close_object(json);
+}
+
+static void put_device(struct hb_json_writer *json, const struct hb_job *job,
+		       const struct hb_device_report *device)
+{
+	const struct hb_profile *profile = device->profile;
+	const char *host = profile->host_name;
+
+	if (!host && device->is_traced && job->trace->snapshot)
+		host = job->trace->snapshot->host_name;
+	hb_json_open_object(json, NULL);
+	hb_json_put_string(json, "host", host);
+	hb_json_put_integer(json, "rank", profile->rank);
+	hb_json_put_integer(json, "device", profile->devices.items[device->device].id);
+	hb_json_put_string(json, "profile", profile->path);
+	hb_json_put_integer(json, "span_ns", device->span_ns);
+	hb_json_put_integer(json, "computing_ns", device->computing_ns);
+	hb_json_put_integer(json, "communication_ns", device->communication_ns);
+	hb_json_put_integer(json, "exposed_communication_ns", device->exposed_communication_ns);
+	hb_json_put_integer(json, "free_ns", device->free_ns);
+	hb_json_put_integer(json, "bubbles", (int64_t)device->bubbles.nr);
+
+	hb_json_open_object(json, "causes");
+	for (int cause = 0; cause < HB_NR_CAUSES; cause++) {
+		if (device->causes_ns[cause] > 0)
+			hb_json_put_integer(json, hb_cause_name(cause), device->causes_ns[cause]);
+	}
+	hb_json_close_object(json);
+
+	hb_json_open_array(json, "steps");
+	HB_EACH(step, &device->steps) {
+		hb_json_open_object(json, NULL);
+		hb_json_put_integer(json, "step", step->number);
+		hb_json_put_integer(json, "span_ns", hb_range_ns(step->range));
+		hb_json_put_integer(json, "free_ns", step->free_ns);
+		hb_json_close_object(json);
+	}
+	hb_json_close_array(json);
+	hb_json_close_object(json);
+}
+
+/* The words and the commands in one string, for scripts that show only this. */
+static int put_advice(struct hb_json_writer *json, const struct hb_finding *finding)
+{
+	char *text = NULL;
+	size_t len;
+	FILE *stream = open_memstream(&text, &len);
+
+	if (!stream)
+		return -ENOMEM;
+	fputs(finding->advice, stream);
+	HB_EACH(command, &finding->commands)
+		fprintf(stream, "%s%s", command == finding->commands.items ? " " : "; ", *command);
+
+	int status = fclose(stream) == 0 ? 0 : -ENOMEM;
+	hb_json_put_string(json, "advice", status == 0 ? text : NULL);
+	free(text);
+	return status;
+}
+
+static int put_finding(struct hb_json_writer *json, const struct hb_job *job,
+		       const struct hb_report *report, const struct hb_finding *finding)
+{
+	const struct hb_device_report *device =
+		finding->device == HB_NONE ? NULL : &report->devices.items[finding->device];
+
+	hb_json_open_object(json, NULL);
+	hb_json_put_string(json, "cause", hb_cause_name(finding->cause));
+	hb_json_put_integer(json, "rank", device ? device->profile->rank : HB_UNKNOWN);
+	hb_json_put_integer(json, "device",
+			    device ? device->profile->devices.items[device->device].id
+				   : HB_UNKNOWN);
+	put_party(json, "victim", job, &finding->victim);
+	put_culprit(json, job, finding);
+	hb_json_put_string(json, "op", finding->op);
+	hb_json_open_array(json, "cpus");
+	HB_EACH_CPU(cpu, &finding->cpus)
+		hb_json_put_integer(json, NULL, cpu);
+	hb_json_close_array(json);
+	hb_json_put_integer(json, "count", finding->count);
+	hb_json_put_integer(json, "free_ns", device ? finding->cost_ns : HB_UNKNOWN);
+	hb_json_put_integer(json, "delay_ns", device ? HB_UNKNOWN : finding->cost_ns);
+	hb_json_put_null(json, "recoverable_ns");
+
+	hb_json_open_object(json, "worst");
+	hb_json_put_integer(json, "start_ns", finding->worst.start_ns);
+	hb_json_put_integer(json, "duration_ns", hb_range_ns(finding->worst));
+	hb_json_close_object(json);
+	hb_json_open_array(json, "chain");
+	for (size_t i = 0; i < finding->chain_length; i++)
+		put_party(json, NULL, job, &finding->chain[i]);
+	hb_json_close_array(json);
+
+	hb_json_put_string(json, "summary", hb_describe_finding(finding).text);
+	HB_TRY(put_advice(json, finding));
+	hb_json_open_array(json, "commands");
+	HB_EACH(command, &finding->commands)
+		hb_json_put_string(json, NULL, *command);
+	hb_json_close_array(json);
+	hb_json_close_object(json);
+	return 0;
+}
+
+static void put_trace(struct hb_json_writer *json, const struct hb_job *job,
+		      const struct hb_report *report)
+{
+	const struct hb_trace *trace = job->trace;
+
+	if (!trace) {
+		hb_json_put_null(json, "trace");
+		return;
+	}
+	hb_json_open_object(json, "trace");
+	hb_json_put_string(json, "path", trace->path);
+	hb_json_put_string(json, "host", trace->snapshot ? trace->snapshot->host_name : NULL);
+	hb_json_put_integer(json, "first_ns", trace->range.start_ns);
+	hb_json_put_integer(json, "last_ns", trace->range.end_ns);
+	hb_json_put_integer(json, "cpus", hb_cpuset_count(&trace->cpus));
+	hb_json_put_integer(json, "events", trace->nr_events);
+	hb_json_put_integer(json, "switches", trace->nr_switches);
+	hb_json_put_integer(json, "lost_events",
+			    trace->nr_lost_events || !trace->nr_loss_gaps ? trace->nr_lost_events
+									  : HB_UNKNOWN);
+	hb_json_open_array(json, "threads");
+	HB_EACH(party, &report->dispatchers) {
+		const struct hb_thread *thread = &trace->threads.items[party->thread];
+
+		hb_json_open_object(json, NULL);
+		put_party_members(json, job, party);
+		hb_json_put_integer(json, "running_ns", thread->running_ns);
+		hb_json_put_integer(json, "runnable_ns", thread->runnable_ns);
+		hb_json_put_integer(json, "sleeping_ns", thread->sleeping_ns);
+		hb_json_close_object(json);
+	}
+	hb_json_close_array(json);
+	hb_json_close_object(json);
+}
+
+int hb_report_write_json(const struct hb_job *job, const struct hb_report *report, FILE *out)
+{
+	struct hb_json_writer json = { .file = out, .indented_depth = 3 };
+
+	hb_json_open_object(&json, NULL);
+	hb_json_put_integer(&json, "schema", SCHEMA);
+	hb_json_open_array(&json, "devices");
+	HB_EACH(device, &report->devices)
+		put_device(&json, job, device);
+	hb_json_close_array(&json);
+
+	hb_json_open_array(&json, "findings");
+	HB_EACH(finding, &report->findings)
+		HB_TRY(put_finding(&json, job, report, finding));
+	hb_json_close_array(&json);
+
+	/* Ranks are not compared with each other, so none is named. */
+	hb_json_open_array(&json, "slow_ranks");
+	hb_json_close_array(&json);
+	put_trace(&json, job, report);
+
+	hb_json_open_array(&json, "warnings");
+	HB_EACH(line, &job->warnings.lines)
+		hb_json_put_string(&json, NULL, *line);
+	hb_json_close_array(&json);
+	hb_json_close_object(&json);
+	return 0;
+}

@@ -1,0 +1,12 @@
+/* A report, written out. The caller checks the stream for errors. */
+#pragma once
+#include "core/job.h"
+#include "core/report.h"
+
+#include <stdio.h>
+
+/* One screen: the verdict and its fix, then the evidence. */
+void hb_report_write_text(const struct hb_job *job, const struct hb_report *report, FILE *out);
+
+/* Everything, with the keys of docs/json.md. Returns 0 or -ENOMEM. */
+int hb_report_write_json(const struct hb_job *job, const struct hb_report *report, FILE *out);

@@ -1,0 +1,26 @@
+/* What is known of threads and interrupts by their names. */
+#pragma once
+#include "core/job.h"
+#include "core/report.h"
+
+/* A thread as a profile, a trace or both know it. Either index may be HB_NONE. */
+struct hb_actor {
+	uint32_t lane;
+	uint32_t thread;
+};
+
+/* @profile may be NULL if @actor has no lane. */
+struct hb_party hb_party_of(const struct hb_job *job, const struct hb_profile *profile,
+			    struct hb_actor actor);
+
+/* The role that a thread's name gives away, or HB_ROLE_NONE. */
+enum hb_role hb_role_by_name(const char *name);
+
+bool hb_is_kernel_thread(const struct hb_trace *trace, uint32_t thread);
+/* Whether sched_setaffinity() would refuse it. */
+bool hb_is_unmovable(const struct hb_trace *trace, uint32_t thread);
+
+/* What a sleep was for, given the interrupt that ended it: a timer, I/O, or unknown. */
+enum hb_cause hb_cause_of_wake(const struct hb_trace *trace, uint32_t interrupt);
+/* Whether every CPU has this interrupt for itself, so that it cannot be moved or escaped. */
+bool hb_is_cpu_local(const struct hb_trace *trace, uint32_t interrupt);

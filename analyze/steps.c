@@ -1,0 +1,102 @@
+/*
+ * A step runs from the first task launched in it to the later of its last task's end and its host
+ * span's end. As in the vendor's step_trace_time.csv, a bubble counts whole where it starts.
+ */
+#include "analyze/bubbles.h"
+#include "core/error.h"
+#include "core/text.h"
+
+static int compare_steps(const void *left, const void *right)
+{
+	return hb_compare(((const struct hb_step *)left)->host.start_ns,
+			  ((const struct hb_step *)right)->host.start_ns);
+}
+
+static int collect(struct hb_device_report *device)
+{
+	const struct hb_profile *profile = device->profile;
+
+	HB_EACH(span, &profile->spans) {
+		if (span->kind != HB_SPAN_STEP)
+			continue;
+
+		const char *mark = strrchr(hb_names_text(&profile->names, span->name), '#');
+		struct hb_step step = {
+			.number = HB_UNKNOWN,
+			.host = { span->start_ns, span->end_ns },
+			.range = { INT64_MAX, span->end_ns },
+		};
+		if (mark)
+			hb_parse_integer(hb_str_of(mark + 1), &step.number);
+		HB_TRY(HB_PUSH(&device->steps, step));
+	}
+	HB_SORT(&device->steps, compare_steps);
+	return 0;
+}
+
+/* When the program asked for a task, which is before any wait in the queue. */
+static int64_t origin_ns(struct hb_activities *activities, const struct hb_launch *launch)
+{
+	const struct hb_span *spans = activities->profile->spans.items;
+	uint32_t dequeue =
+		hb_dequeue_before(activities, launch->lane, launch->call.start_ns + 1).value;
+
+	if (dequeue == HB_NONE || spans[dequeue].link == HB_NONE)
+		return launch->call.start_ns;
+	return spans[spans[dequeue].link].start_ns;
+}
+
+static struct hb_step *step_at(struct hb_device_report *device, int64_t host_ns)
+{
+	size_t low = 0;
+	size_t high = device->steps.nr;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (device->steps.items[middle].host.start_ns <= host_ns)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low > 0 && host_ns < device->steps.items[low - 1].host.end_ns
+		       ? &device->steps.items[low - 1]
+		       : NULL;
+}
+
+int hb_find_steps(struct hb_device_report *device, struct hb_activities *activities)
+{
+	const struct hb_profile *profile = device->profile;
+
+	HB_TRY(collect(device));
+	HB_EACH(span, &profile->spans) {
+		if (!hb_span_is_task(span) || span->link == HB_NONE ||
+		    profile->lanes.items[span->lane].device != device->device)
+			continue;
+
+		struct hb_step *step = step_at(
+			device, origin_ns(activities, &profile->launches.items[span->link]));
+		if (step) {
+			step->range.start_ns = hb_min(step->range.start_ns, span->start_ns);
+			step->range.end_ns = hb_max(step->range.end_ns, span->end_ns);
+		}
+	}
+
+	size_t kept = 0;
+	size_t next = 0;
+	HB_EACH(step, &device->steps) {
+		if (step->range.start_ns == INT64_MAX)
+			continue;
+		for (; next < device->bubbles.nr; next++) {
+			struct hb_range bubble = device->bubbles.items[next].range;
+
+			if (bubble.start_ns >= step->range.end_ns)
+				break;
+			if (bubble.start_ns >= step->range.start_ns)
+				step->free_ns += hb_range_ns(bubble);
+		}
+		device->steps.items[kept++] = *step;
+	}
+	device->steps.nr = kept;
+	return 0;
+}

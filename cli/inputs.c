@@ -1,0 +1,22 @@
+#include "cli/inputs.h"
+#include "cli/cli.h"
+
+int cli_input_option(int option, char **argv, struct hb_load_options *load)
+{
+	if (option != CLI_OPTION_CLOCK_OFFSET)
+		return cli_option_error(argv[0], option, argv);
+	if (!hb_parse_integer(hb_str_of(optarg), &load->clock_offset_ns) ||
+	    load->clock_offset_ns < -HB_MAX_TIME_NS / 2 || load->clock_offset_ns > HB_MAX_TIME_NS)
+		return cli_usage_error(argv[0], "--clock-offset takes whole nanoseconds, not '%s'",
+				       optarg);
+	return CLI_OK;
+}
+
+int cli_input_paths(int argc, char **argv, struct hb_load_options *load)
+{
+	if (optind == argc)
+		return cli_usage_error(argv[0], "%s needs a trace, a profile or both", argv[0]);
+	load->paths = argv + optind;
+	load->nr_paths = (size_t)(argc - optind);
+	return CLI_OK;
+}

@@ -1,0 +1,23 @@
+/* The options that say how to read inputs, shared by the commands that do. */
+#pragma once
+#include "convert/load.h"
+
+#include <getopt.h>
+
+#define CLI_OPTION_CLOCK_OFFSET 0x100
+#define CLI_INPUT_OPTIONS                                                        \
+	{                                                                        \
+		"clock-offset", required_argument, NULL, CLI_OPTION_CLOCK_OFFSET \
+	}
+
+#define CLI_INPUT_HELP                                                                         \
+	"An INPUT is a trace.dat, the kernel's ftrace text, an Ascend profile (*_ascend_pt,\n" \
+	"PROF_*, trace_view.json), or a directory that holds them.\n"
+#define CLI_CLOCK_OFFSET_HELP \
+	"      --clock-offset NS  profile time less trace time, where the files do not give it\n"
+
+/* Handles what getopt_long() returned that the command itself does not. Returns an exit status. */
+int cli_input_option(int option, char **argv, struct hb_load_options *load);
+
+/* Takes what is left of the command line as inputs. Returns an exit status. */
+int cli_input_paths(int argc, char **argv, struct hb_load_options *load);

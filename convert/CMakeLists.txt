@@ -1,0 +1,2 @@
+hb_layer(convert)
+target_link_libraries(hb_convert PUBLIC hb_core PRIVATE PkgConfig::TRACEEVENT)

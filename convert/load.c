@@ -1,0 +1,120 @@
+#include "convert/load.h"
+#include "convert/clocks.h"
+#include "convert/read/ascend.h"
+#include "convert/read/dat.h"
+#include "convert/read/ftrace_text.h"
+#include "convert/read/inputs.h"
+#include "convert/thread_match.h"
+#include "core/input.h"
+
+#include <sys/stat.h>
+
+int hb_trace_open(const char *path, struct hb_trace **out, struct hb_warnings *warnings,
+		  struct hb_error *err)
+{
+	struct hb_input in;
+
+	HB_TRY(hb_input_open(&in, path, 0, err));
+
+	bool is_dat = hb_dat_recognise(in.at);
+	hb_input_close(&in);
+
+	struct hb_trace *trace = hb_trace_new(path);
+	if (!trace)
+		return -ENOMEM;
+
+	int status = is_dat ? hb_dat_open(trace, warnings, err) : hb_ftrace_text_open(trace, err);
+	if (status < 0)
+		hb_trace_free(trace);
+	else
+		*out = trace;
+	return status;
+}
+
+static int refuse_overwrite(const char *output, const char *input, struct hb_error *err)
+{
+	struct stat old;
+	struct stat source;
+
+	if (!output || !input || stat(output, &old) != 0 || stat(input, &source) != 0 ||
+	    old.st_dev != source.st_dev || old.st_ino != source.st_ino)
+		return 0;
+	return hb_fail(err, EINVAL, "%s: is also an input; give -o another name", output);
+}
+
+static int compare_profiles(const void *left, const void *right)
+{
+	const struct hb_profile *a = *(struct hb_profile *const *)left;
+	const struct hb_profile *b = *(struct hb_profile *const *)right;
+
+	return a->rank != b->rank ? hb_compare(a->rank, b->rank) : strverscmp(a->path, b->path);
+}
+
+/* One bad rank does not cost the user the others. */
+static int read_profiles(const struct hb_load_options *options, const struct hb_inputs *inputs,
+			 struct hb_job *job, struct hb_error *err)
+{
+	HB_TRY(HB_RESERVE(&job->profiles, inputs->profiles.nr));
+	HB_EACH(files, &inputs->profiles) {
+		bool is_last_hope = job->profiles.nr == 0 && files == HB_LAST(&inputs->profiles);
+
+		HB_EACH(path, &files->list)
+			HB_TRY(refuse_overwrite(options->output_path, *path, err));
+
+		int status =
+			hb_ascend_read(files, options->for_drawing,
+				       &job->profiles.items[job->profiles.nr], &job->warnings, err);
+		if (status == 0)
+			job->profiles.nr++;
+		else if (status == -ENOMEM || is_last_hope)
+			return status;
+		else
+			hb_warn(&job->warnings, "%s. Going on without this profile", err->message);
+	}
+	HB_SORT(&job->profiles, compare_profiles);
+	return 0;
+}
+
+/* A 30 s trace often surrounds a 1 s profile: keep only what can matter. */
+static struct hb_range wanted_range(const struct hb_job *job)
+{
+	struct hb_range range = { INT64_MAX, INT64_MIN };
+
+	HB_EACH(profile, &job->profiles) {
+		if ((*profile)->raw_offset_ns == 0) {
+			range.start_ns = hb_min(range.start_ns, (*profile)->range.start_ns);
+			range.end_ns = hb_max(range.end_ns, (*profile)->range.end_ns);
+		}
+	}
+	return job->profiles.nr > 0 ? range : (struct hb_range){ INT64_MIN, INT64_MAX };
+}
+
+static int load(const struct hb_load_options *options, const struct hb_inputs *inputs,
+		struct hb_job *job, struct hb_error *err)
+{
+	HB_TRY(refuse_overwrite(options->output_path, inputs->trace_path, err));
+	if (inputs->trace_path)
+		HB_TRY(hb_trace_open(inputs->trace_path, &job->trace, &job->warnings, err));
+	HB_TRY(read_profiles(options, inputs, job, err));
+	HB_TRY(hb_clocks_align(job, options->clock_offset_ns, err));
+	if (!job->trace || (options->for_drawing && job->profiles.nr == 0))
+		return 0;
+
+	HB_TRY(hb_timeline_build(job->trace, wanted_range(job), &job->timeline, err));
+	hb_trace_warn(job->trace, &job->warnings);
+	HB_TRY(hb_clocks_check_overlap(job, err));
+	hb_match_threads(job);
+	return 0;
+}
+
+int hb_job_load(const struct hb_load_options *options, struct hb_job *job, struct hb_error *err)
+{
+	struct hb_inputs inputs = { 0 };
+	int status =
+		hb_inputs_find(options->paths, options->nr_paths, &inputs, &job->warnings, err);
+
+	if (status == 0)
+		status = load(options, &inputs, job, err);
+	hb_inputs_free(&inputs);
+	return status;
+}

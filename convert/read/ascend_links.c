@@ -1,0 +1,215 @@
+/*
+ * Links each dequeue to its enqueue and each task to its launch. Profiles give these as flows, as
+ * ids in the arguments, or both, and each way is missing from some real captures.
+ */
+#include "convert/read/ascend_import.h"
+
+struct linker {
+	struct hb_ascend_import *import;
+	struct hb_profile *profile;
+	uint32_t *ids;	     /* by span: its connection or correlation id */
+	uint32_t *enclosing; /* by span: the last one of its lane that was open at its start */
+	struct hb_map enqueue_by_id;
+	struct hb_map call_by_id;
+};
+
+static bool is_call(const struct hb_span *span)
+{
+	return span->kind == HB_SPAN_API || span->kind == HB_SPAN_SYNC ||
+	       span->kind == HB_SPAN_BLOCKING_COPY;
+}
+
+static int index_spans(struct linker *linker)
+{
+	struct hb_span *spans = linker->profile->spans.items;
+
+	for (uint32_t i = 0; i < linker->profile->spans.nr; i++) {
+		uint32_t open = i > 0 && spans[i - 1].lane == spans[i].lane ? i - 1 : HB_NONE;
+		uint32_t id = spans[i].link;
+
+		while (open != HB_NONE && spans[open].end_ns < spans[i].start_ns)
+			open = linker->enclosing[open];
+		linker->enclosing[i] = open;
+		linker->ids[i] = id;
+		spans[i].link = HB_NONE;
+		if (id != HB_NONE && spans[i].kind == HB_SPAN_ENQUEUE)
+			HB_TRY(hb_map_put(&linker->enqueue_by_id, id, i));
+		if (id != HB_NONE && is_call(&spans[i]))
+			HB_TRY(hb_map_put(&linker->call_by_id, id, i));
+	}
+	return 0;
+}
+
+static bool suits(const struct hb_ascend_flow_end *end, const struct hb_span *span)
+{
+	switch (end->kind) {
+	case HB_ASCEND_FLOW_QUEUE:
+		return span->kind == (end->is_start ? HB_SPAN_ENQUEUE : HB_SPAN_DEQUEUE);
+	case HB_ASCEND_FLOW_LAUNCH:
+		/* Tasks can share a start, and each has its own flow. */
+		return end->is_start ? is_call(span)
+				     : hb_span_is_task(span) && span->link == HB_NONE;
+	default:
+		return span->kind == HB_SPAN_OP || hb_span_is_task(span);
+	}
+}
+
+/* The span that a flow's end lies in: the innermost that suits it, else the innermost. */
+static uint32_t bind_end(const struct linker *linker, const struct hb_ascend_flow_end *end)
+{
+	const struct hb_profile *profile = linker->profile;
+	uint32_t lane = linker->import->rows.items[end->row].lane;
+	uint32_t after = hb_lane_seek(profile, lane, end->time_ns + 1);
+	uint32_t innermost = HB_NONE;
+
+	if (after == profile->lanes.items[lane].first_span)
+		return HB_NONE;
+	for (uint32_t i = after - 1; i != HB_NONE; i = linker->enclosing[i]) {
+		const struct hb_span *span = &profile->spans.items[i];
+
+		if (span->end_ns < end->time_ns)
+			continue;
+		if (innermost == HB_NONE)
+			innermost = i;
+		/* A flow ends at the very start of its span. */
+		if (suits(end, span) && (end->is_start || span->start_ns == end->time_ns))
+			return i;
+	}
+	return innermost;
+}
+
+static int add_launch(struct hb_profile *profile, uint32_t task, struct hb_launch launch)
+{
+	profile->lanes.items[launch.lane].launches = true;
+	profile->spans.items[task].link = (uint32_t)profile->launches.nr;
+	return HB_PUSH(&profile->launches, launch);
+}
+
+static int link_launch(struct linker *linker, const struct hb_ascend_flow_end *start, uint32_t from,
+		       uint32_t task)
+{
+	struct hb_profile *profile = linker->profile;
+	struct hb_launch launch = {
+		.call = { start->time_ns, start->time_ns },
+		.lane = linker->import->rows.items[start->row].lane,
+	};
+
+	if (!hb_span_is_task(&profile->spans.items[task]) ||
+	    profile->spans.items[task].link != HB_NONE ||
+	    profile->lanes.items[launch.lane].kind != HB_LANE_THREAD)
+		return 0;
+	/* Level0 has no span for the call, but the dequeue around it bounds it. */
+	if (from != HB_NONE && (is_call(&profile->spans.items[from]) ||
+				profile->spans.items[from].kind == HB_SPAN_DEQUEUE))
+		launch.call.end_ns = profile->spans.items[from].end_ns;
+	return add_launch(profile, task, launch);
+}
+
+static int link_flow(struct linker *linker, const struct hb_ascend_flow_end *start,
+		     const struct hb_ascend_flow_end *finish)
+{
+	struct hb_profile *profile = linker->profile;
+	struct hb_span *spans = profile->spans.items;
+	struct hb_flow flow = {
+		.from = bind_end(linker, start),
+		.to = bind_end(linker, finish),
+		.from_lane = linker->import->rows.items[start->row].lane,
+		.from_ns = start->time_ns,
+	};
+
+	if (flow.to == HB_NONE || flow.to == flow.from)
+		return 0;
+	if (start->kind == HB_ASCEND_FLOW_LAUNCH)
+		HB_TRY(link_launch(linker, start, flow.from, flow.to));
+	if (start->kind == HB_ASCEND_FLOW_QUEUE && flow.from != HB_NONE &&
+	    spans[flow.from].kind == HB_SPAN_ENQUEUE && spans[flow.to].kind == HB_SPAN_DEQUEUE)
+		spans[flow.to].link = flow.from;
+	return linker->import->for_drawing ? HB_PUSH(&profile->flows, flow) : 0;
+}
+
+static int compare_flow_ends(const void *left, const void *right)
+{
+	const struct hb_ascend_flow_end *a = left;
+	const struct hb_ascend_flow_end *b = right;
+
+	if (a->key != b->key)
+		return a->key < b->key ? -1 : 1;
+	if (a->is_start != b->is_start)
+		return a->is_start ? -1 : 1;
+	return hb_compare(a->time_ns, b->time_ns);
+}
+
+/* An id can have no start, no end, or several: each end goes with the last start before it. */
+static int link_flows(struct linker *linker)
+{
+	const struct hb_ascend_flow_end *start = NULL;
+
+	HB_SORT(&linker->import->flow_ends, compare_flow_ends);
+	HB_EACH(end, &linker->import->flow_ends) {
+		if (!start || start->key != end->key)
+			start = end->is_start ? end : NULL;
+		if (!start || end->is_start)
+			continue;
+		while (start[1].is_start && start[1].time_ns <= end->time_ns)
+			start++;
+		HB_TRY(link_flow(linker, start, end));
+	}
+	return 0;
+}
+
+static int link_by_id(struct linker *linker, uint32_t index)
+{
+	struct hb_profile *profile = linker->profile;
+	struct hb_span *span = &profile->spans.items[index];
+	bool is_dequeue = span->kind == HB_SPAN_DEQUEUE;
+
+	if (span->link != HB_NONE || linker->ids[index] == HB_NONE ||
+	    (!is_dequeue && !hb_span_is_task(span)))
+		return 0;
+
+	uint32_t from = hb_map_get(is_dequeue ? &linker->enqueue_by_id : &linker->call_by_id,
+				   linker->ids[index]);
+	if (from == HB_NONE)
+		return 0;
+
+	const struct hb_span *origin = &profile->spans.items[from];
+	if (is_dequeue)
+		span->link = from;
+	else
+		HB_TRY(add_launch(
+			profile, index,
+			(struct hb_launch){ { origin->start_ns, origin->end_ns }, origin->lane }));
+	/* A collective has hundreds of parts with its id: arrows to those would hide the rest. */
+	if (!linker->import->for_drawing || !(is_dequeue || hb_span_is_busy(span)))
+		return 0;
+	return HB_PUSH(&profile->flows,
+		       (struct hb_flow){ from, index, origin->lane, origin->start_ns });
+}
+
+static int link_all(struct linker *linker)
+{
+	if (!linker->ids || !linker->enclosing)
+		return -ENOMEM;
+	HB_TRY(index_spans(linker));
+	HB_TRY(link_flows(linker));
+	for (uint32_t i = 0; i < linker->profile->spans.nr; i++)
+		HB_TRY(link_by_id(linker, i));
+	return 0;
+}
+
+int hb_ascend_link(struct hb_ascend_import *import)
+{
+	struct linker linker = {
+		.import = import,
+		.profile = import->profile,
+		.ids = calloc(import->profile->spans.nr, sizeof(uint32_t)),
+		.enclosing = calloc(import->profile->spans.nr, sizeof(uint32_t)),
+	};
+	int status = link_all(&linker);
+
+	free(linker.ids);
+	free(linker.enclosing);
+	hb_map_free(&linker.enqueue_by_id);
+	hb_map_free(&linker.call_by_id);
+	return status;
+}

@@ -1,0 +1,38 @@
+/* Reads the events of a Chrome trace JSON file, one at a time, whichever profiler wrote it. */
+#pragma once
+#include "core/error.h"
+#include "core/profile.h"
+
+/* Integers that the event lacks are HB_UNKNOWN, and names HB_NO_NAME. */
+struct hb_chrome_event {
+	char phase;
+	hb_name name;
+	hb_name category;
+	int64_t pid;
+	int64_t tid;
+	int64_t time_ns;
+	int64_t duration_ns;
+	uint64_t id; /* a hash of its text, which can exceed 64 bits */
+	bool has_id;
+	HB_VEC(struct hb_arg) args; /* the scalar ones among those wanted */
+	int64_t numbers[4];	    /* by position in hb_chrome_reader.number_args */
+};
+
+struct hb_chrome_reader {
+	struct hb_names *names;
+	struct hb_warnings *warnings;
+	/* Arguments to put in numbers[], and to put in args. Each list ends with NULL. */
+	const char *const *number_args;
+	const char *const *text_args;
+	bool wants_all_args;
+	/* Returns 0, -EBADMSG to count the event as damaged, or another errno to stop. */
+	int (*on_event)(void *self, const struct hb_chrome_event *event);
+	void *self;
+};
+
+/* Takes an array of events, bare or under "traceEvents". Damage is skipped with a warning. */
+int hb_chrome_read(const struct hb_chrome_reader *reader, const char *path, struct hb_error *err);
+
+/* The value of the argument called @key, or NULL. */
+const char *hb_chrome_arg(const struct hb_names *names, const struct hb_chrome_event *event,
+			  const char *key);
