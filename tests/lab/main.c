@@ -15,7 +15,7 @@ static int run_scenario(const struct lab_options *options, struct hb_error *err)
 	struct lab_run run = { 0 };
 	int status = options->playback_path
 			     ? lab_program_play_back(&program, options->playback_path, err)
-			     : lab_program_built_in(&program);
+			     : lab_program_built_in(&program, options->nr_ops);
 
 	if (status == 0)
 		status = lab_run_plan(&run, options, &program, err);

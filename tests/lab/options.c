@@ -7,6 +7,8 @@
 #include <inttypes.h>
 #include <sched.h>
 
+#define USUAL_NR_STEPS 30
+#define USUAL_NR_OPS 40
 /* A real-time intruder shuts everything else out of its CPU, so no option may make it long. */
 #define MAX_REAL_TIME_BURST_NS (500 * HB_NS_PER_MS)
 #define MAX_REAL_TIME_TOTAL_NS (5 * HB_NS_PER_S)
@@ -21,8 +23,8 @@ void lab_print_usage(FILE *out)
 	for (const struct lab_scenario *scenario = lab_scenarios; scenario->name; scenario++)
 		fprintf(out, "  %-19s %s\n", scenario->name, scenario->summary);
 	fputs("\nOptions:\n"
-	      "  --steps N           steps to run (30); the first is left without a fault\n"
-	      "  --ops N             ops in a step (40, or all of a played-back step)\n"
+	      "  --steps N           steps (30; healthy 8); the first is left without a fault\n"
+	      "  --ops N             ops in a step (40; healthy 200; played back, all)\n"
 	      "  --time-scale X      multiply every duration, for a slow machine (1)\n"
 	      "  --strength X        multiply the fault's bursts; 0 leaves the fault out (1)\n"
 	      "  --cpus P,L          CPUs of the producer and the launch thread (last two "
@@ -139,6 +141,10 @@ static int fill_defaults(struct lab_options *out, int64_t strength_permille, str
 {
 	const struct lab_scenario *scenario = out->scenario;
 
+	if (!out->nr_steps)
+		out->nr_steps = scenario->nr_steps ? scenario->nr_steps : USUAL_NR_STEPS;
+	if (!out->nr_ops && !out->playback_path)
+		out->nr_ops = scenario->nr_ops ? scenario->nr_ops : USUAL_NR_OPS;
 	out->burst_ns = lab_scaled_ns(out, scenario->burst_ns * strength_permille / 1000);
 	if (scenario->intruder_policy.rt_priority &&
 	    (out->burst_ns > MAX_REAL_TIME_BURST_NS ||
@@ -179,8 +185,7 @@ int lab_options_parse(int argc, char **argv, struct lab_options *out, struct hb_
 	};
 	int64_t strength_permille = 1000;
 
-	*out = (struct lab_options){ .nr_steps = 30,
-				     .scale_permille = 1000,
+	*out = (struct lab_options){ .scale_permille = 1000,
 				     .cpus = { HB_UNKNOWN, HB_UNKNOWN },
 				     .intruder_cpu = HB_UNKNOWN,
 				     .device = HB_UNKNOWN,

@@ -9,7 +9,7 @@ struct lab_options {
 	const char *out_dir;
 	const char *playback_path; /* NULL for the built-in ops */
 	int64_t nr_steps;
-	int64_t nr_ops; /* in a step; 0 for as many as the source of ops has */
+	int64_t nr_ops; /* in a step; 0 for all of a played-back one */
 	int64_t scale_permille;
 	int64_t burst_ns; /* with strength and scale applied; 0 without a fault */
 	int64_t cpus[LAB_NR_ROLES];

@@ -1,34 +1,28 @@
 #include "program.h"
 
-#define US HB_NS_PER_US
-#define NR_BUILT_IN_OPS 40
+#define OP(name, api, kernel, core, host_us, launch_us, device_us)                                 \
+	{                                                                                          \
+		"aten::" name, "aclnn" api, "aclnn" api "_" kernel, "AI_" core,                    \
+			(host_us)*HB_NS_PER_US, (launch_us)*HB_NS_PER_US, (device_us)*HB_NS_PER_US \
+	}
 
 /* Short on the device, so that the host's lead is still small when the second op begins. */
-static const struct lab_op first_op = {
-	"aten::embedding", "aclnnEmbedding", "aclnnEmbedding_GatherV2AiCore_GatherV2",
-	"AI_VECTOR_CORE",  40 * US,	     12 * US,
-	200 * US,
-};
+static const struct lab_op first_op =
+	OP("embedding", "Embedding", "GatherV2AiCore_GatherV2", "VECTOR_CORE", 40, 12, 200);
 
 static const struct lab_op layer[] = {
-	{ "aten::layer_norm", "aclnnLayerNorm", "aclnnLayerNorm_LayerNormV3_LayerNormV3",
-	  "AI_VECTOR_CORE", 50 * US, 14 * US, 180 * US },
-	{ "aten::addmm", "aclnnAddmm", "aclnnAddmm_MatMulCommon_MatMulV2", "AI_CORE", 70 * US,
-	  17 * US, 760 * US },
-	{ "aten::softmax", "aclnnSoftmax", "aclnnSoftmax_SoftmaxAiCore_SoftmaxV2", "AI_VECTOR_CORE",
-	  45 * US, 14 * US, 300 * US },
-	{ "aten::matmul", "aclnnMatmul", "aclnnMatmul_MatMulCommon_MatMulV2", "AI_CORE", 65 * US,
-	  17 * US, 820 * US },
-	{ "aten::gelu", "aclnnGelu", "aclnnGelu_Gelu_Gelu", "AI_VECTOR_CORE", 40 * US, 13 * US,
-	  220 * US },
-	{ "aten::add", "aclnnAdd", "aclnnAdd_AddAiCore_Add", "AI_VECTOR_CORE", 35 * US, 12 * US,
-	  140 * US },
+	OP("layer_norm", "LayerNorm", "LayerNormV3_LayerNormV3", "VECTOR_CORE", 50, 14, 180),
+	OP("addmm", "Addmm", "MatMulCommon_MatMulV2", "CORE", 70, 17, 760),
+	OP("softmax", "Softmax", "SoftmaxAiCore_SoftmaxV2", "VECTOR_CORE", 45, 14, 300),
+	OP("matmul", "Matmul", "MatMulCommon_MatMulV2", "CORE", 65, 17, 820),
+	OP("gelu", "Gelu", "Gelu_Gelu", "VECTOR_CORE", 40, 13, 220),
+	OP("add", "Add", "AddAiCore_Add", "VECTOR_CORE", 35, 12, 140),
 };
 
-int lab_program_built_in(struct lab_program *program)
+int lab_program_built_in(struct lab_program *program, size_t nr_ops)
 {
 	HB_TRY(HB_PUSH(&program->ops, first_op));
-	for (size_t i = 0; program->ops.nr < NR_BUILT_IN_OPS; i++)
+	for (size_t i = 0; program->ops.nr < nr_ops; i++)
 		HB_TRY(HB_PUSH(&program->ops, layer[i % HB_COUNT(layer)]));
 	return 0;
 }

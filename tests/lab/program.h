@@ -20,7 +20,7 @@ struct lab_program {
 };
 
 /* A small transformer, for which the host is several times faster than the device. */
-int lab_program_built_in(struct lab_program *program);
+int lab_program_built_in(struct lab_program *program, size_t nr_ops);
 
 /* The middle step of the real trace_view.json at @path. */
 int lab_program_play_back(struct lab_program *program, const char *path, struct hb_error *err);

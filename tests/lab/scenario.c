@@ -7,6 +7,9 @@ const struct lab_scenario lab_scenarios[] = {
 	{
 		.name = "healthy",
 		.summary = "the host keeps well ahead of the device",
+		/* Each step starts from an idle CPU, which a hypervisor can take 2 ms to wake. */
+		.nr_steps = 8,
+		.nr_ops = 200,
 	},
 	{
 		.name = "sq-task",

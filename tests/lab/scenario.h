@@ -16,6 +16,9 @@ struct lab_scenario {
 	int64_t burst_ns;  /* of CPU time, before scaling */
 	size_t at_op; /* each op before this one adds to the lead that the burst must outlast */
 
+	int64_t nr_steps; /* 0 for the usual number, as is the next */
+	int64_t nr_ops;
+
 	const char *slow_op; /* the op at_op takes this name, and the burst as its own work */
 	const char *slow_api;
 
