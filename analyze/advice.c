@@ -30,12 +30,9 @@ static const char *const by_cause[HB_NR_CAUSES] = {
 	[HB_CAUSE_LAUNCH] =
 		"This is the runtime's cost for each task. Launch fewer, larger tasks, by "
 		"fusing ops or capturing a graph.",
-	[HB_CAUSE_DEVICE_WAIT] =
-		"These tasks were launched in time, so nothing on the host will help.",
 	[HB_CAUSE_HOST] =
 		"The profile cannot tell slow code from a thread that was kept off its CPU. Run "
 		"'hbtrace record' while you profile, and give advise both.",
-	[HB_CAUSE_UNKNOWN] = "The inputs hold no evidence for this time.",
 };
 
 static const char guessed_advice[] =

@@ -248,7 +248,7 @@ int hb_ledger_report(struct hb_ledger *ledger, uint32_t device, int64_t least_ns
 		while (next_share < ledger->shares.nr &&
 		       ledger->shares.items[next_share].account == i)
 			next_share++;
-		if (account->total_ns >= least_ns && account->key.cause != HB_CAUSE_UNKNOWN)
+		if (account->total_ns >= least_ns && hb_cause_has_remedy(account->key.cause))
 			HB_TRY(add_finding(ledger, account, device,
 					   next_share > first_share
 						   ? &ledger->shares.items[first_share]

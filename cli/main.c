@@ -3,11 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-/* TEMPORARY until every command has landed */
-#pragma weak cli_record
-#pragma weak cli_convert
-#pragma weak cli_advise
-
 static const struct command {
 	const char *name;
 	int (*run)(int argc, char **argv);

@@ -57,6 +57,14 @@ static bool lives_during(const struct hb_thread *thread, struct hb_range range)
 	       (thread->died_ns == HB_UNKNOWN || thread->died_ns > range.start_ns);
 }
 
+/* Ftrace text has no process ids, but then the match was by the host's own ids. */
+static void learn_pid(struct hb_thread *thread, const struct hb_profile *profile,
+		      const struct hb_lane *lane)
+{
+	if (!thread->pid && thread->tid == lane->tid && profile->pid != HB_UNKNOWN)
+		thread->pid = (int32_t)profile->pid;
+}
+
 static void match_lane(struct hb_job *job, const struct hb_profile *profile, struct hb_lane *lane)
 {
 	const struct hb_trace *trace = job->trace;
@@ -87,6 +95,8 @@ static void match_lane(struct hb_job *job, const struct hb_profile *profile, str
 			    (nr_fitting == 0 || runner_up_misses <= 2 * best.nr_not_running);
 	if (is_ambiguous || is_refuted(best))
 		lane->thread = HB_NONE;
+	if (lane->thread != HB_NONE)
+		learn_pid(&trace->threads.items[lane->thread], profile, lane);
 	if (lane->thread != HB_NONE || !hb_lane_dispatches(lane))
 		return;
 

@@ -26,6 +26,12 @@ enum hb_cause {
 /* As JSON spells it. */
 const char *hb_cause_name(enum hb_cause cause);
 
+/* Causes with none count towards Free, but are never findings. */
+static inline bool hb_cause_has_remedy(enum hb_cause cause)
+{
+	return cause != HB_CAUSE_UNKNOWN && cause != HB_CAUSE_DEVICE_WAIT;
+}
+
 /* A thread's part in getting work onto a device. */
 enum hb_role {
 	HB_ROLE_NONE,
@@ -89,10 +95,10 @@ struct hb_device_report {
 	HB_VEC(struct hb_step) steps;
 };
 
-/* Idle time at which a job counts as host bound. */
+/* From 2% of the span, not counting gaps that the device leaves between tasks it already has. */
 static inline bool hb_is_host_bound(const struct hb_device_report *device)
 {
-	return device->free_ns > 0 && device->free_ns >= device->span_ns / 50;
+	return device->free_ns - device->causes_ns[HB_CAUSE_DEVICE_WAIT] > device->span_ns / 50;
 }
 
 #define HB_MAX_CHAIN 8

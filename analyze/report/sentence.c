@@ -67,9 +67,7 @@ static const char *template_of(const struct hb_finding *finding)
 		[HB_CAUSE_GC] = "$v collected garbage",
 		[HB_CAUSE_HOST_COMPUTE] = "$v was computing$o",
 		[HB_CAUSE_LAUNCH] = "$v was launching a task$o",
-		[HB_CAUSE_DEVICE_WAIT] = "The device held back a task that was launched in time",
 		[HB_CAUSE_HOST] = "$v was late$o",
-		[HB_CAUSE_UNKNOWN] = "The device sat idle for no known reason",
 	};
 
 	if (!finding->victim.name && finding->cause == HB_CAUSE_COPY)

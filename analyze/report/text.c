@@ -81,7 +81,7 @@ static bool has_exited(const struct page *page, const struct hb_finding *finding
 }
 
 /* The first finding, and the next few that have something to paste. */
-static void print_fixes(const struct page *page)
+static void print_fixes(const struct page *page, bool has_overview)
 {
 	const struct hb_finding *last = NULL;
 	bool has_stale_ids = false;
@@ -90,7 +90,8 @@ static void print_fixes(const struct page *page)
 	HB_EACH(finding, &page->report->findings) {
 		if (last && (finding->commands.nr == 0 || nr_printed == MAX_FIXES))
 			continue;
-		print_finding(page, finding, !last || last->device != finding->device);
+		print_finding(page, finding,
+			      last ? last->device != finding->device : !has_overview);
 		has_stale_ids |= has_exited(page, finding);
 		last = finding;
 		nr_printed++;
@@ -139,24 +140,31 @@ static void print_details(const struct page *page, const struct hb_device_report
 	}
 }
 
+static enum hb_cause largest_cause(const int64_t causes_ns[HB_NR_CAUSES])
+{
+	int largest = 0;
+
+	for (int cause = 0; cause < HB_NR_CAUSES; cause++)
+		largest = causes_ns[cause] > causes_ns[largest] ? cause : largest;
+	return largest;
+}
+
 static void print_causes(const struct page *page, const struct hb_device_report *device)
 {
 	int64_t left_ns[HB_NR_CAUSES];
 	int64_t rest_ns = device->free_ns;
+	int64_t negligible_ns = device->free_ns / 2000; /* would print as 0.0% */
 
 	memcpy(left_ns, device->causes_ns, sizeof(left_ns));
-	for (int row = 0; row < MAX_CAUSES && rest_ns > 0; row++) {
-		enum hb_cause largest = 0;
+	for (int row = 0; row < MAX_CAUSES && rest_ns > negligible_ns; row++) {
+		enum hb_cause largest = largest_cause(left_ns);
 
-		for (int cause = 0; cause < HB_NR_CAUSES; cause++)
-			largest =
-				left_ns[cause] > left_ns[largest] ? (enum hb_cause)cause : largest;
 		print_row(page, 2, hb_cause_name(largest), left_ns[largest], device->free_ns, 0);
 		print_details(page, device, largest);
 		rest_ns -= left_ns[largest];
 		left_ns[largest] = 0;
 	}
-	if (rest_ns > 0)
+	if (rest_ns > negligible_ns)
 		print_row(page, 2, "other causes", rest_ns, device->free_ns, 0);
 	print_row(page, 2, "Free", device->free_ns, device->free_ns, (int64_t)device->bubbles.nr);
 }
@@ -213,12 +221,8 @@ static void print_devices(const struct page *page)
 	fprintf(page->out, "\n  %-12s %9s %10s %14s %9s %7s  %s\n", "", "Span", "Computing",
 		"Communication", "Free", "", "Largest cause");
 	for (size_t i = 0; i < MAX_DEVICES && (device = next_worst(page, device)); i++) {
-		enum hb_cause largest = 0;
+		enum hb_cause largest = largest_cause(device->causes_ns);
 
-		for (int cause = 0; cause < HB_NR_CAUSES; cause++)
-			largest = device->causes_ns[cause] > device->causes_ns[largest]
-					  ? (enum hb_cause)cause
-					  : largest;
 		fprintf(page->out, "  %-12s %9s %10s %14s %9s %7s  %s\n",
 			hb_device_title(device).text, hb_duration(device->span_ns).text,
 			hb_duration(device->computing_ns).text,
@@ -232,24 +236,39 @@ static void print_devices(const struct page *page)
 			nr_devices - MAX_DEVICES);
 }
 
+/* Leads with the whole picture where the first finding is only a small part of it. */
+static bool print_overview(const struct page *page, const struct hb_device_report *device)
+{
+	const struct hb_finding *first =
+		page->report->findings.nr ? page->report->findings.items : NULL;
+	enum hb_cause cause = largest_cause(device->causes_ns);
+	struct hb_label share = hb_percent(device->causes_ns[cause], device->free_ns);
+	struct hb_sentence verdict = verdict_of(device);
+
+	if (!first && !hb_is_host_bound(device))
+		paragraph(page, 0, "%sThe job is not host bound: nothing to fix.", verdict.text);
+	else if (first && (first->commands.nr > 0 || first->cost_ns > device->causes_ns[cause] / 2))
+		return false;
+	else if (cause == HB_CAUSE_UNKNOWN)
+		paragraph(page, 0, "%sThe inputs cannot explain %s of it.", verdict.text,
+			  share.text);
+	else if (cause == HB_CAUSE_DEVICE_WAIT)
+		paragraph(page, 0, "%s%s of it is gaps between tasks that were launched in time.",
+			  verdict.text, share.text);
+	else
+		paragraph(page, 0, "%s%s of it is '%s', in many small parts.", verdict.text,
+			  share.text, hb_cause_name(cause));
+	return true;
+}
+
 static void print_profiled(const struct page *page)
 {
 	const struct hb_report *report = page->report;
 	const struct hb_device_report *device = report->findings.nr > 0
 							? device_of(page, report->findings.items)
 							: next_worst(page, NULL);
-	int64_t unknown_ns = device->causes_ns[HB_CAUSE_UNKNOWN];
-	bool is_mostly_unknown = hb_is_host_bound(device) && unknown_ns > device->free_ns / 2;
 
-	if (is_mostly_unknown)
-		paragraph(page, 0, "%sThe inputs cannot explain %s of it.", verdict_of(device).text,
-			  hb_percent(unknown_ns, device->free_ns).text);
-	else if (report->findings.nr == 0)
-		paragraph(page, 0, "%s%s", verdict_of(device).text,
-			  hb_is_host_bound(device) ? "No single cause stands out."
-						   : "The job is not host bound: nothing to fix.");
-	print_fixes(page);
-
+	print_fixes(page, print_overview(page, device));
 	fprintf(page->out, "\nWhere the Free of %s went, in a span of %s:\n",
 		hb_device_title(device).text, hb_duration(device->span_ns).text);
 	print_causes(page, device);
@@ -282,7 +301,7 @@ static void print_unprofiled(const struct page *page)
 	if (report->findings.nr == 0)
 		paragraph(page, 0, "Nothing kept %s off a CPU for long.",
 			  report->dispatchers_are_guessed ? "them" : "the dispatch threads");
-	print_fixes(page);
+	print_fixes(page, true);
 
 	if (report->findings.nr > 0)
 		fprintf(page->out, "\nDelays, in a trace of %s:\n", hb_duration(span_ns).text);

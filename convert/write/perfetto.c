@@ -1,0 +1,170 @@
+#include "convert/write/perfetto.h"
+#include "convert/load.h"
+#include "convert/write/perfetto_profile.h"
+#include "convert/write/perfetto_sched.h"
+#include "core/output.h"
+
+#include <inttypes.h>
+
+#define INTERNED_STATE_CLEARED 1
+
+enum clock_id {
+	CLOCK_ID_REALTIME = 1,
+	CLOCK_ID_MONOTONIC_RAW = 5,
+	CLOCK_ID_BOOTTIME = 6
+};
+
+/* Perfetto takes unlabelled times for BOOTTIME. One snapshot lets it show wall time as well. */
+static int write_clocks(struct hb_pf *pf, const struct hb_job *job)
+{
+	static const enum clock_id ids[] = { CLOCK_ID_BOOTTIME, CLOCK_ID_MONOTONIC_RAW,
+					     CLOCK_ID_REALTIME };
+	Pf__TracePacket packet = PF__TRACE_PACKET__INIT;
+	Pf__ClockSnapshot snapshot = PF__CLOCK_SNAPSHOT__INIT;
+	Pf__Clock clocks[HB_COUNT(ids)];
+	Pf__Clock *pointers[HB_COUNT(ids)];
+	int64_t wall_ns = job->profiles.nr > 0 ? job->profiles.items[0]->wall_offset_ns
+					       : hb_trace_wall_offset_ns(job->trace);
+
+	for (size_t i = 0; i < HB_COUNT(ids); i++) {
+		pf__clock__init(&clocks[i]);
+		clocks[i].clock_id = ids[i];
+		clocks[i].timestamp = ids[i] == CLOCK_ID_REALTIME ? (uint64_t)wall_ns : 0;
+		pointers[i] = &clocks[i];
+	}
+	snapshot.clocks = pointers;
+	snapshot.n_clocks = HB_COUNT(ids) - (wall_ns < 0);
+	packet.clock_snapshot = &snapshot;
+	packet.has_sequence_flags = true;
+	packet.sequence_flags = INTERNED_STATE_CLEARED;
+	return hb_pf_packet(pf, &packet);
+}
+
+/* Perfetto reads prev_state by the kernel's release, and we always write the bits of 4.14 on. */
+static int write_system(struct hb_pf *pf, const struct hb_snapshot *snapshot)
+{
+	Pf__TracePacket packet = PF__TRACE_PACKET__INIT;
+	Pf__SystemInfo system = PF__SYSTEM_INFO__INIT;
+	Pf__Utsname utsname = PF__UTSNAME__INIT;
+	const char *release = snapshot ? snapshot->kernel_release : NULL;
+	bool is_modern = release && release[0] >= '1' && release[0] <= '9' &&
+			 strverscmp(release, "4.14") >= 0;
+
+	utsname.sysname = "Linux";
+	utsname.release = is_modern ? (char *)release : "4.20 (assumed)";
+	utsname.machine = snapshot ? (char *)snapshot->machine : NULL;
+	system.utsname = &utsname;
+	packet.system_info = &system;
+	return hb_pf_packet(pf, &packet);
+}
+
+static int64_t rank_of_process(const struct hb_job *job, int32_t pid)
+{
+	HB_EACH(profile, &job->profiles) {
+		HB_EACH(lane, &(*profile)->lanes) {
+			if (lane->thread != HB_NONE &&
+			    job->trace->threads.items[lane->thread].pid == pid)
+				return (*profile)->rank;
+		}
+	}
+	return HB_UNKNOWN;
+}
+
+static int write_tree_entry(struct hb_pf *pf, const struct hb_job *job, uint32_t index)
+{
+	const struct hb_thread *source = &job->trace->threads.items[index];
+	int64_t rank = source->pid == source->tid ? rank_of_process(job, source->pid) : HB_UNKNOWN;
+	Pf__TracePacket packet = PF__TRACE_PACKET__INIT;
+	Pf__ProcessTree tree = PF__PROCESS_TREE__INIT;
+	Pf__Process process = PF__PROCESS__INIT;
+	Pf__Thread thread = PF__THREAD__INIT;
+	char title[64];
+
+	thread.tid = source->tid;
+	thread.tgid = source->pid;
+	thread.name = (char *)hb_thread_name(job->trace, index);
+	snprintf(title, sizeof(title), rank == HB_UNKNOWN ? "%s" : "%s (Rank %" PRId64 ")",
+		 thread.name, rank);
+	process.pid = source->pid;
+	process.has_ppid = source->parent_pid != 0;
+	process.ppid = source->parent_pid;
+	process.cmdline = (char *[]){ title };
+	process.n_cmdline = 1;
+
+	tree.threads = (Pf__Thread *[]){ &thread };
+	tree.n_threads = 1;
+	tree.processes = (Pf__Process *[]){ &process };
+	tree.n_processes = source->pid == source->tid;
+	packet.process_tree = &tree;
+	packet.has_timestamp = true;
+	packet.timestamp = (uint64_t)hb_max(hb_pf_life_start_ns(job->trace, source),
+					    job->trace->range.start_ns);
+	return hb_pf_packet(pf, &packet);
+}
+
+/* Threads with events, and the leaders that give their processes a name. */
+static int write_tree(struct hb_pf *pf, const struct hb_job *job)
+{
+	const struct hb_trace *trace = job->trace;
+	struct hb_map active_pids = { 0 };
+	int status = 0;
+
+	HB_EACH(thread, &trace->threads) {
+		if (status == 0 && thread->has_events)
+			status = hb_map_put(&active_pids, (uint32_t)thread->pid, true);
+	}
+	for (uint32_t i = HB_IDLE_THREAD + 1; status == 0 && i < trace->threads.nr; i++) {
+		const struct hb_thread *thread = &trace->threads.items[i];
+
+		if (thread->pid && (thread->has_events ||
+				    hb_map_get(&active_pids, (uint32_t)thread->tid) != HB_NONE))
+			status = write_tree_entry(pf, job, i);
+	}
+	hb_map_free(&active_pids);
+	return status;
+}
+
+static int write_trace(struct hb_pf *pf, struct hb_job *job, struct hb_error *err)
+{
+	struct hb_trace *again;
+
+	if (!job->timeline) {
+		HB_TRY(hb_pf_write_scheduler(pf, job->trace, err));
+		hb_trace_warn(job->trace, &job->warnings);
+		return 0;
+	}
+	HB_TRY(hb_trace_open(job->trace->path, &again, &job->warnings, err));
+
+	int status = hb_pf_write_scheduler(pf, again, err);
+	hb_trace_free(again);
+	return status;
+}
+
+static int write_all(struct hb_pf *pf, struct hb_job *job, const struct hb_report *report,
+		     struct hb_error *err)
+{
+	HB_TRY(write_clocks(pf, job));
+	if (job->trace) {
+		HB_TRY(write_system(pf, job->trace->snapshot));
+		HB_TRY(write_trace(pf, job, err));
+		/* Known only now; Perfetto sorts it to the front by its times. */
+		HB_TRY(write_tree(pf, job));
+	}
+	return hb_pf_write_profiles(pf, job, report);
+}
+
+int hb_perfetto_write(struct hb_job *job, const struct hb_report *report, const char *path,
+		      struct hb_error *err)
+{
+	struct hb_output output;
+
+	HB_TRY(hb_output_open(&output, path, 0666, err));
+
+	struct hb_pf pf = { .file = output.file };
+	int status = write_all(&pf, job, report, err);
+	hb_pf_free(&pf);
+	if (status == 0)
+		return hb_output_commit(&output, err);
+	hb_output_abandon(&output);
+	return status;
+}
