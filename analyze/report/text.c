@@ -261,6 +261,19 @@ static bool print_overview(const struct page *page, const struct hb_device_repor
 	return true;
 }
 
+/* Perfetto counts from its earliest event. */
+static void print_where_to_look(const struct page *page, const struct hb_finding *finding)
+{
+	int64_t start_ns = page->job->trace->range.start_ns;
+
+	HB_EACH(device, &page->report->devices) {
+		if (device->is_traced)
+			start_ns = hb_min(start_ns, device->profile->range.start_ns);
+	}
+	fprintf(page->out, "\nTo see the first finding, run 'hbtrace convert' on the same inputs and go to %.4f s.\n",
+		(double)(finding->worst.start_ns - start_ns) / HB_NS_PER_S);
+}
+
 static void print_profiled(const struct page *page)
 {
 	const struct hb_report *report = page->report;
@@ -277,9 +290,7 @@ static void print_profiled(const struct page *page)
 		print_devices(page);
 
 	if (report->findings.nr > 0 && device->is_traced)
-		fprintf(page->out,
-			"\nTo see the first finding, convert the same inputs and go to %s s.\n",
-			hb_seconds(report->findings.items[0].worst.start_ns).text);
+		print_where_to_look(page, report->findings.items);
 	else if (!device->is_traced && device->causes_ns[HB_CAUSE_HOST] > 0 &&
 		 hb_is_host_bound(device))
 		fputs("\nNext, to learn why the host was late:\n"

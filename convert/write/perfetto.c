@@ -88,8 +88,9 @@ static int write_tree_entry(struct hb_pf *pf, const struct hb_job *job, uint32_t
 	process.pid = source->pid;
 	process.has_ppid = source->parent_pid != 0;
 	process.ppid = source->parent_pid;
-	process.cmdline = (char *[]){ title };
-	process.n_cmdline = 1;
+	/* Perfetto would cut a lone argument at its first space. */
+	process.cmdline = (char *[]){ title, "" };
+	process.n_cmdline = 2;
 
 	tree.threads = (Pf__Thread *[]){ &thread };
 	tree.n_threads = 1;

@@ -1,5 +1,3 @@
-pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
-
 # tests/unit/LAYER/test_NAME.c is a program that links the layer and the helpers beside it.
 foreach(layer core capture convert analyze)
   file(GLOB helpers CONFIGURE_DEPENDS ${layer}/*.c)

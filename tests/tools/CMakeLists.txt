@@ -1,0 +1,7 @@
+add_executable(thread-times thread_times.c)
+target_link_libraries(thread-times PRIVATE hb_convert)
+
+add_executable(ping-pong ping_pong.c)
+target_link_libraries(ping-pong PRIVATE Threads::Threads)
+
+set_target_properties(thread-times ping-pong PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
