@@ -224,7 +224,7 @@ static int explain_wait(struct hb_walk *walk, const struct context *context,
 			HB_TRY(charge_preemption(walk, stint->cpu, run, part));
 		range.end_ns = part.start_ns;
 	}
-	return charge_plain(walk, context, HB_CAUSE_UNKNOWN, range);
+	return hb_range_ns(range) > 0 ? charge_plain(walk, context, HB_CAUSE_UNKNOWN, range) : 0;
 }
 
 static uint32_t dispatch_lane_of(const struct hb_profile *profile, uint32_t thread)

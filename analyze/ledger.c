@@ -56,9 +56,11 @@ void hb_ledger_free(struct hb_ledger *ledger)
 
 static int find_account(struct hb_ledger *ledger, const struct hb_charge_key *key, uint32_t *out)
 {
-	_Static_assert(sizeof(*key) == 7 * sizeof(uint32_t),
-		       "the key is hashed, so has no padding");
-	uint64_t hash = hb_hash_bytes((const char *)key, sizeof(*key));
+	_Static_assert(sizeof(*key) == 7 * sizeof(uint32_t), "keys are compared as bytes");
+	uint64_t hash =
+		hb_hash_u64(((uint64_t)key->cause << 32 | key->victim.thread) * 31 +
+			    key->victim.lane) ^
+		((uint64_t)(key->culprit_name ^ key->work ^ key->op) << 32 | key->interrupt);
 
 	for (; (*out = hb_map_get(&ledger->account_by_hash, hash)) != HB_NONE; hash++) {
 		if (memcmp(&ledger->accounts.items[*out].key, key, sizeof(*key)) == 0)

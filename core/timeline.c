@@ -1,11 +1,6 @@
 #include "core/timeline.h"
 
-/* A state mark holds the state, and above it the CPU, or the waker's kind and index. */
-#define STATE_BITS 3
-#define STATE_MASK ((1u << STATE_BITS) - 1)
-#define WAKER_KIND_BITS 2
-#define WAKER_KIND_MASK ((1u << WAKER_KIND_BITS) - 1)
-#define MAX_WAKER_INDEX (UINT32_MAX >> STATE_BITS >> WAKER_KIND_BITS)
+#define MAX_WAKER_INDEX (UINT32_MAX >> HB_STATE_BITS >> HB_WAKER_KIND_BITS)
 
 /* Of the marks outside the kept range, only the nearest on each side stays. */
 static inline int keep(const struct hb_timeline *timeline, struct hb_track *track, int64_t time_ns,
@@ -27,7 +22,7 @@ static int on_state(void *self, uint32_t thread, int64_t time_ns, enum hb_state 
 
 	HB_TRY(HB_EXTEND(&timeline->threads, thread + 1));
 	return keep(timeline, &timeline->threads.items[thread].states, time_ns,
-		    detail << STATE_BITS | state);
+		    detail << HB_STATE_BITS | state);
 }
 
 static int on_wake(void *self, const struct hb_wake *wake)
@@ -42,10 +37,10 @@ static int on_wake(void *self, const struct hb_wake *wake)
 		return 0;
 
 	struct hb_mark *sleep = HB_LAST(&states->marks);
-	uint32_t state = sleep->value & STATE_MASK;
+	uint32_t state = sleep->value & HB_STATE_MASK;
 	if (hb_is_asleep(state))
-		sleep->value = (wake->waker.index << WAKER_KIND_BITS | wake->waker.kind)
-				       << STATE_BITS |
+		sleep->value = (wake->waker.index << HB_WAKER_KIND_BITS | wake->waker.kind)
+				       << HB_STATE_BITS |
 			       state;
 	return 0;
 }
@@ -107,7 +102,7 @@ static int fill(struct hb_timeline *timeline, struct hb_trace *trace, struct hb_
 	if (trace->oddities[HB_ODD_IDLE_ASLEEP] > 0) {
 		HB_EACH(thread, &timeline->threads) {
 			HB_EACH(mark, &thread->states.marks) {
-				if ((mark->value & STATE_MASK) != HB_STATE_RUNNING)
+				if ((mark->value & HB_STATE_MASK) != HB_STATE_RUNNING)
 					mark->value = HB_STATE_UNKNOWN;
 			}
 		}
@@ -146,21 +141,4 @@ void hb_timeline_free(struct hb_timeline *timeline)
 	}
 	free(timeline->threads.items);
 	free(timeline);
-}
-
-struct hb_stint hb_timeline_state(struct hb_timeline *timeline, uint32_t thread, int64_t time_ns)
-{
-	struct hb_piece piece = hb_track_before(&timeline->threads.items[thread].states, time_ns);
-	struct hb_stint stint = { .range = piece.range, .cpu = HB_UNKNOWN_CPU };
-	uint32_t detail = piece.value >> STATE_BITS;
-
-	if (piece.value == HB_NONE)
-		return stint;
-	stint.state = piece.value & STATE_MASK;
-	if (hb_is_asleep(stint.state))
-		stint.waker =
-			(struct hb_waker){ detail & WAKER_KIND_MASK, detail >> WAKER_KIND_BITS };
-	else
-		stint.cpu = (int)detail;
-	return stint;
 }

@@ -3,6 +3,12 @@
 #include "core/track.h"
 #include "core/tracker.h"
 
+/* A state mark holds the state, and above it the CPU, or the waker's kind and index. */
+#define HB_STATE_BITS 3
+#define HB_STATE_MASK ((1u << HB_STATE_BITS) - 1)
+#define HB_WAKER_KIND_BITS 2
+#define HB_WAKER_KIND_MASK ((1u << HB_WAKER_KIND_BITS) - 1)
+
 struct hb_thread_tracks {
 	struct hb_track states; /* read with hb_timeline_state() */
 	struct hb_track work;	/* a kworker's function, as an hb_name */
@@ -33,4 +39,20 @@ int hb_timeline_build(struct hb_trace *trace, struct hb_range wanted, struct hb_
 void hb_timeline_free(struct hb_timeline *timeline);
 
 /* The stint that holds the nanosecond before @time_ns. */
-struct hb_stint hb_timeline_state(struct hb_timeline *timeline, uint32_t thread, int64_t time_ns);
+static inline struct hb_stint hb_timeline_state(struct hb_timeline *timeline, uint32_t thread,
+						int64_t time_ns)
+{
+	struct hb_piece piece = hb_track_before(&timeline->threads.items[thread].states, time_ns);
+	struct hb_stint stint = { .range = piece.range, .cpu = HB_UNKNOWN_CPU };
+	uint32_t detail = piece.value >> HB_STATE_BITS;
+
+	if (piece.value == HB_NONE)
+		return stint;
+	stint.state = piece.value & HB_STATE_MASK;
+	if (hb_is_asleep(stint.state))
+		stint.waker = (struct hb_waker){ detail & HB_WAKER_KIND_MASK,
+						 detail >> HB_WAKER_KIND_BITS };
+	else
+		stint.cpu = (int)detail;
+	return stint;
+}

@@ -1,7 +1,7 @@
 #include "core/track.h"
 
-/* How many marks start before @time_ns. Gallops from the cursor, then bisects. */
-static size_t count_before(const struct hb_track *track, int64_t time_ns)
+/* Gallops from the cursor, then bisects. */
+void hb_track_seek(struct hb_track *track, int64_t time_ns)
 {
 	const struct hb_mark *marks = track->marks.items;
 	size_t nr = track->marks.nr;
@@ -24,20 +24,5 @@ static size_t count_before(const struct hb_track *track, int64_t time_ns)
 		else
 			high = middle;
 	}
-	return low;
-}
-
-struct hb_piece hb_track_before(struct hb_track *track, int64_t time_ns)
-{
-	struct hb_piece piece = { { INT64_MIN, INT64_MAX }, HB_NONE };
-	size_t next = count_before(track, time_ns);
-
-	track->cursor = next;
-	if (next > 0) {
-		piece.range.start_ns = track->marks.items[next - 1].start_ns;
-		piece.value = track->marks.items[next - 1].value;
-	}
-	if (next < track->marks.nr)
-		piece.range.end_ns = track->marks.items[next].start_ns;
-	return piece;
+	track->cursor = low;
 }

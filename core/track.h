@@ -27,8 +27,29 @@ static inline int hb_track_set(struct hb_track *track, int64_t time_ns, uint32_t
 	return HB_PUSH(&track->marks, (struct hb_mark){ time_ns, value });
 }
 
+/* Sets the cursor to the number of marks that start before @time_ns. */
+void hb_track_seek(struct hb_track *track, int64_t time_ns);
+
 /* The piece that holds the nanosecond before @time_ns: the next step of a backward walk. */
-struct hb_piece hb_track_before(struct hb_track *track, int64_t time_ns);
+static inline struct hb_piece hb_track_before(struct hb_track *track, int64_t time_ns)
+{
+	const struct hb_mark *marks = track->marks.items;
+	size_t nr = track->marks.nr;
+	size_t next = track->cursor < nr ? track->cursor : nr;
+
+	next -= next > 0 && marks[next - 1].start_ns >= time_ns;
+	track->cursor = next;
+	if ((next > 0 && marks[next - 1].start_ns >= time_ns) ||
+	    (next < nr && marks[next].start_ns < time_ns)) {
+		hb_track_seek(track, time_ns);
+		next = track->cursor;
+	}
+	return (struct hb_piece){
+		.range = { next > 0 ? marks[next - 1].start_ns : INT64_MIN,
+			   next < nr ? marks[next].start_ns : INT64_MAX },
+		.value = next > 0 ? marks[next - 1].value : HB_NONE,
+	};
+}
 
 static inline void hb_track_free(struct hb_track *track)
 {

@@ -270,7 +270,9 @@ static void print_where_to_look(const struct page *page, const struct hb_finding
 		if (device->is_traced)
 			start_ns = hb_min(start_ns, device->profile->range.start_ns);
 	}
-	fprintf(page->out, "\nTo see the first finding, run 'hbtrace convert' on the same inputs and go to %.4f s.\n",
+	fprintf(page->out,
+		"\nTo see the first finding, run 'hbtrace convert' on the same inputs and go to "
+		"%.4f s.\n",
 		(double)(finding->worst.start_ns - start_ns) / HB_NS_PER_S);
 }
 

@@ -1,6 +1,7 @@
 #include "convert/read/dat.h"
 #include "convert/read/dat_header.h"
 #include "core/input.h"
+#include "core/merge.h"
 #include "core/snapshot_trailer.h"
 
 #include <fcntl.h>
@@ -8,10 +9,12 @@
 #include <kbuffer.h>
 #include <unistd.h>
 
-#define ALL_BUFFERS_BYTES (16 << 20)
+/* The merge touches every CPU's buffer in turn, so together they should fit a cache. */
+#define ALL_BUFFERS_BYTES (1 << 20)
 #define MAX_BUFFER_BYTES (128 << 10)
 /* kbuffer reads a count of lost events, or a record's length, from just past a page's data. */
 #define BUFFER_SLACK_BYTES 16
+#define CACHE_LINE_BYTES 64
 
 struct cpu_stream {
 	struct kbuffer *kbuffer;
@@ -26,11 +29,6 @@ struct cpu_stream {
 	int64_t nr_lost;
 };
 
-struct heap_entry {
-	int64_t time_ns;
-	int32_t cpu;
-};
-
 struct dat_source {
 	struct hb_event_source source;
 	struct hb_trace *trace;
@@ -39,7 +37,7 @@ struct dat_source {
 	int fd;
 	size_t buffer_bytes;
 	HB_VEC(struct cpu_stream) streams;
-	HB_VEC(struct heap_entry) heap; /* the earliest first */
+	struct hb_merge merge;
 };
 
 bool hb_dat_recognise(const char *head)
@@ -134,36 +132,16 @@ static int load_page(struct dat_source *dat, struct cpu_stream *stream, unsigned
 	return 0;
 }
 
-static inline bool is_before(struct heap_entry a, struct heap_entry b)
+/* A loss goes first, so that the gap opens where it begins. */
+static inline void queue_next(struct dat_source *dat, size_t cpu, unsigned long long time_ns)
 {
-	return a.time_ns < b.time_ns || (a.time_ns == b.time_ns && a.cpu < b.cpu);
-}
+	const struct cpu_stream *stream = &dat->streams.items[cpu];
+	int64_t next_ns = time_ns > HB_MAX_TIME_NS ? HB_MAX_TIME_NS : (int64_t)time_ns;
 
-static inline void sift_down(struct dat_source *dat, size_t at)
-{
-	struct heap_entry *heap = dat->heap.items;
-	struct heap_entry moved = heap[at];
-
-	for (size_t child; (child = 2 * at + 1) < dat->heap.nr; at = child) {
-		child += child + 1 < dat->heap.nr && is_before(heap[child + 1], heap[child]);
-		if (!is_before(heap[child], moved))
-			break;
-		heap[at] = heap[child];
-	}
-	heap[at] = moved;
-}
-
-/* Gives the top of the heap its place for its next record, or removes it. */
-static inline void requeue_top(struct dat_source *dat, const struct cpu_stream *stream,
-			       unsigned long long time_ns)
-{
-	if (stream->record)
-		dat->heap.items[0].time_ns =
-			time_ns > HB_MAX_TIME_NS ? HB_MAX_TIME_NS : (int64_t)time_ns;
-	else
-		dat->heap.items[0] = dat->heap.items[--dat->heap.nr];
-	if (dat->heap.nr > 1)
-		sift_down(dat, 0);
+	hb_merge_set(&dat->merge, cpu,
+		     stream->has_loss ? -1
+		     : stream->record ? next_ns
+				      : HB_MERGE_ENDED);
 }
 
 static int next_event(struct hb_event_source *source, struct hb_event *event, struct hb_error *err)
@@ -171,18 +149,19 @@ static int next_event(struct hb_event_source *source, struct hb_event *event, st
 	struct dat_source *dat = (struct dat_source *)source;
 	int status = 0;
 
-	while (status == 0 && dat->heap.nr > 0) {
-		struct cpu_stream *stream = &dat->streams.items[dat->heap.items[0].cpu];
+	while (status == 0 && hb_merge_first(&dat->merge).time_ns != HB_MERGE_ENDED) {
+		struct hb_merge_entry first = hb_merge_first(&dat->merge);
+		struct cpu_stream *stream = &dat->streams.items[first.stream];
 		unsigned long long next_ns = 0;
 
-		event->cpu = dat->heap.items[0].cpu;
-		event->time_ns = dat->heap.items[0].time_ns;
+		event->cpu = (int32_t)first.stream;
+		event->time_ns = first.time_ns;
 		if (stream->has_loss) {
 			event->kind = HB_EVENT_LOSS;
 			event->nr_lost = stream->nr_lost;
 			stream->has_loss = false;
 			stream->nr_lost = 0;
-			requeue_top(dat, stream, kbuffer_timestamp(stream->kbuffer));
+			queue_next(dat, first.stream, kbuffer_timestamp(stream->kbuffer));
 			return 1;
 		}
 
@@ -194,14 +173,14 @@ static int next_event(struct hb_event_source *source, struct hb_event *event, st
 		stream->record = kbuffer_next_event(stream->kbuffer, &next_ns);
 		if (!stream->record)
 			HB_TRY(load_page(dat, stream, &next_ns, err));
-		/* A loss stays on top, so that the gap opens where it begins. */
-		if (!stream->has_loss)
-			requeue_top(dat, stream, next_ns);
+		else /* Hundreds of interleaved streams defeat the hardware's prefetcher. */
+			__builtin_prefetch(stream->record + CACHE_LINE_BYTES);
+		queue_next(dat, first.stream, next_ns);
 	}
 	return status;
 }
 
-static int start_stream(struct dat_source *dat, int32_t cpu, struct hb_error *err)
+static int start_stream(struct dat_source *dat, size_t cpu, struct hb_error *err)
 {
 	const struct hb_dat_header *header = &dat->header;
 	struct hb_dat_extent extent = header->cpus.items[cpu];
@@ -228,10 +207,8 @@ static int start_stream(struct dat_source *dat, int32_t cpu, struct hb_error *er
 	if (!stream->buffer || !stream->kbuffer)
 		return -ENOMEM;
 	HB_TRY(load_page(dat, stream, &time_ns, err));
-	if (!stream->record && !stream->has_loss)
-		return 0;
-	return HB_PUSH(&dat->heap,
-		       (struct heap_entry){ stream->has_loss ? 0 : (int64_t)time_ns, cpu });
+	queue_next(dat, cpu, time_ns);
+	return 0;
 }
 
 static int start_streams(struct dat_source *dat, struct hb_error *err)
@@ -243,10 +220,9 @@ static int start_streams(struct dat_source *dat, struct hb_error *err)
 	dat->buffer_bytes =
 		(size_t)hb_max(share_bytes / dat->header.page_bytes, 1) * dat->header.page_bytes;
 	HB_TRY(HB_EXTEND(&dat->streams, nr_cpus));
+	HB_TRY(hb_merge_start(&dat->merge, nr_cpus));
 	for (size_t cpu = 0; cpu < nr_cpus; cpu++)
-		HB_TRY(start_stream(dat, (int32_t)cpu, err));
-	for (size_t at = dat->heap.nr / 2; at-- > 0;)
-		sift_down(dat, at);
+		HB_TRY(start_stream(dat, cpu, err));
 	return 0;
 }
 
@@ -260,7 +236,7 @@ static void free_source(struct hb_event_source *source)
 			kbuffer_free(stream->kbuffer);
 	}
 	free(dat->streams.items);
-	free(dat->heap.items);
+	hb_merge_free(&dat->merge);
 	free(dat->header.cpus.items);
 	hb_dat_decoder_free(dat->decoder);
 	if (dat->fd >= 0)

@@ -42,7 +42,8 @@ int main(int argc, char **argv)
 		perror("ping-pong");
 		return 1;
 	}
-	while (nr_rounds > 0 && write(requests[1], &byte, 1) == 1 && read(replies[0], &byte, 1) == 1)
+	while (nr_rounds > 0 && write(requests[1], &byte, 1) == 1 &&
+	       read(replies[0], &byte, 1) == 1)
 		nr_rounds--;
 	close(requests[1]);
 	pthread_join(thread, NULL);
