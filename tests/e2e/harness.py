@@ -61,3 +61,7 @@ def may_trace():
 needs_tracefs = pytest.mark.skipif(not may_trace(), reason="needs root and tracefs")
 needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason=f"no public samples in {SAMPLES}")
 needs_trace_cmd = pytest.mark.skipif(not shutil.which("trace-cmd"), reason="needs trace-cmd")
+
+
+def thread_times(trace):
+    return json.loads(run(BUILD / "thread-times", trace).stdout)

@@ -1,0 +1,95 @@
+"""Real Ascend profiles. The right answers are the vendor's own, read from the same files."""
+
+import csv
+import shutil
+
+import pytest
+from chrome import ChromeTrace
+from harness import SAMPLES, advise, hbtrace, needs_samples
+from planted import Trace
+
+pytestmark = needs_samples
+ASCEND = SAMPLES / "ascend"
+TIMELINES = sorted([*ASCEND.rglob("trace_view.json"), *ASCEND.rglob("msprof_*.json")])
+LEVEL2 = ASCEND / "pt-2025-2rank-json/level2"
+
+
+def short(path):
+    return "/".join(path.relative_to(ASCEND).parts[:3] + (path.name,))[-70:]
+
+
+def test_every_json_profile_is_found():
+    assert len(TIMELINES) == 11
+
+
+@pytest.mark.parametrize("path", TIMELINES, ids=short)
+def test_totals_are_the_vendors(path):
+    report = advise(path)
+    (device,) = report["devices"]
+    vendor = ChromeTrace(path).overlap_totals()
+    assert vendor["Free"] > 0
+    for key, lane in [
+        ("free_ns", "Free"),
+        ("computing_ns", "Computing"),
+        ("communication_ns", "Communication"),
+        ("exposed_communication_ns", "Communication(Not Overlapped)"),
+    ]:
+        assert abs(device[key] - vendor[lane]) <= 200, key
+    assert sum(device["causes"].values()) == device["free_ns"]
+    assert report["warnings"] == []
+
+
+@pytest.mark.parametrize("path", sorted(ASCEND.rglob("step_trace_time.csv")), ids=short)
+def test_steps_are_the_vendors(path):
+    with path.open() as file:
+        vendor = {int(row["Step"]): float(row["Free"]) * 1000 for row in csv.DictReader(file)}
+    (device,) = advise(path.parents[1])["devices"]
+    ours = {step["step"]: step["free_ns"] for step in device["steps"]}
+    assert ours == pytest.approx(vendor, abs=200)
+
+
+@pytest.mark.parametrize(
+    "directory, expected",
+    [
+        ("pt-2025-2rank-json/level2", [(None, 0, 0), (None, 1, 1)]),
+        ("pt-2026-matmul", [("hdspace-32g-outer-17", None, 0)]),
+        ("msprof-2026-tiny", [(None, None, 0)]),
+        ("msprof-2023-mindspore", [("A2007104679", 0, 0), ("A2007104679", 1, 1)]),
+    ],
+)
+def test_directories_give_each_device_once(directory, expected):
+    devices = advise(ASCEND / directory)["devices"]
+    assert [(device["host"], device["rank"], device["device"]) for device in devices] == expected
+
+
+def test_iterations_add_up_without_the_gap_between_them():
+    devices = advise(ASCEND / "msprof-2023-mindspore")["devices"]
+    assert [device["free_ns"] for device in devices] == [113630 + 114640, 115110 + 118870]
+
+
+def test_profile_without_json_says_how_to_export():
+    assert "export" in hbtrace("advise", ASCEND / "pt-2025-2rank-db", status=1).stderr
+
+
+@pytest.mark.parametrize("level", ["level0", "level2"])
+def test_every_launch_is_followed(level):
+    for device in advise(LEVEL2.with_name(level))["devices"]:
+        assert device["causes"].get("unknown", 0) < device["free_ns"] / 1000
+
+
+def test_preemption_planted_in_a_real_profile(tmp_path):
+    """The longest bubble of this rank lies inside a Dequeue@Conv2D, which compiles a kernel."""
+    profile = shutil.copytree(LEVEL2 / "rank0_ascend_pt", tmp_path / "rank0_ascend_pt")
+    main, acl = ("python3", 3178231), ("acl_thread", 3181770)
+    bubble_ns, planted_at_us = 1736412474733239964, 200_000
+    trace = Trace(nr_cpus=192)
+    for cpu, task in [(88, main), (89, ("pt_autograd_0", 3186523)), (90, acl)]:
+        trace.run(0, cpu, task)
+        trace.sleep(600_000, cpu, task)
+    trace.preempt(planted_at_us + 100, planted_at_us + 1100, 90, acl, ("dev14_sq_task", 900))
+    offset_ns = bubble_ns - 5000 * 10**9 - planted_at_us * 1000
+
+    report = advise(trace.save(tmp_path / "t.txt"), profile, "--clock-offset", offset_ns)
+    (finding,) = [finding for finding in report["findings"] if finding["culprit"]]
+    assert (finding["victim"]["tid"], finding["culprit"]["tid"]) == (3181770, 900)
+    assert (finding["cpus"], finding["free_ns"]) == ([90], 1000_000)

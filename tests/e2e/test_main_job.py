@@ -1,0 +1,124 @@
+"""The lab's planted faults, found in the saved recordings and live on this kernel."""
+
+import json
+
+import pytest
+from chrome import ChromeTrace
+from harness import LAB, TRACES, advise, hbtrace, needs_trace_cmd, needs_tracefs
+from perfetto import check_profile, check_scheduler, convert_and_query, needs_perfetto
+
+SCENARIOS = ["healthy", "sq-task", "systemctl", "preempted-producer", "slow-op"]
+MAX_RUNS = 12
+
+
+def truth_of(directory):
+    return json.loads((directory / "truth.json").read_text())
+
+
+def check_verdict(report, truth):
+    (device,) = report["devices"]
+    assert (device["rank"], device["span_ns"]) == (truth["rank"], truth["span_ns"])
+    assert device["free_ns"] == truth["free_ns"] == sum(device["causes"].values())
+
+    if not truth["culprit"]:
+        blamed = [f for f in report["findings"] if f["culprit"] and f["culprit"]["tid"]]
+        assert blamed == []
+    if truth["scenario"] == "healthy":
+        return
+    first = report["findings"][0]
+    assert (first["cause"], first["op"]) == (truth["cause"], truth["op"])
+    assert first["free_ns"] == pytest.approx(truth["planted_free_ns"], rel=0.15)
+    if truth["culprit"]:
+        assert {key: first["victim"][key] for key in ("tid", "name")} == truth["victim"]
+        assert first["culprit"]["name"] == truth["culprit"]["name"]
+        assert first["culprit"]["tid"] in truth["culprit"]["tids"]
+        assert first["cpus"] == [truth["cpu"]]
+        assert "taskset -pc" in first["advice"]
+
+
+@pytest.mark.parametrize("trace", sorted(TRACES.glob("*/trace.*")), ids=lambda p: str(p)[-24:])
+def test_recording(trace):
+    report = advise(trace, trace.parent)
+    check_verdict(report, truth_of(trace.parent))
+    assert report["warnings"] == []
+
+
+def test_every_scenario_has_a_recording():
+    assert sorted(path.parent.name for path in TRACES.glob("*/trace.dat")) == sorted(SCENARIOS)
+
+
+def test_text_leads_with_the_verdict_and_fits_a_screen():
+    truth = truth_of(TRACES / "sq-task")
+    lines = hbtrace("advise", TRACES / "sq-task").stdout.splitlines()
+    assert lines[0].startswith(
+        f"Rank 4: Free {truth['free_ns'] / truth['span_ns']:.1%}. acl_thread was kept off "
+        f"CPU {truth['cpu']} by dev14_sq_task {truth['nr_bursts']} times, costing "
+    )
+    assert lines[1] == "  Put them on different CPUs:"
+    assert lines[2] == f"    taskset -pc {truth['cpu']} {truth['victim']['tid']}"
+    assert len(lines) <= 24 and max(map(len, lines[1:])) <= 100
+
+
+@pytest.mark.parametrize("scenario", ["sq-task", "systemctl", "preempted-producer"])
+def test_trace_alone(scenario):
+    truth = truth_of(TRACES / scenario)
+    first = advise(TRACES / scenario / "trace.dat")["findings"][0]
+    assert first["victim"]["tid"] == truth["victim"]["tid"]
+    assert first["culprit"]["name"] == truth["culprit"]["name"]
+
+
+def was_disturbed(truth):
+    """By the kernel's and the lab's own accounts. A stranger that did preempt is rightly blamed."""
+    if truth["scenario"] != "healthy" and truth["planted_free_ns"] < 0.7 * truth["free_ns"]:
+        return True
+    if truth["culprit"]:
+        return False
+    unplanted_ns = truth["free_ns"] - (truth["planted_free_ns"] or 0)
+    waited_ns = sum(thread["runqueue_ns"] for thread in truth["threads"])
+    return min(unplanted_ns, waited_ns) >= truth["span_ns"] / 200
+
+
+def record_lab(tmp_path, scenario, *options):
+    for attempt in range(MAX_RUNS):
+        out = tmp_path / f"run{attempt}"
+        out.mkdir()
+        lab = [LAB, "--scenario", scenario, "--out", out, *options]
+        done = hbtrace("record", "-o", out / "trace.dat", "--", *lab, status=None)
+        if done.returncode == 77:
+            pytest.skip(done.stderr)
+        assert done.returncode == 0, done.stderr
+        if not was_disturbed(truth_of(out)):
+            return out
+    pytest.skip(f"other programs disturbed all {MAX_RUNS} runs of the lab")
+
+
+@needs_tracefs
+@pytest.mark.parametrize(
+    "words",
+    [*SCENARIOS, "preempted-producer --spin", "sq-task --no-start-info", "slow-op --spin"],
+)
+def test_live(tmp_path, words):
+    out = record_lab(tmp_path, *words.split())
+    check_verdict(advise(out), truth_of(out))
+
+
+@needs_tracefs
+def test_live_job_in_a_pid_namespace(tmp_path):
+    job = ["unshare", "--pid", "--fork", "--mount-proc", LAB, "--scenario", "sq-task"]
+    hbtrace("record", "-o", tmp_path / "trace.dat", "--", *job, "--out", tmp_path)
+    truth = truth_of(tmp_path)
+    findings = advise(tmp_path)["findings"]
+    (found,) = [f for f in findings if f["culprit"] and f["culprit"]["name"] == "dev14_sq_task"]
+    assert found["victim"]["ns_tid"] == truth["victim"]["tid"] != found["victim"]["tid"]
+
+
+@needs_tracefs
+@needs_trace_cmd
+@needs_perfetto
+def test_live_recording_in_perfetto(tmp_path):
+    out = record_lab(tmp_path, "systemctl")
+    rows = convert_and_query(tmp_path, [out])
+    assert rows["problems"] == []
+    check_scheduler(rows, out / "trace.dat")
+    (timeline,) = out.rglob("trace_view.json")
+    check_profile(rows, ChromeTrace(timeline), truth_of(out)["profile_offset_ns"])
