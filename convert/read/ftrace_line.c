@@ -134,14 +134,15 @@ static bool parse_header_at(const char *line, const char *bracket, struct hb_ftr
 bool hb_ftrace_parse_header(const char *line, struct hb_ftrace_header *header,
 			    struct hb_event *event)
 {
-	/* A name can hold "[002]" too, but is too short to hold a whole header. */
+	/* A name can imitate a header, but only one that is shorter than any real one. */
 	enum {
 		MAX_NAME_BRACKETS = 16
 	};
 	const char *bracket = strchr(line, '[');
 
 	for (int i = 0; bracket && i <= MAX_NAME_BRACKETS; i++) {
-		if (parse_header_at(line, bracket, header, event))
+		if (parse_header_at(line, bracket, header, event) &&
+		    header->event_name.text - header->name.text >= HB_COMM_SIZE)
 			return true;
 		bracket = strchr(bracket + 1, '[');
 	}

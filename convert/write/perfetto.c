@@ -4,6 +4,7 @@
 #include "convert/write/perfetto_sched.h"
 #include "core/output.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 
 #define INTERNED_STATE_CLEARED 1
@@ -40,18 +41,21 @@ static int write_clocks(struct hb_pf *pf, const struct hb_job *job)
 	return hb_pf_packet(pf, &packet);
 }
 
-/* Perfetto reads prev_state by the kernel's release, and we always write the bits of 4.14 on. */
+/*
+ * We write the prev_state bits of Linux 4.14 on. Perfetto silently takes those of 4.4 unless the
+ * release is that late and has three parts.
+ */
 static int write_system(struct hb_pf *pf, const struct hb_snapshot *snapshot)
 {
 	Pf__TracePacket packet = PF__TRACE_PACKET__INIT;
 	Pf__SystemInfo system = PF__SYSTEM_INFO__INIT;
 	Pf__Utsname utsname = PF__UTSNAME__INIT;
 	const char *release = snapshot ? snapshot->kernel_release : NULL;
-	bool is_modern = release && release[0] >= '1' && release[0] <= '9' &&
+	bool is_modern = release && fnmatch("[1-9]*.[0-9]*.*", release, 0) == 0 &&
 			 strverscmp(release, "4.14") >= 0;
 
 	utsname.sysname = "Linux";
-	utsname.release = is_modern ? (char *)release : "4.20 (assumed)";
+	utsname.release = is_modern ? (char *)release : "4.20.0-assumed";
 	utsname.machine = snapshot ? (char *)snapshot->machine : NULL;
 	system.utsname = &utsname;
 	packet.system_info = &system;
