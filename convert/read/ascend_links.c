@@ -105,6 +105,23 @@ static int link_launch(struct linker *linker, const struct hb_ascend_flow_end *s
 	return add_launch(profile, task, launch);
 }
 
+/* Clock error can put a task before its launch. An enclosing span keeps the arrow forward. */
+static int add_arrow(struct linker *linker, struct hb_flow flow)
+{
+	const struct hb_span *spans = linker->profile->spans.items;
+
+	if (!linker->import->for_drawing)
+		return 0;
+	for (uint32_t i = flow.from; i != HB_NONE; i = linker->enclosing[i]) {
+		if (spans[i].start_ns < spans[flow.to].start_ns &&
+		    spans[i].end_ns >= flow.from_ns) {
+			flow.from = i;
+			break;
+		}
+	}
+	return HB_PUSH(&linker->profile->flows, flow);
+}
+
 static int link_flow(struct linker *linker, const struct hb_ascend_flow_end *start,
 		     const struct hb_ascend_flow_end *finish)
 {
@@ -124,7 +141,7 @@ static int link_flow(struct linker *linker, const struct hb_ascend_flow_end *sta
 	if (start->kind == HB_ASCEND_FLOW_QUEUE && flow.from != HB_NONE &&
 	    spans[flow.from].kind == HB_SPAN_ENQUEUE && spans[flow.to].kind == HB_SPAN_DEQUEUE)
 		spans[flow.to].link = flow.from;
-	return linker->import->for_drawing ? HB_PUSH(&profile->flows, flow) : 0;
+	return add_arrow(linker, flow);
 }
 
 static int compare_flow_ends(const void *left, const void *right)
@@ -180,10 +197,9 @@ static int link_by_id(struct linker *linker, uint32_t index)
 			profile, index,
 			(struct hb_launch){ { origin->start_ns, origin->end_ns }, origin->lane }));
 	/* A collective has hundreds of parts with its id: arrows to those would hide the rest. */
-	if (!linker->import->for_drawing || !(is_dequeue || hb_span_is_busy(span)))
+	if (!is_dequeue && !hb_span_is_busy(span))
 		return 0;
-	return HB_PUSH(&profile->flows,
-		       (struct hb_flow){ from, index, origin->lane, origin->start_ns });
+	return add_arrow(linker, (struct hb_flow){ from, index, origin->lane, origin->start_ns });
 }
 
 static int link_all(struct linker *linker)

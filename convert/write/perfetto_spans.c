@@ -1,10 +1,8 @@
 #include "convert/write/perfetto_spans.h"
 
-/* Perfetto draws a flow from the earlier of its two events to the later. */
 enum edge {
-	STARTS_AT_BEGIN,
-	ENDS_AT_BEGIN,
-	ENDS_AT_END
+	STARTS_FLOW,
+	ENDS_FLOW
 };
 
 struct flow_end {
@@ -42,16 +40,13 @@ static int add_flow(struct writer *writer, const struct hb_flow *flow)
 	const struct hb_span *spans = writer->profile->spans.items;
 	int64_t from_ns = flow->from == HB_NONE ? flow->from_ns : spans[flow->from].start_ns;
 	uint64_t id = ++writer->pf->nr_flows;
-	/* Clock error can put a task before its launch, and an arrow that ended first would vanish.
-	 */
-	enum edge edge = spans[flow->to].start_ns > from_ns ? ENDS_AT_BEGIN
-			 : spans[flow->to].end_ns > from_ns ? ENDS_AT_END
-							    : STARTS_AT_BEGIN;
+	/* An arrow that ends before it starts would vanish. With two starts it points backwards. */
+	enum edge edge = spans[flow->to].start_ns > from_ns ? ENDS_FLOW : STARTS_FLOW;
 
-	writer->nr_reversed_flows += edge == STARTS_AT_BEGIN;
+	writer->nr_reversed_flows += spans[flow->to].start_ns < from_ns;
 	HB_TRY(HB_PUSH(&writer->ends, (struct flow_end){ flow->to, edge, id }));
 	if (flow->from != HB_NONE)
-		return HB_PUSH(&writer->ends, (struct flow_end){ flow->from, STARTS_AT_BEGIN, id });
+		return HB_PUSH(&writer->ends, (struct flow_end){ flow->from, STARTS_FLOW, id });
 	return hb_pf_event(writer->pf,
 			   &(struct hb_pf_event){ .type = HB_PF_INSTANT,
 						  .track = writer->lanes[flow->from_lane].track,
@@ -71,7 +66,7 @@ static int index_flows(struct writer *writer)
 	return 0;
 }
 
-/* The ids of the flows at one edge of a span. */
+/* The ids of the flows that a span starts, or ends. */
 static uint64_t *flows_at(const struct writer *writer, uint32_t span, enum edge edge, size_t *count)
 {
 	const struct flow_end wanted = { span, edge, 0 };
@@ -111,8 +106,8 @@ static int begin(struct writer *writer, struct layer *layer, uint32_t index)
 			hb_names_text(&profile->names, profile->args.items[i].key),
 			hb_names_text(&profile->names, profile->args.items[i].value),
 		};
-	event.flows = flows_at(writer, index, STARTS_AT_BEGIN, &event.nr_flows);
-	event.ending_flows = flows_at(writer, index, ENDS_AT_BEGIN, &event.nr_ending_flows);
+	event.flows = flows_at(writer, index, STARTS_FLOW, &event.nr_flows);
+	event.ending_flows = flows_at(writer, index, ENDS_FLOW, &event.nr_ending_flows);
 	HB_TRY(HB_PUSH(&layer->open, index));
 	return hb_pf_event(writer->pf, &event);
 }
@@ -129,7 +124,6 @@ static int end_until(struct writer *writer, struct layer *layer, int64_t time_ns
 
 		if (event.time_ns > time_ns)
 			break;
-		event.ending_flows = flows_at(writer, index, ENDS_AT_END, &event.nr_ending_flows);
 		HB_TRY(hb_pf_event(writer->pf, &event));
 		layer->open.nr--;
 	}
@@ -184,9 +178,8 @@ int hb_pf_write_spans(struct hb_pf *pf, const struct hb_profile *profile,
 
 	if (writer.nr_reversed_flows > 0)
 		hb_warn(warnings,
-			"%s: %zu arrows point backwards, because by the device's clock a task "
-			"ended "
-			"before its launch",
+			"%s: %zu arrows point backwards: by the device's clock, those tasks began "
+			"before their launch",
 			profile->path, writer.nr_reversed_flows);
 	drop_layers(&writer);
 	free(writer.ends.items);

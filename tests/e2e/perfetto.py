@@ -96,11 +96,11 @@ def check_profile(rows, chrome, offset_ns=0):
     flows = chrome.flow_ends(offset_ns)
     assert len(rows["flows"]) == len(flows)
 
-    origins = collections.defaultdict(list)
-    for from_ns, from_dur_ns, to_ns_, to_dur_ns in rows["flows"]:
-        origins[to_ns_].append((from_ns, from_dur_ns))
-        # Perfetto cannot draw an arrow into the past, so clock error turns such a one round.
-        if from_ns + from_dur_ns <= to_ns_:
-            origins[from_ns].append((to_ns_, to_dur_ns))
+    sources, targets = collections.defaultdict(list), collections.defaultdict(list)
+    for row in rows["flows"]:
+        sources[row[2]].append(row[:2])
+        targets[row[0]].append(row[2:])
     for end_ns, start_ns in flows:
-        assert any(ts <= start_ns <= ts + dur for ts, dur in origins[end_ns]), end_ns
+        # Perfetto cannot draw an arrow into the past, so clock error may turn one round.
+        spans = sources[end_ns] + (targets[end_ns] if end_ns <= start_ns else [])
+        assert any(ts <= start_ns <= ts + dur for ts, dur in spans), end_ns

@@ -47,7 +47,7 @@ TEST(track_agrees_with_an_array)
 			values[t] = (uint32_t)now_ns;
 	}
 	for (int i = 0; i < 20000; i++) {
-		int64_t time_ns = i < LENGTH_NS ? LENGTH_NS - i : 1 + roll(LENGTH_NS);
+		int64_t time_ns = LENGTH_NS - (i < LENGTH_NS ? i : (int)roll(LENGTH_NS));
 		struct hb_piece piece = hb_track_before(&track, time_ns);
 
 		assert_int_equal(piece.value, values[time_ns - 1]);
