@@ -279,9 +279,10 @@ static void print_where_to_look(const struct page *page, const struct hb_finding
 static void print_profiled(const struct page *page)
 {
 	const struct hb_report *report = page->report;
-	const struct hb_device_report *device = report->findings.nr > 0
-							? device_of(page, report->findings.items)
-							: next_worst(page, NULL);
+	const struct hb_device_report *worst = next_worst(page, NULL);
+	const struct hb_device_report *device =
+		&report->devices.items[report->findings.nr > 0 ? report->findings.items[0].device
+							       : worst - report->devices.items];
 
 	print_fixes(page, print_overview(page, device));
 	fprintf(page->out, "\nWhere the Free of %s went, in a span of %s:\n",
