@@ -9,13 +9,12 @@ static const char *const by_cause[HB_NR_CAUSES] = {
 	[HB_CAUSE_WAKEUP] =
 		"The thread sleeps often and its CPU is slow to wake. Give it more work "
 		"between sleeps, or keep that CPU out of deep idle states.",
-	[HB_CAUSE_LOCK] =
-		"The other thread was running, so binding will not help. Look for a shared "
-		"lock, the GIL, or a result that this thread waits for.",
+	[HB_CAUSE_LOCK] = "The other thread was running, so binding will not help. Look for a "
+			  "lock, the GIL, a pipe or a result that this thread waits for.",
 	[HB_CAUSE_INPUT] = "Give the data loader more workers, or less work a batch.",
 	[HB_CAUSE_IO] = "Move the disk or network access out of the step. Binding will not help.",
-	[HB_CAUSE_SLEEP] =
-		"Look for a sleep, a timeout or polling in the step. Binding will not help.",
+	[HB_CAUSE_SLEEP] = "Look for a sleep or polling in the step. A timed wait for a lock, such "
+			   "as the GIL, looks the same.",
 	[HB_CAUSE_SYNC] =
 		"The host waited for the device and lost its lead. Remove or postpone the "
 		"synchronise if you can. Binding will not help.",

@@ -3,6 +3,7 @@
 #include "analyze/blame.h"
 #include "analyze/bubbles.h"
 #include "analyze/delays.h"
+#include "analyze/drift.h"
 
 /* With no known thread, everything on the host is a candidate. */
 #define MAX_GUESSED_FINDINGS 20
@@ -62,6 +63,7 @@ static int analyze_devices(struct hb_job *job, struct hb_activities *activities,
 			continue;
 		}
 		HB_TRY(hb_find_steps(HB_LAST(&report->devices), activities));
+		hb_mark_drift(HB_LAST(&report->devices), &job->warnings);
 		HB_TRY(blame_device(job, activities, report));
 	}
 	if (report->devices.nr == nr_before)
@@ -81,6 +83,23 @@ static int add_dispatchers(struct hb_job *job, const struct hb_profile *profile,
 				hb_party_of(job, profile, (struct hb_actor){ i, lane->thread })));
 	}
 	return 0;
+}
+
+static bool may_leave_recording(const struct hb_trace *trace, uint32_t thread)
+{
+	const struct hb_snapshot_thread *facts = trace->threads.items[thread].facts;
+	struct hb_cpuset recorded;
+	struct hb_cpuset mask;
+
+	if (!facts || !hb_cpuset_parse(facts->cpus, &mask) ||
+	    !hb_cpuset_parse(trace->snapshot->recorded_cpus, &recorded))
+		return false;
+	mask = hb_cpuset_without(&mask, &recorded);
+	HB_EACH_CPU(cpu, &mask) {
+		if (hb_snapshot_cpu(trace->snapshot, cpu))
+			return true;
+	}
+	return false;
 }
 
 static void warn_of_blind_spots(struct hb_job *job, const struct hb_report *report)
@@ -116,6 +135,11 @@ static void warn_of_blind_spots(struct hb_job *job, const struct hb_report *repo
 				"looks like preemption, so raise the quota before you bind "
 				"anything",
 				facts->cgroup);
+		if (party->role && may_leave_recording(trace, party->thread))
+			hb_warn(&job->warnings,
+				"%s may run on CPUs that were not recorded, where the trace cannot "
+				"follow it; record without --cpu",
+				party->name);
 	}
 }
 

@@ -1,119 +1,179 @@
+/*
+ * All moves are decided before any command is written, so that a thread gets the same mask in
+ * every finding. A launch thread is pinned to its home. A thread with a wide mask only loses CPUs
+ * from it, because its children, such as loader workers, would inherit a pin.
+ */
 #include "analyze/binding.h"
 #include "analyze/placement.h"
+#include "analyze/remedy.h"
 #include "analyze/roles.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
-#define SHORT_LIFE_NS (100 * HB_NS_PER_MS)
-#define MAX_MOVED_CULPRITS 8
-#define INIT_PID 1
+#define MAX_SEPARATE_COMMANDS 2
+#define MAX_MOVED_CULPRITS 64
 
-enum remedy {
-	NOTHING,
-	MOVE_CULPRITS,
-	MOVE_PARENT, /* of short-lived culprits, which inherit its mask */
-	MOVE_IRQ,
-	MOVE_VICTIM,
-	SPREAD_DISPATCHERS,
+struct seat {
+	uint32_t thread;
+	bool is_wide;
+	struct hb_cpuset cpus;
+};
+
+struct fix {
+	struct hb_finding *finding;
+	enum hb_remedy remedy;
+	uint32_t moved;
+	struct hb_cpuset destination;
+	bool is_crowded;
 };
 
 struct binder {
 	const struct hb_trace *trace;
 	const struct hb_report *report;
 	struct hb_placement *placement;
+	HB_VEC(struct fix) fixes;
+	HB_VEC(struct seat) seats; /* of victims, and of the dispatchers that they collide with */
 };
 
-static const struct hb_thread *thread_at(const struct binder *binder, uint32_t index)
+static struct seat *seat_of(const struct binder *binder, uint32_t thread)
 {
-	return &binder->trace->threads.items[index];
+	struct seat *seat = binder->seats.items;
+
+	while (seat->thread != thread)
+		seat++;
+	return seat;
 }
 
-static bool is_dispatcher(const struct binder *binder, uint32_t thread)
+static int add_seat(struct binder *binder, uint32_t thread)
 {
-	HB_EACH(party, &binder->report->dispatchers) {
-		if (party->thread == thread)
-			return true;
+	const struct hb_party *dispatcher = hb_find_dispatcher(binder->report, thread);
+	struct seat seat = { .thread = thread };
+
+	HB_EACH(known, &binder->seats) {
+		if (known->thread == thread)
+			return 0;
 	}
-	return false;
+	HB_TRY(hb_placement_home(binder->placement, thread));
+	seat.cpus = hb_placement_mask(binder->placement, thread);
+	seat.is_wide = hb_cpuset_count(&seat.cpus) > 1 &&
+		       !(dispatcher && dispatcher->role == HB_ROLE_LAUNCH);
+	return HB_PUSH(&binder->seats, seat);
 }
 
-static bool is_job_process(const struct binder *binder, int32_t pid)
+/* Every seated thread has a home already, so this cannot fail. */
+static int home_of(const struct binder *binder, uint32_t thread)
 {
-	HB_EACH(party, &binder->report->dispatchers) {
-		if (thread_at(binder, party->thread)->pid == pid)
-			return true;
-	}
-	return false;
+	return hb_placement_home(binder->placement, thread);
 }
 
-static bool is_short_lived(const struct binder *binder, const struct hb_finding *finding)
+static struct hb_cpuset only(int cpu)
 {
-	const struct hb_thread *culprit = thread_at(binder, finding->culprit.thread);
+	struct hb_cpuset one = { 0 };
 
-	return culprit->born_ns != HB_UNKNOWN && culprit->died_ns != HB_UNKNOWN &&
-	       (finding->culprit_threads.nr > 1 ||
-		culprit->died_ns - culprit->born_ns < SHORT_LIFE_NS);
+	hb_cpuset_add(&one, cpu);
+	return one;
 }
 
-/* The nearest ancestor that lived through the births of all culprits, if it is safe to move. */
-static uint32_t find_spawner(const struct binder *binder, const struct hb_finding *finding)
+static struct hb_cpuset cpus_for(const struct binder *binder, uint32_t thread)
 {
-	const struct hb_thread *culprit = thread_at(binder, finding->culprit.thread);
-	struct hb_range births = { culprit->born_ns, culprit->born_ns };
+	const struct seat *seat = seat_of(binder, thread);
 
-	HB_EACH(each, &finding->culprit_threads) {
-		int64_t born_ns = thread_at(binder, *each)->born_ns;
-
-		if (born_ns != HB_UNKNOWN)
-			births = (struct hb_range){ hb_min(births.start_ns, born_ns),
-						    hb_max(births.end_ns, born_ns) };
-	}
-	for (uint32_t index = culprit->creator; index != HB_NONE && index != HB_IDLE_THREAD;) {
-		const struct hb_thread *ancestor = thread_at(binder, index);
-
-		if (ancestor->born_ns <= births.start_ns &&
-		    (ancestor->died_ns == HB_UNKNOWN || ancestor->died_ns > births.end_ns)) {
-			/* Whatever init or the job starts later would inherit the narrower mask. */
-			bool is_safe = ancestor->tid != INIT_PID && !is_dispatcher(binder, index) &&
-				       !hb_is_kernel_thread(binder->trace, index) &&
-				       !(ancestor->pid && is_job_process(binder, ancestor->pid));
-
-			return is_safe ? index : HB_NONE;
-		}
-		index = ancestor->creator;
-	}
-	return HB_NONE;
+	return seat->is_wide && hb_cpuset_count(&seat->cpus) > 0 ? seat->cpus
+								 : only(home_of(binder, thread));
 }
 
-static enum remedy choose(const struct binder *binder, const struct hb_finding *finding)
+static void keep_off(struct seat *seat, struct hb_cpuset cpus)
 {
-	if (finding->cause == HB_CAUSE_INTERRUPT) {
-		uint32_t index = finding->culprit.interrupt;
-		enum hb_interrupt_kind kind = binder->trace->interrupts.items[index].kind;
+	seat->cpus = hb_cpuset_without(&seat->cpus, &cpus);
+}
 
-		/* Timers and IPIs follow a busy thread to any CPU. */
-		if (hb_is_cpu_local(binder->trace, index))
-			return NOTHING;
-		if (kind == HB_INTERRUPT_DEVICE)
-			return MOVE_IRQ;
+static int settle_victim(struct binder *binder, const struct fix *fix)
+{
+	const struct hb_finding *finding = fix->finding;
+
+	HB_TRY(add_seat(binder, finding->victim.thread));
+	if (fix->remedy == HB_REMEDY_SPREAD)
+		return add_seat(binder, fix->moved);
+	if (fix->remedy != HB_REMEDY_MOVE_VICTIM)
+		return 0;
+	keep_off(seat_of(binder, finding->victim.thread), finding->cpus);
+	HB_TRY(hb_placement_evacuate(binder->placement, finding->victim.thread, &finding->cpus));
+	return 0;
+}
+
+/* Two wide masks share out what they have in common. */
+static void separate(const struct binder *binder, struct seat *a, struct seat *b)
+{
+	struct hb_cpuset common = hb_cpuset_and(&a->cpus, &b->cpus);
+	struct hb_cpuset lower = { 0 };
+	int nr_left = hb_cpuset_count(&common) / 2;
+
+	if (!a->is_wide || !b->is_wide) {
+		keep_off(a, only(home_of(binder, b->thread)));
+		keep_off(b, only(home_of(binder, a->thread)));
+		return;
 	}
-	if (hb_is_unmovable(binder->trace, finding->victim.thread))
-		return finding->cause == HB_CAUSE_PREEMPTED &&
-				       !hb_is_unmovable(binder->trace, finding->culprit.thread) &&
-				       !is_dispatcher(binder, finding->culprit.thread) &&
-				       !is_short_lived(binder, finding)
-			       ? MOVE_CULPRITS
-			       : NOTHING;
-	if (finding->cause == HB_CAUSE_INTERRUPT ||
-	    hb_is_unmovable(binder->trace, finding->culprit.thread))
-		return MOVE_VICTIM;
-	if (is_dispatcher(binder, finding->culprit.thread))
-		return SPREAD_DISPATCHERS;
-	if (is_short_lived(binder, finding))
-		return find_spawner(binder, finding) != HB_NONE ? MOVE_PARENT : MOVE_VICTIM;
-	return MOVE_CULPRITS;
+	HB_EACH_CPU(cpu, &common) {
+		if (nr_left-- > 0)
+			hb_cpuset_add(&lower, cpu);
+	}
+
+	bool is_a_lower = home_of(binder, a->thread) < home_of(binder, b->thread);
+	keep_off(is_a_lower ? b : a, lower);
+	keep_off(is_a_lower ? a : b, hb_cpuset_without(&common, &lower));
+}
+
+static void choose_destination(const struct binder *binder, struct fix *fix)
+{
+	struct hb_cpuset cpus = hb_placement_elsewhere(binder->placement, fix->moved,
+						       home_of(binder, fix->finding->victim.thread),
+						       &fix->is_crowded);
+	int nr_free = hb_cpuset_count(&cpus);
+	int nr_taken = nr_free;
+
+	/* Wide masks give up the destination, so leave them at least half. */
+	HB_EACH(seat, &binder->seats) {
+		if (seat->is_wide)
+			nr_taken = (int)hb_max(
+				(nr_free + 3) / 4,
+				hb_min((int64_t)fix->finding->culprit_threads.nr, nr_free / 2));
+	}
+	if (fix->is_crowded || fix->remedy == HB_REMEDY_MOVE_IRQ)
+		nr_taken = 1;
+	fix->destination = hb_placement_quietest(binder->placement, cpus, nr_taken);
+	HB_EACH(seat, &binder->seats)
+		keep_off(seat, fix->destination);
+}
+
+static bool moves_culprit(const struct fix *fix)
+{
+	return fix->remedy == HB_REMEDY_MOVE_CULPRITS || fix->remedy == HB_REMEDY_MOVE_PARENT ||
+	       fix->remedy == HB_REMEDY_MOVE_IRQ;
+}
+
+/* Victims settle first, so that no culprit is sent to a CPU that one of them will take. */
+static int decide(struct binder *binder, struct hb_report *report)
+{
+	HB_EACH(finding, &report->findings) {
+		struct fix fix = { .finding = finding };
+
+		if (finding->cause != HB_CAUSE_PREEMPTED && finding->cause != HB_CAUSE_INTERRUPT)
+			continue;
+		fix.remedy = hb_choose_remedy(binder->trace, report, finding, &fix.moved);
+		HB_TRY(HB_PUSH(&binder->fixes, fix));
+		if (fix.remedy != HB_REMEDY_NONE && fix.remedy != HB_REMEDY_OWN_OVERHEAD)
+			HB_TRY(settle_victim(binder, &fix));
+	}
+	HB_EACH(fix, &binder->fixes) {
+		if (fix->remedy == HB_REMEDY_SPREAD)
+			separate(binder, seat_of(binder, fix->finding->victim.thread),
+				 seat_of(binder, fix->moved));
+		else if (moves_culprit(fix))
+			choose_destination(binder, fix);
+	}
+	return 0;
 }
 
 HB_PRINTF(2, 3) static int say(struct hb_finding *finding, const char *format, ...)
@@ -133,15 +193,15 @@ HB_PRINTF(2, 3) static int say(struct hb_finding *finding, const char *format, .
 	return 0;
 }
 
-/* Adds "@before CPULIST @between ID@after". */
-static int add_command(struct hb_finding *finding, const char *before, const struct hb_cpuset *cpus,
-		       const char *between, int64_t id, const char *after)
+HB_PRINTF(2, 3) static int add_command(struct hb_finding *finding, const char *format, ...)
 {
-	char list[HB_CPULIST_SIZE];
 	char *command;
+	va_list args;
 
-	if (asprintf(&command, "%s %s %s%" PRId64 "%s", before, hb_cpuset_format(cpus, list),
-		     between, id, after) < 0)
+	va_start(args, format);
+	int len = vasprintf(&command, format, args);
+	va_end(args);
+	if (len < 0)
 		return -ENOMEM;
 
 	int status = HB_PUSH(&finding->commands, command);
@@ -151,166 +211,150 @@ static int add_command(struct hb_finding *finding, const char *before, const str
 }
 
 static int bind_thread(const struct binder *binder, struct hb_finding *finding, uint32_t thread,
-		       const struct hb_cpuset *cpus)
+		       struct hb_cpuset cpus)
 {
-	return add_command(finding, "taskset -pc", cpus, "", thread_at(binder, thread)->tid, "");
-}
+	char list[HB_CPULIST_SIZE];
 
-static int pin_thread(const struct binder *binder, struct hb_finding *finding, uint32_t thread,
-		      int cpu)
-{
-	struct hb_cpuset one = { 0 };
-
-	hb_cpuset_add(&one, cpu);
-	return bind_thread(binder, finding, thread, &one);
-}
-
-/* Keeps the victim off *@elsewhere, which it may shrink to leave the victim room. */
-static int fence_victim(const struct binder *binder, struct hb_finding *finding, int home,
-			struct hb_cpuset *elsewhere)
-{
-	uint32_t victim = finding->victim.thread;
-	struct hb_cpuset mask = hb_placement_mask(binder->placement, victim);
-
-	if (hb_is_unmovable(binder->trace, victim))
+	if (hb_is_unmovable(binder->trace, thread))
 		return 0;
-	if (finding->victim.role == HB_ROLE_LAUNCH || hb_cpuset_count(&mask) <= 1)
-		return pin_thread(binder, finding, victim, home);
-
-	/* Children of a pinned thread, such as loader workers, would all share its one CPU. */
-	*elsewhere = hb_placement_quietest(binder->placement, *elsewhere,
-					   (hb_cpuset_count(elsewhere) + 3) / 4);
-	mask = hb_cpuset_without(&mask, elsewhere);
-	hb_cpuset_add(&mask, home);
-	return bind_thread(binder, finding, victim, &mask);
+	return add_command(finding, "taskset -pc %s %d", hb_cpuset_format(&cpus, list),
+			   binder->trace->threads.items[thread].tid);
 }
 
-static int move_culprits(const struct binder *binder, struct hb_finding *finding,
-			 const struct hb_cpuset *elsewhere)
+static int bind_seated(const struct binder *binder, struct hb_finding *finding, uint32_t thread)
 {
-	size_t nr_moved = 0;
-	size_t nr_left = 0;
+	return bind_thread(binder, finding, thread, cpus_for(binder, thread));
+}
+
+static int bind_culprits(const struct binder *binder, const struct fix *fix)
+{
+	struct hb_finding *finding = fix->finding;
+	bool needs_loop = finding->culprit_threads.nr > MAX_SEPARATE_COMMANDS;
+	char tids[MAX_MOVED_CULPRITS * sizeof(" 2147483647")] = "";
+	char list[HB_CPULIST_SIZE];
+	size_t nr_movable = 0;
 
 	HB_EACH(culprit, &finding->culprit_threads) {
-		if (is_dispatcher(binder, *culprit) || hb_is_unmovable(binder->trace, *culprit))
+		size_t len = strlen(tids);
+
+		if (hb_find_dispatcher(binder->report, *culprit) ||
+		    hb_is_unmovable(binder->trace, *culprit))
 			continue;
-		if (nr_moved++ < MAX_MOVED_CULPRITS)
-			HB_TRY(bind_thread(binder, finding, *culprit, elsewhere));
-		else
-			nr_left++;
+		if (!needs_loop)
+			HB_TRY(bind_thread(binder, finding, *culprit, fix->destination));
+		else if (nr_movable++ < MAX_MOVED_CULPRITS)
+			snprintf(tids + len, sizeof(tids) - len, " %d",
+				 binder->trace->threads.items[*culprit].tid);
 	}
-	return nr_left ? say(finding, "%zu more threads of that name need the same move.", nr_left)
-		       : 0;
+	if (nr_movable > MAX_MOVED_CULPRITS)
+		HB_TRY(say(finding, "%zu more threads need the same move.",
+			   nr_movable - MAX_MOVED_CULPRITS));
+	if (!needs_loop)
+		return 0;
+	return add_command(finding, "for tid in%s; do taskset -pc %s $tid; done", tids,
+			   hb_cpuset_format(&fix->destination, list));
 }
 
-static int move_away(const struct binder *binder, struct hb_finding *finding, enum remedy remedy,
-		     int home)
+static int write_irq_move(const struct fix *fix)
 {
-	uint32_t moved =
-		remedy == MOVE_PARENT ? find_spawner(binder, finding) : finding->culprit.thread;
-	bool is_crowded;
-	struct hb_cpuset elsewhere =
-		hb_placement_elsewhere(binder->placement, moved, home, &is_crowded);
+	struct hb_finding *finding = fix->finding;
+	char list[HB_CPULIST_SIZE];
 
-	if (hb_cpuset_count(&elsewhere) == 0)
+	HB_TRY(add_command(finding, "echo %s > /proc/irq/%" PRId64 "/smp_affinity_list",
+			   hb_cpuset_format(&fix->destination, list), finding->culprit.irq));
+	return say(finding,
+		   "If the kernel refuses this, the IRQ is managed: keep %s off its CPU instead. "
+		   "Have irqbalance "
+		   "leave it alone (--banirq=%" PRId64 "), and move it:",
+		   hb_printable(finding->victim.name).text, finding->culprit.irq);
+}
+
+static int write_culprit_move(const struct binder *binder, const struct fix *fix)
+{
+	struct hb_finding *finding = fix->finding;
+
+	if (hb_cpuset_count(&fix->destination) == 0)
 		return say(finding,
 			   "It may use no other CPU, so binding will not help until it has more.");
-	if (is_crowded || remedy == MOVE_IRQ)
-		elsewhere = hb_placement_quietest(binder->placement, elsewhere, 1);
-	if (is_crowded)
-		HB_TRY(say(finding,
-			   "Every other CPU runs a thread of the job, so this only moves the "
-			   "cost; more CPUs would remove it."));
-	HB_TRY(fence_victim(binder, finding, home, &elsewhere));
+	if (fix->is_crowded)
+		HB_TRY(say(finding, "Every other CPU runs a thread of the job, so this may only "
+				    "move the cost."));
+	if (fix->remedy == HB_REMEDY_MOVE_IRQ)
+		return write_irq_move(fix);
 
-	if (remedy == MOVE_IRQ) {
-		HB_TRY(add_command(finding, "echo", &elsewhere, "> /proc/irq/",
-				   finding->culprit.irq, "/smp_affinity_list"));
-		return say(finding,
-			   "Keep irqbalance off this IRQ (--banirq=%" PRId64
-			   "), and move it; if the "
-			   "kernel refuses, it is a managed IRQ, so move the thread:",
-			   finding->culprit.irq);
+	HB_TRY(bind_seated(binder, finding, finding->victim.thread));
+	if (fix->remedy == HB_REMEDY_MOVE_PARENT) {
+		HB_TRY(bind_thread(binder, finding, fix->moved, fix->destination));
+		HB_TRY(say(finding, "%s starts it each time and passes on its CPUs.",
+			   hb_printable(hb_thread_name(binder->trace, fix->moved)).text));
+	} else {
+		HB_TRY(bind_culprits(binder, fix));
 	}
-	if (remedy == MOVE_PARENT) {
-		HB_TRY(bind_thread(binder, finding, moved, &elsewhere));
-		return say(finding,
-			   "%s starts it each time and passes on its CPUs. Put them on different "
-			   "CPUs:",
-			   hb_printable(hb_thread_name(binder->trace, moved)).text);
-	}
-	HB_TRY(move_culprits(binder, finding, &elsewhere));
 	return say(finding, "Put them on different CPUs:");
 }
 
-static int move_victim(const struct binder *binder, struct hb_finding *finding, int home)
+static bool intersect(struct hb_cpuset a, struct hb_cpuset b)
 {
-	if (hb_cpuset_has(&finding->cpus, home))
-		return say(finding,
-			   "It cannot be moved, and no spare CPU is free of it, so binding will "
-			   "not help.");
-	HB_TRY(pin_thread(binder, finding, finding->victim.thread, home));
-	return say(finding, "It cannot be moved for good, so move %s to a quiet CPU:",
+	a = hb_cpuset_and(&a, &b);
+	return hb_cpuset_count(&a) > 0;
+}
+
+static int write_victim_move(const struct binder *binder, struct hb_finding *finding)
+{
+	struct hb_cpuset cpus = cpus_for(binder, finding->victim.thread);
+
+	if (intersect(cpus, finding->cpus))
+		return say(finding, "It cannot be moved, and no spare CPU is free of it, so "
+				    "binding will not help.");
+	if (!intersect(cpus, binder->trace->cpus))
+		HB_TRY(say(finding, "The trace does not show how busy the other CPUs are."));
+	HB_TRY(bind_seated(binder, finding, finding->victim.thread));
+	return say(finding, "It cannot be moved for good, so move %s away from it:",
 		   hb_printable(finding->victim.name).text);
 }
 
-static int spread(const struct binder *binder, struct hb_finding *finding, int home)
+static int write_spread(const struct binder *binder, const struct fix *fix)
 {
-	int other = hb_placement_home(binder->placement, finding->culprit.thread);
+	struct hb_finding *finding = fix->finding;
 
-	HB_TRY(other);
-	if (other == home)
-		return say(finding,
-			   "Both are dispatch threads, and there is no spare CPU for either: give "
-			   "the job more CPUs.");
-	HB_TRY(pin_thread(binder, finding, finding->victim.thread, home));
-	HB_TRY(pin_thread(binder, finding, finding->culprit.thread, other));
+	if (intersect(cpus_for(binder, finding->victim.thread), cpus_for(binder, fix->moved)))
+		return say(finding, "Both are dispatch threads, and there is no spare CPU for "
+				    "either: give the job more CPUs.");
+	HB_TRY(bind_seated(binder, finding, finding->victim.thread));
+	HB_TRY(bind_seated(binder, finding, fix->moved));
 	return say(finding, "Both are dispatch threads. Put them on different CPUs:");
 }
 
-static int advise(const struct binder *binder, struct hb_finding *finding)
+static int write_fix(const struct binder *binder, const struct fix *fix)
 {
-	enum remedy remedy = choose(binder, finding);
-
-	if (remedy == NOTHING)
-		return say(finding,
+	switch (fix->remedy) {
+	case HB_REMEDY_NONE:
+		return say(fix->finding,
 			   "It comes with any CPU that the thread uses, so binding will not help.");
-
-	int home = hb_placement_home(binder->placement, finding->victim.thread);
-	HB_TRY(home);
-	if (remedy == MOVE_VICTIM)
-		return move_victim(binder, finding, home);
-	return remedy == SPREAD_DISPATCHERS ? spread(binder, finding, home)
-					    : move_away(binder, finding, remedy, home);
-}
-
-static bool is_about_cpus(const struct hb_finding *finding)
-{
-	return finding->cause == HB_CAUSE_PREEMPTED || finding->cause == HB_CAUSE_INTERRUPT;
-}
-
-static int advise_all(const struct binder *binder, struct hb_report *report)
-{
-	/* Victims settle first, so that no culprit is sent to a CPU that one of them will take. */
-	HB_EACH(finding, &report->findings) {
-		if (is_about_cpus(finding) && choose(binder, finding) == MOVE_VICTIM)
-			HB_TRY(hb_placement_evacuate(binder->placement, finding->victim.thread,
-						     &finding->cpus));
-		else if (is_about_cpus(finding))
-			HB_TRY(hb_placement_home(binder->placement, finding->victim.thread));
+	case HB_REMEDY_OWN_OVERHEAD:
+		return say(fix->finding,
+			   "That is the recorder, so it ends with the recording. Start 'hbtrace "
+			   "record' under taskset, on CPUs that the job does not use.");
+	case HB_REMEDY_MOVE_VICTIM:
+		return write_victim_move(binder, fix->finding);
+	case HB_REMEDY_SPREAD:
+		return write_spread(binder, fix);
+	default:
+		return write_culprit_move(binder, fix);
 	}
-	HB_EACH(finding, &report->findings) {
-		if (is_about_cpus(finding))
-			HB_TRY(advise(binder, finding));
-	}
-	return 0;
 }
 
 int hb_advise_binding(const struct hb_job *job, struct hb_report *report)
 {
-	struct binder binder = { job->trace, report, hb_placement_new(job, report) };
-	int status = binder.placement ? advise_all(&binder, report) : -ENOMEM;
+	struct binder binder = { .trace = job->trace,
+				 .report = report,
+				 .placement = hb_placement_new(job, report) };
+	int status = binder.placement ? decide(&binder, report) : -ENOMEM;
 
+	for (size_t i = 0; status == 0 && i < binder.fixes.nr; i++)
+		status = write_fix(&binder, &binder.fixes.items[i]);
 	hb_placement_free(binder.placement);
+	free(binder.fixes.items);
+	free(binder.seats.items);
 	return status;
 }

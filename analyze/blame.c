@@ -13,6 +13,7 @@ struct cursor {
 	const struct hb_span *spans;
 	uint32_t device;
 	struct hb_range rest;
+	bool is_clock_suspect;
 };
 
 static struct hb_range take_back_to(struct cursor *cursor, int64_t time_ns)
@@ -28,6 +29,8 @@ static struct hb_range take_back_to(struct cursor *cursor, int64_t time_ns)
 static int charge_back_to(struct cursor *cursor, int64_t time_ns, enum hb_cause cause,
 			  uint32_t span)
 {
+	if (cursor->is_clock_suspect && (cause == HB_CAUSE_LAUNCH || cause == HB_CAUSE_DEVICE_WAIT))
+		cause = HB_CAUSE_UNKNOWN;
 	return hb_charge_device(cursor->walk, cause, take_back_to(cursor, time_ns), span);
 }
 
@@ -216,7 +219,8 @@ static int follow_launch(struct cursor *cursor, uint32_t task)
 
 int hb_blame_bubble(struct hb_walk *walk, uint32_t device, const struct hb_bubble *bubble)
 {
-	struct cursor cursor = { walk, walk->profile->spans.items, device, bubble->range };
+	struct cursor cursor = { walk, walk->profile->spans.items, device, bubble->range,
+				 bubble->is_clock_suspect };
 	uint32_t task = bubble->ended_by;
 	int nr_event_hops = 0;
 

@@ -203,7 +203,13 @@ static int explain_wait(struct hb_walk *walk, const struct context *context,
 			const struct hb_stint *stint, struct hb_range range)
 {
 	struct hb_track *runs = &walk->job->timeline->cpus[stint->cpu].runs;
-	enum hb_cause cause = judge_wait(walk, stint);
+	struct hb_judged_wait *judged = &walk->judged[walk->chain.length - 1];
+
+	if (judged->thread != last_actor(walk).thread || judged->start_ns != stint->range.start_ns)
+		*judged = (struct hb_judged_wait){ last_actor(walk).thread, stint->range.start_ns,
+						   judge_wait(walk, stint) };
+
+	enum hb_cause cause = judged->cause;
 
 	if (cause == HB_CAUSE_THROTTLED) {
 		struct hb_charge charge =
@@ -276,6 +282,23 @@ static int explain_sleep(struct hb_walk *walk, const struct context *outer,
 	return charge_state(walk, &context, charge);
 }
 
+/*
+ * The profile can show a thread at work where the trace has it off the CPU: it ran where nothing
+ * was recorded. Near the edges, that is only clock error.
+ */
+static bool is_contradicted(const struct hb_walk *walk, const struct hb_stint *stint)
+{
+	uint32_t lane = last_actor(walk).lane;
+
+	if (lane == HB_NONE || stint->state == HB_STATE_RUNNING || stint->state == HB_STATE_UNKNOWN)
+		return false;
+
+	struct hb_range range = hb_range_clip(stint->range, walk->job->trace->range);
+	int64_t margin_ns = hb_max(HB_CLOCK_SLACK_NS, hb_range_ns(range) / 10);
+	return hb_lane_seek(walk->profile, lane, range.start_ns + margin_ns) <
+	       hb_lane_seek(walk->profile, lane, range.end_ns - margin_ns);
+}
+
 static int explain_states(struct hb_walk *walk, const struct context *context,
 			  struct hb_range range)
 {
@@ -284,6 +307,8 @@ static int explain_states(struct hb_walk *walk, const struct context *context,
 							  last_actor(walk).thread, range.end_ns);
 		struct hb_range part = hb_range_clip(stint.range, range);
 
+		if (is_contradicted(walk, &stint))
+			stint.state = HB_STATE_UNKNOWN;
 		if (stint.state == HB_STATE_RUNNING)
 			HB_TRY(explain_interrupts(walk, context, &stint, part));
 		else if (hb_is_runnable(stint.state))

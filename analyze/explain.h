@@ -12,6 +12,12 @@ struct hb_walk {
 	bool is_traced;
 	struct hb_chain chain;	     /* ends with the thread being explained */
 	struct hb_range launch_call; /* the first thread's own work in here is `launch` */
+	/* By place in the chain: one long wait can span thousands of bubbles. */
+	struct hb_judged_wait {
+		uint32_t thread;
+		int64_t start_ns;
+		enum hb_cause cause;
+	} judged[HB_MAX_CHAIN];
 };
 
 /* Charges all of @range, in which the chain's last thread held things up. It must have a lane. */

@@ -11,6 +11,8 @@ struct account {
 	struct hb_cpuset cpus;
 	uint64_t bubble_number; /* of the bubble that bubble_ns is for */
 	int64_t bubble_ns;
+	uint32_t pooled_into; /* valid once count is 0 */
+	size_t nr_pooled;
 };
 
 struct share {
@@ -215,6 +217,7 @@ static int add_finding(const struct hb_ledger *ledger, const struct account *acc
 			.device = device,
 			.victim = hb_party_of(ledger->job, ledger->profile, key->victim),
 			.culprit = culprit_of(ledger, key, nr_shares ? shares[0].culprit : HB_NONE),
+			.nr_other_culprits = account->nr_pooled,
 			.op = op_of(ledger, key),
 			.cpus = account->cpus,
 			.count = account->count,
@@ -231,9 +234,57 @@ static int add_finding(const struct hb_ledger *ledger, const struct account *acc
 		if (actor.lane == key->victim.lane && actor.thread == key->victim.thread)
 			break;
 	}
+	/* A pool's key is that of its first member, which may not be its costliest. */
+	if (account->nr_pooled > 0)
+		finding->culprit.work = NULL;
 	for (size_t i = 0; i < nr_shares; i++)
 		HB_TRY(HB_PUSH(&finding->culprit_threads, shares[i].culprit));
 	return 0;
+}
+
+static bool is_small_preemption(const struct account *account, int64_t least_ns)
+{
+	return account->key.cause == HB_CAUSE_PREEMPTED && account->count > 0 &&
+	       account->total_ns < least_ns;
+}
+
+static void pool(struct account *into, uint32_t into_index, struct account *small)
+{
+	into->total_ns += small->total_ns;
+	into->count += small->count;
+	into->cpus = hb_cpuset_or(&into->cpus, &small->cpus);
+	into->nr_pooled += 1 + small->nr_pooled;
+	if (hb_range_ns(small->worst) > hb_range_ns(into->worst)) {
+		into->worst = small->worst;
+		into->worst_chain = small->worst_chain;
+	}
+	small->total_ns = small->count = 0;
+	small->pooled_into = into_index;
+}
+
+/* Sixteen driver threads can each cost a victim little, and together a lot. */
+static int pool_small_preemptions(struct hb_ledger *ledger, int64_t least_ns)
+{
+	struct account *accounts = ledger->accounts.items;
+	struct hb_map pool_by_victim = { 0 };
+	int status = 0;
+
+	for (uint32_t i = 0; status == 0 && i < ledger->accounts.nr; i++) {
+		uint32_t into = hb_map_get(&pool_by_victim, accounts[i].key.victim.thread);
+
+		if (!is_small_preemption(&accounts[i], least_ns))
+			continue;
+		if (into == HB_NONE)
+			status = hb_map_put(&pool_by_victim, accounts[i].key.victim.thread, i);
+		else
+			pool(&accounts[into], into, &accounts[i]);
+	}
+	hb_map_free(&pool_by_victim);
+	HB_EACH(share, &ledger->shares) {
+		if (accounts[share->account].count == 0)
+			share->account = accounts[share->account].pooled_into;
+	}
+	return status;
 }
 
 int hb_ledger_report(struct hb_ledger *ledger, uint32_t device, int64_t least_ns,
@@ -241,6 +292,7 @@ int hb_ledger_report(struct hb_ledger *ledger, uint32_t device, int64_t least_ns
 {
 	size_t next_share = 0;
 
+	HB_TRY(pool_small_preemptions(ledger, least_ns));
 	HB_SORT(&ledger->shares, compare_shares);
 	hb_map_free(&ledger->share_by_key);
 	for (uint32_t i = 0; i < ledger->accounts.nr; i++) {
@@ -250,7 +302,8 @@ int hb_ledger_report(struct hb_ledger *ledger, uint32_t device, int64_t least_ns
 		while (next_share < ledger->shares.nr &&
 		       ledger->shares.items[next_share].account == i)
 			next_share++;
-		if (account->total_ns >= least_ns && hb_cause_has_remedy(account->key.cause))
+		if (account->count > 0 && account->total_ns >= least_ns &&
+		    hb_cause_has_remedy(account->key.cause))
 			HB_TRY(add_finding(ledger, account, device,
 					   next_share > first_share
 						   ? &ledger->shares.items[first_share]

@@ -189,7 +189,7 @@ static int set_home(struct hb_placement *placement, uint32_t thread, int cpu)
 	return cpu;
 }
 
-/* The quietest CPU near @cpu that is nobody's home and not in @avoided, or else @cpu itself. */
+/* A quiet CPU near @cpu that is nobody's home, best one outside @avoided; or else @cpu itself. */
 static int find_spare(const struct hb_placement *placement, uint32_t thread, int cpu,
 		      const struct hb_cpuset *avoided)
 {
@@ -197,6 +197,7 @@ static int find_spare(const struct hb_placement *placement, uint32_t thread, int
 	struct hb_cpuset cpus = hb_placement_elsewhere(placement, thread, cpu, &is_crowded);
 
 	prefer(&cpus, hb_cpuset_without(&cpus, avoided));
+	prefer(&cpus, placement->job->trace->cpus); /* the load of the others is not known */
 	cpus = hb_placement_quietest(placement, cpus, 1);
 	return is_crowded ? cpu : hb_cpuset_next(&cpus, 0);
 }

@@ -103,8 +103,7 @@ static int load(const struct hb_load_options *options, const struct hb_inputs *i
 	HB_TRY(hb_timeline_build(job->trace, wanted_range(job), &job->timeline, err));
 	hb_trace_warn(job->trace, &job->warnings);
 	HB_TRY(hb_clocks_check_overlap(job, err));
-	hb_match_threads(job);
-	return 0;
+	return hb_match_threads(job);
 }
 
 int hb_job_load(const struct hb_load_options *options, struct hb_job *job, struct hb_error *err)

@@ -4,8 +4,6 @@
 
 #define MAX_SAMPLES 512
 #define MIN_SAMPLES_TO_REFUSE 8
-/* A profile's times are good to a few microseconds, and text is rounded to one. */
-#define CLOCK_SLACK_NS (20 * HB_NS_PER_US)
 
 /* A thread must be on a CPU to begin a span. That tests both the id and the clock. */
 struct fit {
@@ -26,8 +24,8 @@ static struct fit measure_fit(const struct hb_job *job, const struct hb_profile 
 		if (stint.state == HB_STATE_RUNNING)
 			fit.nr_running++;
 		else if (stint.state != HB_STATE_UNKNOWN &&
-			 time_ns - CLOCK_SLACK_NS > stint.range.start_ns &&
-			 time_ns + CLOCK_SLACK_NS < stint.range.end_ns)
+			 time_ns - HB_CLOCK_SLACK_NS > stint.range.start_ns &&
+			 time_ns + HB_CLOCK_SLACK_NS < stint.range.end_ns)
 			fit.nr_not_running++;
 	}
 	return fit;
@@ -103,16 +101,71 @@ static void match_lane(struct hb_job *job, const struct hb_profile *profile, str
 	const char *reason = "is not in the trace. If the job ran in a container, run 'hbtrace "
 			     "record' on the host, which saves the container's ids";
 	if (is_refuted(best))
-		reason = "was off the CPU, says the trace, when most of its ops began: the clocks "
-			 "or "
-			 "the thread ids do not belong together";
+		reason = "was off the CPU, says the trace, when most of its ops began: it ran on "
+			 "CPUs that were not recorded, or the clocks or ids do not belong together";
 	else if (is_ambiguous)
 		reason = "fits threads of several containers";
 	hb_warn(&job->warnings, "%s: thread %" PRId64 " %s. Its time counts as unknown",
 		profile->path, lane->tid, reason);
 }
 
-void hb_match_threads(struct hb_job *job)
+static bool are_rivals(const struct hb_profile *a, const struct hb_profile *b)
+{
+	bool ranks_differ = a->rank != HB_UNKNOWN && b->rank != HB_UNKNOWN && a->rank != b->rank;
+	bool hosts_differ = a->host_name && b->host_name && strcmp(a->host_name, b->host_name) != 0;
+
+	if (!(ranks_differ || hosts_differ) || hb_range_ns(hb_range_clip(a->range, b->range)) <= 0)
+		return false;
+	HB_EACH(ours, &a->lanes) {
+		for (size_t i = 0; ours->thread != HB_NONE && i < b->lanes.nr; i++) {
+			if (b->lanes.items[i].thread == ours->thread)
+				return true;
+		}
+	}
+	return false;
+}
+
+static bool is_of_traced_host(const struct hb_job *job, const struct hb_profile *profile)
+{
+	const struct hb_snapshot *snapshot = job->trace->snapshot;
+
+	return snapshot && snapshot->host_name && profile->host_name &&
+	       strcmp(snapshot->host_name, profile->host_name) == 0;
+}
+
+/* Containers on different hosts use the same ids, but one thread cannot serve two ranks at once. */
+static bool is_outclaimed(const struct hb_job *job, const struct hb_profile *profile)
+{
+	HB_EACH(other, &job->profiles) {
+		if (are_rivals(profile, *other) &&
+		    (!is_of_traced_host(job, profile) || is_of_traced_host(job, *other)))
+			return true;
+	}
+	return false;
+}
+
+static int drop_rival_claims(struct hb_job *job)
+{
+	HB_VEC(struct hb_profile *) losers = { 0 };
+
+	HB_TRY(HB_RESERVE(&losers, job->profiles.nr));
+	HB_EACH(profile, &job->profiles) {
+		if (is_outclaimed(job, *profile))
+			losers.items[losers.nr++] = *profile;
+	}
+	HB_EACH(profile, &losers) {
+		HB_EACH(lane, &(*profile)->lanes)
+			lane->thread = HB_NONE;
+		hb_warn(&job->warnings,
+			"%s: has the same thread ids as another rank, so its time counts as "
+			"unknown; give only the profiles of the host that was recorded",
+			(*profile)->path);
+	}
+	free(losers.items);
+	return 0;
+}
+
+int hb_match_threads(struct hb_job *job)
 {
 	HB_EACH(profile, &job->profiles) {
 		if (!hb_job_traces(job, *profile))
@@ -122,4 +175,5 @@ void hb_match_threads(struct hb_job *job)
 				match_lane(job, *profile, lane);
 		}
 	}
+	return drop_rival_claims(job);
 }

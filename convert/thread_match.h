@@ -3,4 +3,4 @@
 #include "core/job.h"
 
 /* Sets hb_lane.thread where the match is certain, and warns of dispatch threads that have none. */
-void hb_match_threads(struct hb_job *job);
+int hb_match_threads(struct hb_job *job);

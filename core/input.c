@@ -38,6 +38,7 @@ int hb_input_open(struct hb_input *in, const char *path, int64_t offset, struct 
 	}
 	if (hb_starts_with(in->at, "\xef\xbb\xbf"))
 		in->at += 3;
+	in->line_end = strchr(in->at, '\r') && !strchr(in->at, '\n') ? '\r' : '\n';
 	return 0;
 }
 
@@ -88,7 +89,7 @@ int hb_input_line(struct hb_input *in, struct hb_str *line, bool *is_whole, stru
 {
 	char *stop;
 
-	while (!(stop = memchr(in->at, '\n', (size_t)(in->end - in->at)))) {
+	while (!(stop = memchr(in->at, in->line_end, (size_t)(in->end - in->at)))) {
 		int status = hb_input_fill(in, err);
 
 		if (status < 0 || in->at == in->end)

@@ -14,6 +14,7 @@ struct hb_input {
 	size_t capacity;
 	int64_t buffer_offset; /* of buffer[0] in the file */
 	int fd;
+	char line_end;
 };
 
 /* Starts at byte @offset, or after a UTF-8 byte order mark. Release with hb_input_close(). */
@@ -28,7 +29,7 @@ void hb_input_close(struct hb_input *in);
 int hb_input_fill(struct hb_input *in, struct hb_error *err);
 
 /*
- * Gives the next line without its LF or CRLF, NUL-terminated and valid until the next call.
+ * Gives the next line without its LF, CRLF or CR, NUL-terminated and valid until the next call.
  * *@is_whole is false for a last line with no line end. Returns as hb_input_fill() does.
  */
 int hb_input_line(struct hb_input *in, struct hb_str *line, bool *is_whole, struct hb_error *err);

@@ -3,6 +3,9 @@
 #include "core/profile.h"
 #include "core/timeline.h"
 
+/* How far an aligned profile and a trace may disagree on the time of a switch. */
+#define HB_CLOCK_SLACK_NS (20 * HB_NS_PER_US)
+
 /* Start zeroed. */
 struct hb_job {
 	HB_VEC(struct hb_profile *) profiles; /* by rank */

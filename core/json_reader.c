@@ -255,7 +255,8 @@ int64_t hb_json_integer(struct hb_json *json)
 	struct hb_str text;
 	int64_t value;
 
-	return hb_json_scalar(json, &text) && hb_parse_integer(text, &value) ? value : HB_UNKNOWN;
+	return hb_json_scalar(json, &text) && hb_parse_decimal(text, 0, &value) ? value
+										: HB_UNKNOWN;
 }
 
 bool hb_json_resync(struct hb_json *json, int depth)

@@ -42,7 +42,7 @@ int hb_json_skip(struct hb_json *json, enum hb_json_token first);
 /* Reads the next value. Returns false, having skipped it, unless it is a string or a number. */
 bool hb_json_scalar(struct hb_json *json, struct hb_str *out);
 
-/* Reads the next value: an integer, bare or quoted. Anything else gives HB_UNKNOWN. */
+/* Reads the next value: a number, bare or quoted, rounded. Anything else gives HB_UNKNOWN. */
 int64_t hb_json_integer(struct hb_json *json);
 
 /*

@@ -65,7 +65,8 @@ struct hb_party {
 /* A stretch of Free, and the largest share of it. Names may be NULL. */
 struct hb_bubble {
 	struct hb_range range;
-	uint32_t ended_by; /* the task that starts at its end, or HB_NONE */
+	uint32_t ended_by;     /* the task that starts at its end, or HB_NONE */
+	bool is_clock_suspect; /* the time from launch to start cannot be trusted */
 	enum hb_cause cause;
 	int64_t cause_ns;
 	const char *victim;
@@ -109,6 +110,7 @@ struct hb_finding {
 	struct hb_party victim;
 	struct hb_party culprit;	  /* of several with one name, the costliest */
 	HB_VEC(uint32_t) culprit_threads; /* all of them, the costliest first */
+	size_t nr_other_culprits;	  /* names that were too small to list alone */
 	const char *op;			  /* or NULL */
 	struct hb_cpuset cpus;
 	int64_t count;

@@ -151,7 +151,7 @@ int hb_trace_complete_threads(struct hb_trace *trace)
 static void warn_of_loss(const struct hb_trace *trace, struct hb_warnings *warnings)
 {
 	static const char advice[] = "time that they hide counts as unknown. Record again with a "
-				     "larger --buffer-kb, or fewer CPUs";
+				     "larger --buffer-kb";
 
 	if (trace->nr_lost_events > 0)
 		hb_warn(warnings, "%s: the kernel lost %" PRId64 " events; %s", trace->path,

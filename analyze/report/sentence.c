@@ -34,6 +34,21 @@ struct hb_label hb_party_title(const struct hb_party *party)
 	return label;
 }
 
+struct hb_label hb_culprit_title(const struct hb_finding *finding)
+{
+	struct hb_label label = hb_party_title(&finding->culprit);
+	bool is_namesake = !strcmp(label.text, hb_party_title(&finding->victim).text);
+	size_t len = strlen(label.text);
+
+	if (finding->nr_other_culprits > 0)
+		snprintf(label.text + len, sizeof(label.text) - len, " and %zu more",
+			 finding->nr_other_culprits);
+	else if (is_namesake)
+		snprintf(label.text + len, sizeof(label.text) - len, " (tid %" PRId64 ")",
+			 finding->culprit.tid);
+	return label;
+}
+
 static struct hb_label describe_cpus(const struct hb_cpuset *cpus)
 {
 	enum {
@@ -81,8 +96,10 @@ static struct hb_label expand(const struct hb_finding *finding, char key)
 {
 	struct hb_label label = { "" };
 
-	if (key == 'v' || key == 'c')
-		return hb_party_title(key == 'v' ? &finding->victim : &finding->culprit);
+	if (key == 'v')
+		return hb_party_title(&finding->victim);
+	if (key == 'c')
+		return hb_culprit_title(finding);
 	if (key == 'p')
 		return describe_cpus(&finding->cpus);
 	if (finding->op)

@@ -15,3 +15,5 @@ struct hb_label hb_device_title(const struct hb_device_report *device);
 
 /* A thread's name; where only a profile knows it, its role and id. */
 struct hb_label hb_party_title(const struct hb_party *party);
+
+struct hb_label hb_culprit_title(const struct hb_finding *finding);

@@ -76,12 +76,17 @@ static void print_finding(const struct page *page, const struct hb_finding *find
 
 static bool has_exited(const struct page *page, const struct hb_finding *finding)
 {
-	return finding->commands.nr > 0 &&
-	       page->job->trace->threads.items[finding->victim.thread].died_ns != HB_UNKNOWN;
+	if (finding->commands.nr == 0)
+		return false;
+
+	const struct hb_thread *threads = page->job->trace->threads.items;
+	bool is_culprit_gone = finding->culprit_threads.nr == 1 &&
+			       threads[finding->culprit.thread].died_ns != HB_UNKNOWN;
+	return is_culprit_gone || threads[finding->victim.thread].died_ns != HB_UNKNOWN;
 }
 
 /* The first finding, and the next few that have something to paste. */
-static void print_fixes(const struct page *page, bool has_overview)
+static void print_fixes(const struct page *page, const struct hb_device_report *introduced)
 {
 	const struct hb_finding *last = NULL;
 	bool has_stale_ids = false;
@@ -90,15 +95,15 @@ static void print_fixes(const struct page *page, bool has_overview)
 	HB_EACH(finding, &page->report->findings) {
 		if (last && (finding->commands.nr == 0 || nr_printed == MAX_FIXES))
 			continue;
-		print_finding(page, finding,
-			      last ? last->device != finding->device : !has_overview);
+		print_finding(page, finding, device_of(page, finding) != introduced);
+		introduced = device_of(page, finding);
 		has_stale_ids |= has_exited(page, finding);
 		last = finding;
 		nr_printed++;
 	}
 	if (has_stale_ids)
 		paragraph(page, 2,
-			  "The job ended during the recording: use its next run's thread ids.");
+			  "Threads ended during the recording: use the ids of their next run.");
 }
 
 static void print_row(const struct page *page, int indent, const char *label, int64_t ns,
@@ -122,7 +127,7 @@ static struct hb_sentence detail_of(const struct hb_finding *finding)
 
 	snprintf(sentence.text, sizeof(sentence.text), "%s%s%s",
 		 hb_party_title(&finding->victim).text, joint,
-		 finding->culprit.name ? hb_party_title(&finding->culprit).text
+		 finding->culprit.name ? hb_culprit_title(finding).text
 				       : hb_printable(finding->op ? finding->op : "").text);
 	return sentence;
 }
@@ -245,9 +250,10 @@ static bool print_overview(const struct page *page, const struct hb_device_repor
 	struct hb_label share = hb_percent(device->causes_ns[cause], device->free_ns);
 	struct hb_sentence verdict = verdict_of(device);
 
-	if (!first && !hb_is_host_bound(device))
+	if (!first && !hb_is_host_bound(device) && device->free_ns < device->span_ns / 10)
 		paragraph(page, 0, "%sThe job is not host bound: nothing to fix.", verdict.text);
-	else if (first && (first->commands.nr > 0 || first->cost_ns > device->causes_ns[cause] / 2))
+	else if (first && device_of(page, first) == device &&
+		 first->cost_ns > device->causes_ns[cause] / 2)
 		return false;
 	else if (cause == HB_CAUSE_UNKNOWN)
 		paragraph(page, 0, "%sThe inputs cannot explain %s of it.", verdict.text,
@@ -256,7 +262,7 @@ static bool print_overview(const struct page *page, const struct hb_device_repor
 		paragraph(page, 0, "%s%s of it is gaps between tasks that were launched in time.",
 			  verdict.text, share.text);
 	else
-		paragraph(page, 0, "%s%s of it is '%s', in many small parts.", verdict.text,
+		paragraph(page, 0, "%s%s of it is '%s', in several parts.", verdict.text,
 			  share.text, hb_cause_name(cause));
 	return true;
 }
@@ -276,15 +282,25 @@ static void print_where_to_look(const struct page *page, const struct hb_finding
 		(double)(finding->worst.start_ns - start_ns) / HB_NS_PER_S);
 }
 
+/* That of the first finding, unless another sits idle far more with nothing found. */
+static const struct hb_device_report *leading_device(const struct page *page)
+{
+	const struct hb_report *report = page->report;
+	size_t first = report->findings.nr > 0 ? report->findings.items[0].device : 0;
+	double factor = report->findings.nr > 0 ? 2 : 1;
+	const struct hb_device_report *worst = next_worst(page, NULL);
+
+	return worst && free_share(worst) > factor * free_share(&report->devices.items[first])
+		       ? worst
+		       : &report->devices.items[first];
+}
+
 static void print_profiled(const struct page *page)
 {
 	const struct hb_report *report = page->report;
-	const struct hb_device_report *worst = next_worst(page, NULL);
-	const struct hb_device_report *device =
-		&report->devices.items[report->findings.nr > 0 ? report->findings.items[0].device
-							       : worst - report->devices.items];
+	const struct hb_device_report *device = leading_device(page);
 
-	print_fixes(page, print_overview(page, device));
+	print_fixes(page, print_overview(page, device) ? device : NULL);
 	fprintf(page->out, "\nWhere the Free of %s went, in a span of %s:\n",
 		hb_device_title(device).text, hb_duration(device->span_ns).text);
 	print_causes(page, device);
@@ -302,6 +318,27 @@ static void print_profiled(const struct page *page)
 		      page->out);
 }
 
+/* No finding is no comfort if the trace hides the thread. */
+static void print_coverage(const struct page *page)
+{
+	const struct hb_trace *trace = page->job->trace;
+
+	HB_EACH(party, &page->report->dispatchers) {
+		const struct hb_thread *thread = &trace->threads.items[party->thread];
+		int64_t end_ns =
+			thread->died_ns == HB_UNKNOWN ? trace->range.end_ns : thread->died_ns;
+		int64_t life_ns = end_ns - hb_max(thread->born_ns, trace->range.start_ns);
+		int64_t seen_ns = thread->running_ns + thread->runnable_ns + thread->sleeping_ns;
+
+		if (party->role && trace->nr_loss_gaps > 0 && seen_ns < life_ns - life_ns / 10) {
+			paragraph(page, 0,
+				  "Events were lost: the trace shows only %s of the time of %s.",
+				  hb_percent(seen_ns, life_ns).text, hb_party_title(party).text);
+			return;
+		}
+	}
+}
+
 static void print_unprofiled(const struct page *page)
 {
 	const struct hb_report *report = page->report;
@@ -312,10 +349,11 @@ static void print_unprofiled(const struct page *page)
 		paragraph(page, 0,
 			  "No dispatch thread (acl_thread, pt_autograd) is in the trace, so this "
 			  "covers other threads.");
+	print_coverage(page);
 	if (report->findings.nr == 0)
-		paragraph(page, 0, "Nothing kept %s off a CPU for long.",
+		paragraph(page, 0, "The trace shows nothing that kept %s off a CPU for long.",
 			  report->dispatchers_are_guessed ? "them" : "the dispatch threads");
-	print_fixes(page, true);
+	print_fixes(page, NULL);
 
 	if (report->findings.nr > 0)
 		fprintf(page->out, "\nDelays, in a trace of %s:\n", hb_duration(span_ns).text);

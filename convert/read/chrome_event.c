@@ -57,7 +57,7 @@ static int read_arg(struct parser *parser)
 	if (!hb_json_scalar(json, &text))
 		return json->status;
 	if (number >= 0)
-		hb_parse_integer(text, &parser->event.numbers[number]);
+		hb_parse_decimal(text, 0, &parser->event.numbers[number]);
 	if (arg.key == HB_NO_NAME)
 		return 0;
 	HB_TRY(hb_names_intern(reader->names, text.text, text.len, &arg.value));

@@ -16,7 +16,7 @@ bool hb_ftrace_text_recognise(const char *head)
 	char line[256];
 
 	while (*head) {
-		size_t len = strcspn(head, "\n");
+		size_t len = strcspn(head, "\r\n");
 		size_t kept = len < sizeof(line) ? len : sizeof(line) - 1;
 
 		memcpy(line, head, kept);
@@ -24,7 +24,7 @@ bool hb_ftrace_text_recognise(const char *head)
 		if (hb_starts_with(line, "# tracer:") ||
 		    hb_ftrace_parse_header(line, &header, &event))
 			return true;
-		head += len + (head[len] == '\n');
+		head += len + (head[len] != '\0');
 	}
 	return false;
 }

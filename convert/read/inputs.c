@@ -140,11 +140,11 @@ static int add_file(struct finder *finder, const char *path, struct hb_error *er
 		if (hb_starts_with(head, unsupported[i].magic))
 			return hb_fail(err, ENOTSUP, "%s: %s", path, unsupported[i].problem);
 	}
-	return hb_fail(
-		err, EINVAL,
-		"%s: is not a trace.dat, the kernel's ftrace text or an Ascend JSON profile; "
-		"make a trace with 'hbtrace record'",
-		path);
+	head[strcspn(head, "\r\n")] = '\0';
+	return hb_fail(err, EINVAL,
+		       "%s: starts with '%.24s', so is not a trace.dat, the kernel's ftrace text "
+		       "or an Ascend JSON profile; give one of those, with nothing before it",
+		       path, head);
 }
 
 static bool looks_like_profile(const char *directory)
