@@ -28,6 +28,7 @@ struct hb_snapshot_thread {
 	const char *name;
 	const char *cpus;
 	const char *cgroup; /* the path of an hb_snapshot_cgroup */
+	const char *cpuset; /* the CPUs that its own cpuset allows: no mask can go beyond them */
 	bool is_kernel;
 	bool is_unmovable; /* PF_NO_SETAFFINITY */
 };

@@ -59,6 +59,7 @@ static const struct field thread_fields[] = {
 	FIELD(hb_snapshot_thread, nice),
 	FIELD(hb_snapshot_thread, cpus),
 	FIELD(hb_snapshot_thread, cgroup),
+	FIELD(hb_snapshot_thread, cpuset),
 	FIELD(hb_snapshot_thread, is_kernel),
 	FIELD(hb_snapshot_thread, is_unmovable),
 	{ 0 },
