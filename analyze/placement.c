@@ -93,7 +93,8 @@ static struct hb_cpuset allowed_cpus(const struct hb_placement *placement, uint3
 	struct hb_cpuset allowed = placement->online;
 	struct hb_cpuset cpuset;
 
-	if (group && hb_cpuset_parse(group->cpus, &cpuset))
+	if ((facts && hb_cpuset_parse(facts->cpuset, &cpuset)) ||
+	    (group && hb_cpuset_parse(group->cpus, &cpuset)))
 		prefer(&allowed, cpuset);
 	return allowed;
 }

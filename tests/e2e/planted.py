@@ -6,6 +6,8 @@ Times are microseconds after T0. Tasks are (name, tid).
 import json
 from decimal import Decimal
 
+import tracedat
+
 T0_NS = 5000 * 10**9
 OFFSET_NS = 1784095010972015820
 IDLE = ("swapper", 0)
@@ -161,3 +163,19 @@ def both_running(nr_cpus=4):
         trace.run(0, cpu, task)
         trace.sleep(7000, cpu, task)
     return trace
+
+
+class BinaryTrace(Trace):
+    """Switches alone, as a trace.dat with a host snapshot."""
+
+    def __init__(self, nr_cpus, **snapshot):
+        self.records = [[] for _ in range(nr_cpus)]
+        self.snapshot = snapshot
+
+    def switch(self, us, cpu, prev, state, following):
+        bits = {"R": 0, "S": 1, "R+": 0x100}[state]
+        self.records[cpu].append((T0_NS + ns(us), tracedat.switch(prev, bits, following)))
+
+    def save(self, path):
+        cpus = [tracedat.page(sorted(records)) if records else b"" for records in self.records]
+        return tracedat.write(path, cpus, trailer=snapshot_trailer(**self.snapshot))

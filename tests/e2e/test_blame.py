@@ -143,7 +143,8 @@ def test_nested_interrupts_count_the_innermost(blame):
     first, second = report["findings"][:2]
     assert (first["cause"], first["culprit"]["irq"], first["free_ns"]) == ("interrupt", 3008, 2e6)
     assert (second["culprit"]["name"], second["free_ns"]) == ("TASKLET", 1e6)
-    assert first["commands"][-1].endswith("> /proc/irq/3008/smp_affinity_list")
+    assert first["commands"] == ["echo 3 > /proc/irq/3008/smp_affinity_list"]
+    assert second["commands"] == ["taskset -pc 2 101"]
 
 
 def test_interrupt_with_no_exit_is_not_blamed(blame):
@@ -240,6 +241,50 @@ def test_one_cpu_has_no_binding_fix(blame):
     trace.sleep(7000, 0, ACL)
     first = blame(trace, one_bubble())["first"]
     assert first["commands"] == [] and "will not help" in first["advice"]
+
+
+def test_many_small_culprits_are_pooled(blame):
+    trace = both_running()
+    for n in range(16):
+        start = 1000 + 100 * n
+        trace.preempt(start, start + 20 + (n == 7), 1, ACL, (f"dev{n}_sq_task", 900 + n))
+    report = blame(trace, one_bubble())
+    (found,) = [finding for finding in report["findings"] if finding["culprit"]]
+    assert (found["count"], found["free_ns"]) == (16, 321_000)
+    assert "by dev7_sq_task and 15 more" in found["summary"]
+    assert sorted(found["culprit"]["tids"]) == list(range(900, 916))
+
+
+@pytest.mark.parametrize("state", ["R+", "S"])
+def test_thread_that_the_profile_shows_at_work_was_not_waiting(blame, state):
+    """It ran on a CPU that was not recorded."""
+    trace, profile = both_running(), one_bubble(enqueued=4880)
+    trace.switch(1000, 0, MAIN, state, HOG)
+    trace.wake(4690, 0, HOG, MAIN, 0)
+    trace.switch(4700, 0, HOG, "S", MAIN)
+    profile.op(2500, 2600, "aten::add")
+    report = blame(trace, profile)
+    assert culprits(report) == [] and report["us"]["unknown"] >= 3690
+    assert report["text"].startswith("Rank 4: Free 67.8%. The inputs cannot explain 92.")
+
+
+@pytest.mark.parametrize("drift_us, unknown_us", [(0, 0), (870, 19 * 290)])
+def test_drifting_device_clock_is_not_taken_for_a_healthy_job(blame, drift_us, unknown_us):
+    profile = Profile()
+    for start in range(0, 6000, 300):
+        profile.task(start + 10 + drift_us, start + 20 + drift_us, launch=(start, start + 5))
+    report = blame(None, profile)
+    assert report["us"].get("unknown", 0) == unknown_us
+    assert bool(report["warnings"]) == bool(drift_us) and "nothing to fix" not in report["text"]
+
+
+def test_trace_alone_says_when_it_hides_the_thread(tmp_path):
+    trace = both_running()
+    trace.lose(6999, 1, 5000)
+    assert (
+        "only 0.0% of the time of acl_thread"
+        in hbtrace("advise", trace.save(tmp_path / "t")).stdout
+    )
 
 
 def test_profile_alone_names_the_late_thread_and_op(blame):

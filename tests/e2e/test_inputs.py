@@ -136,6 +136,7 @@ def test_slices_are_joined_and_old_exports_ignored(tmp_path):
         lambda events: json.dumps(events)[:-1] + ",]",
         lambda events: re.sub(r'"ts": "([\d.]+)"', r'"ts": \1', json.dumps(events)),
         lambda events: re.sub(r'"(pid|tid|dur)": ([\d.]+)', r'"\1": "\2"', json.dumps(events)),
+        lambda events: re.sub(r'(id": \d+)', r"\1.0", json.dumps(events)),
         lambda events: json.dumps(events).replace("Ascend", "\\u0041scend"),
     ],
 )
@@ -146,11 +147,12 @@ def test_respelled_json(timeline, respell):
     assert report["warnings"] == []
 
 
-def test_respelled_text(tmp_path):
+@pytest.mark.parametrize("line_end", [b"\r\n\r\n", b"\r"])
+def test_respelled_text(tmp_path, line_end):
     trace = both_running()
     trace.preempt(1000, 3000, 1, ACL, SQ)
     path = trace.save(tmp_path / "t.txt")
-    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().rstrip().replace(b"\n", b"\r\n\r\n"))
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().rstrip().replace(b"\n", line_end))
     report = advise(path)
     assert report["findings"][0]["delay_ns"] == 2000_000
     assert (report["trace"]["switches"], report["warnings"]) == (6, [])

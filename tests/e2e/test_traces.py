@@ -276,17 +276,23 @@ def test_wait_beside_an_idle_cpu_is_throttling_if_the_counters_rose(tmp_path):
     assert (first["cause"], first["culprit"], first["free_ns"]) == ("throttled", None, 3800_000)
 
 
-@pytest.mark.parametrize("cpuset, expected", [("0-11", "4-5"), ("0-2,8", "2"), ("0-1,8-9", "8-9")])
-def test_fix_keeps_to_the_cpuset_the_node_and_free_cores(tmp_path, cpuset, expected):
-    """Two nodes of six CPUs; 2 and 3 share cores with the job's CPUs, 0 and 1."""
-    siblings = {0: "0,2", 2: "0,2", 1: "1,3", 3: "1,3"}
+@pytest.mark.parametrize("recorded, trusted", [("node1", [0]), ("metal7", [])])
+def test_one_thread_cannot_serve_two_hosts(tmp_path, recorded, trusted):
+    trace = preempted_dat(tmp_path, trailer=snapshot_trailer(host_name=recorded))
+    ranks = [one_bubble(rank=r).save(tmp_path, host=h) for r, h in [(0, "node1"), (8, "node2")]]
+    report = advise(trace, *ranks)
+    assert [finding["rank"] for finding in report["findings"] if finding["culprit"]] == trusted
+
+
+def test_mask_beyond_the_recorded_cpus_warns(tmp_path):
     trailer = snapshot_trailer(
-        cpus=[{"cpu": n, "node": n // 6, "siblings": siblings.get(n, str(n))} for n in range(12)],
-        threads=[{"tid": 900, "cgroup": "/other"}],
-        cgroups=[{"path": "/other", "cpus": cpuset}],
+        recorded_cpus="0-1",
+        cpus=[{"cpu": n} for n in range(4)],
+        threads=[{"tid": 100, "cpus": "0-3"}, {"tid": 101, "cpus": "1"}],
     )
     report = advise(preempted_dat(tmp_path, trailer=trailer), one_bubble().save(tmp_path))
-    assert report["findings"][0]["commands"][-1] == f"taskset -pc {expected} 900"
+    (warning,) = report["warnings"]
+    assert warning.startswith("python3 may run on CPUs that were not recorded")
 
 
 def test_newer_snapshot_asks_for_an_upgrade(tmp_path):
