@@ -83,11 +83,11 @@ static int visit(struct hb_census *census, int tid, bool is_young)
 				  (uint32_t)census->lives.nr - 1));
 		life = HB_LAST(&census->lives);
 	}
+	row.cgroup = life->row.cgroup;
+	row.cpuset = life->row.cpuset;
 	/* cgroup v1 shows every exiting thread in the root group. */
 	if (!is_exiting)
-		HB_TRY(hb_cgroups_note_thread(census->cgroups, tid, &row.cgroup));
-	if (!row.cgroup)
-		row.cgroup = life->row.cgroup;
+		HB_TRY(hb_cgroups_note_thread(census->cgroups, &row));
 	if (row.pid_namespace == HB_UNKNOWN && life->row.name)
 		row.pid_namespace = life->row.pid_namespace;
 
@@ -125,6 +125,7 @@ int hb_census_walk(struct hb_census *census)
 
 	if (!processes)
 		return 0;
+	hb_cgroups_forget_cpusets(census->cgroups);
 	for (int pid; status == 0 && (pid = hb_next_numbered(processes, "")) >= 0;)
 		status = walk_process(census, pid);
 	closedir(processes);

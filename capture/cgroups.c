@@ -6,6 +6,7 @@
 struct hb_cgroup {
 	struct hb_snapshot_cgroup row;
 	bool has_threads;
+	bool has_other_cpuset; /* a thread in or below it is in a cpuset of another path */
 };
 
 void hb_cgroups_init(struct hb_cgroups *cgroups, struct hb_host *host, struct hb_snapshot *snapshot)
@@ -13,16 +14,19 @@ void hb_cgroups_init(struct hb_cgroups *cgroups, struct hb_host *host, struct hb
 	*cgroups = (struct hb_cgroups){ .host = host, .snapshot = snapshot };
 	/* A hybrid host mounts both versions, and the controller is then v1's. */
 	cgroups->is_v1 = hb_host_find_mount(host, "cgroup", "cpu", &cgroups->cpu_mount);
-	if (cgroups->is_v1)
+	if (!cgroups->is_v1)
+		hb_host_find_mount(host, "cgroup2", NULL, &cgroups->cpu_mount);
+	cgroups->is_cpuset_v1 =
 		hb_host_find_mount(host, "cgroup", "cpuset", &cgroups->cpuset_mount);
-	else if (hb_host_find_mount(host, "cgroup2", NULL, &cgroups->cpu_mount))
-		cgroups->cpuset_mount = cgroups->cpu_mount;
+	if (!cgroups->is_cpuset_v1)
+		hb_host_find_mount(host, "cgroup2", NULL, &cgroups->cpuset_mount);
 }
 
 void hb_cgroups_free(struct hb_cgroups *cgroups)
 {
 	HB_VEC_FREE(&cgroups->groups);
 	hb_map_free(&cgroups->by_path);
+	hb_map_free(&cgroups->cpusets);
 }
 
 /* A container sees only a subtree, and groups outside it cannot be read. */
@@ -90,19 +94,44 @@ static void read_quota(struct hb_cgroups *cgroups, struct hb_snapshot_cgroup *ro
 		row->period_ns = us_to_ns(text + (*text == ' '));
 }
 
-static void read_cpuset(struct hb_cgroups *cgroups, struct hb_snapshot_cgroup *row)
+static const char *read_cpuset(struct hb_cgroups *cgroups, const char *path)
 {
-	const char *file = cgroups->is_v1 ? "cpuset.effective_cpus" : "cpuset.cpus.effective";
+	const struct hb_mount *mount = &cgroups->cpuset_mount;
 	const char *cpus;
-	char path[PATH_MAX];
+	char above[PATH_MAX];
 
+	if (cgroups->is_cpuset_v1) {
+		cpus = read_file(cgroups->host, mount, path, "cpuset.effective_cpus");
+		/* "mount -t cpuset", which cset uses, leaves the prefix out. */
+		return cpus ? cpus : read_file(cgroups->host, mount, path, "effective_cpus");
+	}
 	/* In v2 a group without the controller obeys the nearest one above that has it. */
-	snprintf(path, sizeof(path), "%s", row->path);
+	snprintf(above, sizeof(above), "%s", path);
 	do
-		cpus = read_file(cgroups->host, &cgroups->cpuset_mount, path, file);
-	while (!cpus && !cgroups->is_v1 && go_up(path));
-	if (cpus)
-		row->cpus = hb_names_keep(&cgroups->snapshot->strings, cpus);
+		cpus = read_file(cgroups->host, mount, above, "cpuset.cpus.effective");
+	while (!cpus && go_up(above));
+	return cpus;
+}
+
+/* @path is interned. Sets *@cpus to NULL if they are unknown. */
+static int look_up_cpuset(struct hb_cgroups *cgroups, const char *path, const char **cpus)
+{
+	struct hb_names *strings = &cgroups->snapshot->strings;
+	hb_name name = hb_map_get(&cgroups->cpusets, (uintptr_t)path);
+
+	if (name == HB_NONE) {
+		const char *text = read_cpuset(cgroups, path);
+
+		HB_TRY(hb_names_intern(strings, text ? text : "", text ? strlen(text) : 0, &name));
+		HB_TRY(hb_map_put(&cgroups->cpusets, (uintptr_t)path, name));
+	}
+	*cpus = *hb_names_text(strings, name) ? hb_names_text(strings, name) : NULL;
+	return 0;
+}
+
+void hb_cgroups_forget_cpusets(struct hb_cgroups *cgroups)
+{
+	hb_map_free(&cgroups->cpusets);
 }
 
 static void read_group(struct hb_cgroups *cgroups, struct hb_snapshot_cgroup *row)
@@ -110,8 +139,11 @@ static void read_group(struct hb_cgroups *cgroups, struct hb_snapshot_cgroup *ro
 	if (!read_cpu_file(cgroups, row->path, "cpu.stat"))
 		return;
 	read_quota(cgroups, row);
-	read_cpuset(cgroups, row);
 	read_counters(cgroups, row);
+
+	const char *cpus = read_cpuset(cgroups, row->path);
+	if (cpus)
+		row->cpus = hb_names_keep(&cgroups->snapshot->strings, cpus);
 }
 
 static void count_from_here(struct hb_snapshot_cgroup *row)
@@ -145,42 +177,78 @@ static int find_or_add(struct hb_cgroups *cgroups, const char *path, struct hb_c
 	return 0;
 }
 
-/* Lines are "ID:CONTROLLERS:PATH". That of v2 names no controllers. */
-static const char *cpu_controller_path(char *lines)
+/* Under v1 each controller has a tree of its own, and Slurm and cset use them differently. */
+struct membership {
+	const char *cpu; /* interned paths, or NULL */
+	const char *cpuset;
+};
+
+static int keep_path(struct hb_cgroups *cgroups, const char *path, const char **out)
 {
-	const char *v2_path = NULL;
+	if (!path || *path != '/')
+		return 0;
+	*out = hb_names_keep(&cgroups->snapshot->strings, path);
+	return *out ? 0 : -ENOMEM;
+}
+
+/* Lines are "ID:CONTROLLERS:PATH". That of v2 names no controllers. */
+static int parse_membership(struct hb_cgroups *cgroups, char *lines, struct membership *out)
+{
+	const char *cpu = NULL;
+	const char *cpuset = NULL;
+	const char *v2 = NULL;
 
 	for (char *line; (line = strsep(&lines, "\n"));) {
 		strsep(&line, ":");
 
 		const char *controllers = strsep(&line, ":");
-		if (line && hb_list_has(controllers, "cpu"))
-			return line;
-		if (line && !*controllers)
-			v2_path = line;
+		if (!line)
+			continue;
+		if (hb_list_has(controllers, "cpu"))
+			cpu = line;
+		if (hb_list_has(controllers, "cpuset"))
+			cpuset = line;
+		if (!*controllers)
+			v2 = line;
 	}
-	return v2_path;
+	HB_TRY(keep_path(cgroups, cpu ? cpu : v2, &out->cpu));
+	/* A v1 tree that is not mounted here cannot be read, and v2 does not speak for it. */
+	if (cpuset && !cgroups->is_cpuset_v1)
+		return 0;
+	return keep_path(cgroups, cgroups->is_cpuset_v1 ? cpuset : v2, &out->cpuset);
 }
 
-int hb_cgroups_note_thread(struct hb_cgroups *cgroups, int tid, const char **path)
+static int follow_group(struct hb_cgroups *cgroups, const char *path, bool has_other_cpuset)
 {
-	const char *found =
-		cpu_controller_path(hb_host_read(cgroups->host, "/proc/%d/cgroup", tid));
 	struct hb_cgroup *group;
-	char copy[PATH_MAX];
+	char above[PATH_MAX];
 
-	*path = NULL;
-	if (!found || *found != '/')
-		return 0;
-	snprintf(copy, sizeof(copy), "%s", found);
-	HB_TRY(find_or_add(cgroups, copy, &group));
-	*path = group->row.path;
-	if (group->has_threads)
+	HB_TRY(find_or_add(cgroups, path, &group));
+	if (group->has_threads && (group->has_other_cpuset || !has_other_cpuset))
 		return 0;
 	group->has_threads = true;
-	while (go_up(copy))
-		HB_TRY(find_or_add(cgroups, copy, &group));
+	group->has_other_cpuset |= has_other_cpuset;
+	snprintf(above, sizeof(above), "%s", path);
+	while (go_up(above)) {
+		HB_TRY(find_or_add(cgroups, above, &group));
+		group->has_other_cpuset |= has_other_cpuset;
+	}
 	return 0;
+}
+
+int hb_cgroups_note_thread(struct hb_cgroups *cgroups, struct hb_snapshot_thread *thread)
+{
+	char *lines = hb_host_read(cgroups->host, "/proc/%d/cgroup", (int)thread->tid);
+	struct membership paths = { 0 };
+
+	if (!lines)
+		return 0;
+	HB_TRY(parse_membership(cgroups, lines, &paths));
+	thread->cgroup = paths.cpu;
+	thread->cpuset = NULL;
+	if (paths.cpuset)
+		HB_TRY(look_up_cpuset(cgroups, paths.cpuset, &thread->cpuset));
+	return paths.cpu ? follow_group(cgroups, paths.cpu, paths.cpuset != paths.cpu) : 0;
 }
 
 void hb_cgroups_start(struct hb_cgroups *cgroups)
@@ -193,6 +261,7 @@ void hb_cgroups_start(struct hb_cgroups *cgroups)
 
 void hb_cgroups_refresh(struct hb_cgroups *cgroups)
 {
+	hb_cgroups_forget_cpusets(cgroups);
 	HB_EACH(group, &cgroups->groups) {
 		if (group->row.quota_ns != HB_UNKNOWN)
 			read_counters(cgroups, &group->row);
@@ -203,6 +272,8 @@ int hb_cgroups_finish(struct hb_cgroups *cgroups)
 {
 	HB_EACH(group, &cgroups->groups) {
 		read_group(cgroups, &group->row);
+		if (group->has_other_cpuset)
+			group->row.cpus = NULL;
 		if (group->has_threads || group->row.quota_ns != HB_UNKNOWN)
 			HB_TRY(HB_PUSH(&cgroups->snapshot->cgroups, group->row));
 	}

@@ -63,7 +63,7 @@ struct hb_snapshot_irq {
 /* A group of the CPU controller. Counters were read at the start and at the end. */
 struct hb_snapshot_cgroup {
 	const char *path;
-	const char *cpus; /* its effective cpuset */
+	const char *cpus; /* its effective cpuset; unknown if its threads have others (v1) */
 	int64_t quota_ns; /* unknown when there is no limit */
 	int64_t period_ns;
 	int64_t nr_throttled_before;

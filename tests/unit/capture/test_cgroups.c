@@ -5,16 +5,23 @@
 
 static struct hb_cgroups cgroups;
 
-static const char *start_with_thread(const char *mounts, const char *membership)
+static struct hb_snapshot_thread note_thread(const char *membership)
 {
-	const char *path;
+	struct hb_snapshot_thread thread = { .tid = 7 };
 
-	plant(mounts, "/proc/self/mountinfo");
 	plant(membership, "/proc/7/cgroup");
+	assert_int_equal(hb_cgroups_note_thread(&cgroups, &thread), 0);
+	return thread;
+}
+
+static struct hb_snapshot_thread start_with_thread(const char *mounts, const char *membership)
+{
+	plant(mounts, "/proc/self/mountinfo");
 	hb_cgroups_init(&cgroups, &host, snapshot);
-	assert_int_equal(hb_cgroups_note_thread(&cgroups, 7, &path), 0);
+
+	struct hb_snapshot_thread thread = note_thread(membership);
 	hb_cgroups_start(&cgroups);
-	return path;
+	return thread;
 }
 
 static void finish(void)
@@ -32,7 +39,7 @@ TEST(v2_includes_only_the_ancestors_with_a_quota)
 	plant("80-95", "/cg/pods/pod 1/cpuset.cpus.effective");
 	plant("nr_periods 9\nnr_throttled 3\nthrottled_usec 40", "/cg/pods/pod 1/cpu.stat");
 	plant("usage_usec 1", "/cg/pods/pod 1/job:a/cpu.stat");
-	assert_string_equal(start_with_thread(V2_MOUNT, "0::/pods/pod 1/job:a"),
+	assert_string_equal(start_with_thread(V2_MOUNT, "0::/pods/pod 1/job:a").cgroup,
 			    "/pods/pod 1/job:a");
 	plant("nr_periods 19\nnr_throttled 8\nthrottled_usec 900", "/cg/pods/pod 1/cpu.stat");
 	finish();
@@ -73,13 +80,11 @@ TEST(a_hybrid_host_uses_the_v1_controller)
 
 TEST(a_container_reads_its_own_subtree_and_no_other)
 {
-	const char *outside;
-
 	plant("30000 100000", "/cg/cpu.max");
 	plant("nr_throttled 2", "/cg/cpu.stat");
-	plant("0::/docker/abcd", "/proc/8/cgroup");
 	start_with_thread("30 24 0:26 /docker/abc /cg ro - cgroup2 cgroup2 rw", "0::/docker/abc");
-	assert_int_equal(hb_cgroups_note_thread(&cgroups, 8, &outside), 0);
+
+	const char *outside = note_thread("0::/docker/abcd").cgroup;
 	finish();
 	assert_int_equal(snapshot->cgroups.nr, 2);
 	assert_int_equal(hb_snapshot_cgroup(snapshot, "/docker/abc")->quota_ns, 30 * HB_NS_PER_MS);
@@ -99,6 +104,46 @@ TEST(a_removed_group_keeps_its_last_counters)
 	assert_int_equal(hb_snapshot_cgroup(snapshot, "/job")->quota_ns, HB_NS_PER_MS);
 }
 
+TEST(a_v1_cpuset_is_the_threads_own_and_not_its_cpu_groups)
+{
+	plant("nr_throttled 0", "/cpu/cpu.stat");
+	plant("0-7", "/set/cpuset.effective_cpus");
+	plant("2-3", "/set/slurm/cpuset.effective_cpus");
+	assert_string_equal(start_with_thread("31 24 0:27 / /set rw - cgroup cgroup rw,cpuset\n"
+					      "32 24 0:28 / /cpu rw - cgroup cgroup rw,cpu",
+					      "5:cpuset:/\n4:cpu:/")
+				    .cpuset,
+			    "0-7");
+	assert_string_equal(note_thread("5:cpuset:/slurm\n4:cpu:/").cpuset, "2-3");
+	assert_null(note_thread("5:cpuset:/absent\n4:cpu:/").cpuset);
+	finish();
+	assert_null(hb_snapshot_cgroup(snapshot, "/")->cpus);
+}
+
+TEST(a_cset_shield_is_found_beside_a_v2_cpu_controller)
+{
+	plant("4-5", "/cpusets/user/effective_cpus");
+	assert_string_equal(
+		start_with_thread(V2_MOUNT
+				  "\n31 24 0:27 / /cpusets rw - cgroup none rw,cpuset,noprefix",
+				  "1:cpuset:/user\n0::/job")
+			.cpuset,
+		"4-5");
+	finish();
+}
+
+TEST(a_v2_cpuset_is_inherited_and_read_once_between_refreshes)
+{
+	plant("80-95", "/cg/pod/cpuset.cpus.effective");
+	assert_string_equal(start_with_thread(V2_MOUNT, "0::/pod/job").cpuset, "80-95");
+	plant("80-87", "/cg/pod/cpuset.cpus.effective");
+	assert_string_equal(note_thread("0::/pod/job").cpuset, "80-95");
+	hb_cgroups_refresh(&cgroups);
+	assert_string_equal(note_thread("0::/pod/job").cpuset, "80-87");
+	assert_null(note_thread("1:cpuset:/unmounted\n0::/pod/job").cpuset);
+	finish();
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -106,6 +151,9 @@ int main(void)
 		TREE_TEST(a_hybrid_host_uses_the_v1_controller),
 		TREE_TEST(a_container_reads_its_own_subtree_and_no_other),
 		TREE_TEST(a_removed_group_keeps_its_last_counters),
+		TREE_TEST(a_v1_cpuset_is_the_threads_own_and_not_its_cpu_groups),
+		TREE_TEST(a_cset_shield_is_found_beside_a_v2_cpu_controller),
+		TREE_TEST(a_v2_cpuset_is_inherited_and_read_once_between_refreshes),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
