@@ -38,7 +38,7 @@ static const char *read_file(struct hb_host *host, const struct hb_mount *mount,
 	if (!mount->point[0] || strncmp(path, mount->root, root_len) != 0)
 		return NULL;
 	path += root_len;
-	if ((*path && *path != '/') || hb_starts_with(path, "/.."))
+	if ((*path && *path != '/') || hb_cgroup_path_leads_out(path))
 		return NULL;
 	return hb_host_read(host, "%s%s/%s", mount->point, path, file);
 }
@@ -48,12 +48,12 @@ static const char *read_cpu_file(struct hb_cgroups *cgroups, const char *path, c
 	return read_file(cgroups->host, &cgroups->cpu_mount, path, file);
 }
 
-/* Cuts the last component off @path. Returns false at the root. */
+/* Cuts the last component off @path. Returns false at the root, and at "/..", which is above it. */
 static bool go_up(char *path)
 {
 	char *slash = strrchr(path, '/');
 
-	if (!slash || !path[1])
+	if (!slash || !path[1] || hb_cgroup_path_leads_out(slash))
 		return false;
 	slash[slash == path] = '\0';
 	return true;
@@ -226,6 +226,8 @@ static int follow_group(struct hb_cgroups *cgroups, const char *path, bool has_o
 	HB_TRY(find_or_add(cgroups, path, &group));
 	if (group->has_threads && (group->has_other_cpuset || !has_other_cpuset))
 		return 0;
+	if (hb_cgroup_path_leads_out(path) && !read_cpu_file(cgroups, path, "cpu.stat"))
+		cgroups->has_hidden_groups = true;
 	group->has_threads = true;
 	group->has_other_cpuset |= has_other_cpuset;
 	snprintf(above, sizeof(above), "%s", path);

@@ -8,6 +8,7 @@ struct hb_cgroups {
 	struct hb_snapshot *snapshot;
 	bool is_v1; /* the CPU controller */
 	bool is_cpuset_v1;
+	bool has_hidden_groups;	   /* threads were seen in groups that our cgroup namespace hides */
 	struct hb_mount cpu_mount; /* point is "" when there is none */
 	struct hb_mount cpuset_mount;
 	HB_VEC(struct hb_cgroup) groups; /* those with threads, and all above them */

@@ -36,6 +36,7 @@ struct hb_recorder {
 	struct hb_host host;
 	struct hb_snapshot *snapshot;
 	struct hb_cgroups cgroups;
+	bool has_warned_of_cgroups;
 	struct hb_census census;
 	struct hb_clock_log clock_log;
 };
@@ -82,6 +83,18 @@ static int open_files(struct hb_recorder *recorder, struct hb_error *err)
 	return hb_spool_new(options->path, &recorder->spool, err);
 }
 
+static int walk_threads(struct hb_recorder *recorder)
+{
+	HB_TRY(hb_census_walk(&recorder->census));
+	if (recorder->cgroups.has_hidden_groups && !recorder->has_warned_of_cgroups) {
+		hb_warn(recorder->warnings, "groups outside this cgroup namespace cannot be read, "
+					    "so their CPU quotas and cpusets are unknown; record "
+					    "on the host, or in a container with --cgroupns=host");
+		recorder->has_warned_of_cgroups = true;
+	}
+	return 0;
+}
+
 static int describe_host(struct hb_recorder *recorder, const struct hb_cpuset *online)
 {
 	struct hb_snapshot *snapshot = recorder->snapshot;
@@ -108,7 +121,7 @@ static int describe_host(struct hb_recorder *recorder, const struct hb_cpuset *o
 	HB_TRY(hb_topology_read_irqs(&recorder->host, snapshot));
 	hb_cgroups_init(&recorder->cgroups, &recorder->host, snapshot);
 	hb_census_init(&recorder->census, &recorder->cgroups);
-	return hb_census_walk(&recorder->census);
+	return walk_threads(recorder);
 }
 
 static int log_clocks(struct hb_recorder *recorder)
@@ -212,7 +225,7 @@ static int count_losses(struct hb_recorder *recorder, struct hb_record_summary *
 static int finish_snapshot(struct hb_recorder *recorder)
 {
 	HB_TRY(log_clocks(recorder));
-	HB_TRY(hb_census_walk(&recorder->census));
+	HB_TRY(walk_threads(recorder));
 	HB_TRY(hb_census_finish(&recorder->census));
 	HB_TRY(hb_cgroups_finish(&recorder->cgroups));
 	return hb_topology_read_irqs(&recorder->host, recorder->snapshot);

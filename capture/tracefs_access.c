@@ -74,7 +74,7 @@ static int explain(struct hb_host *host, int code, struct hb_error *err)
 			"cannot use tracefs in this container: %s\n"
 			"Run hbtrace as root on the host, which sees into every container, or as "
 			"root in a container with:\n"
-			"  docker:      --privileged --pid=host\n"
+			"  docker:      --privileged --pid=host --cgroupns=host\n"
 			"  Kubernetes:  hostPID: true and securityContext: {privileged: true}",
 			strerror(code));
 	if (geteuid() != 0)

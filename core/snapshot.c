@@ -53,11 +53,17 @@ const struct hb_snapshot_cgroup *hb_snapshot_cgroup(const struct hb_snapshot *sn
 	return NULL;
 }
 
+bool hb_cgroup_path_leads_out(const char *path)
+{
+	return strcmp(path, "/..") == 0 || strncmp(path, "/../", strlen("/../")) == 0;
+}
+
 static bool contains(const char *outer, const char *path)
 {
 	size_t len = strcmp(outer, "/") == 0 ? 0 : strlen(outer);
 
-	return strncmp(outer, path, len) == 0 && (path[len] == '/' || path[len] == '\0');
+	return strncmp(outer, path, len) == 0 && (path[len] == '/' || path[len] == '\0') &&
+	       !hb_cgroup_path_leads_out(path + len);
 }
 
 bool hb_snapshot_was_throttled(const struct hb_snapshot *snapshot, const char *path)

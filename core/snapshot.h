@@ -127,5 +127,8 @@ const struct hb_snapshot_cpu *hb_snapshot_cpu(const struct hb_snapshot *snapshot
 const struct hb_snapshot_cgroup *hb_snapshot_cgroup(const struct hb_snapshot *snapshot,
 						    const char *path);
 
+/* Whether @path starts with "/..", as that of a group outside the cgroup namespace does. */
+bool hb_cgroup_path_leads_out(const char *path);
+
 /* Whether the quota of the group at @path, or of one above it, ran out during the recording. */
 bool hb_snapshot_was_throttled(const struct hb_snapshot *snapshot, const char *path);

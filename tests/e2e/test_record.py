@@ -465,7 +465,8 @@ class TestEnvironment:
             fd = program.fileno()
             command = [*prefix, *become_nobody, f"/proc/self/fd/{fd}", "record", "-d", "1"]
             done = run(*command, status=1, pass_fds=[fd], cwd="/")
-        assert ("--privileged --pid=host" if prefix or IN_CONTAINER else "sudo") in done.stderr
+        docker = "--privileged --pid=host --cgroupns=host"
+        assert (docker if prefix or IN_CONTAINER else "sudo") in done.stderr
 
     def test_inside_a_pid_namespace(self, out):
         prefix = ["unshare", "-pf", "--mount-proc"]

@@ -43,6 +43,10 @@ hbtrace record -o job.dat -- sh -c "
 cat $G/pod/cpu.stat >stat-after.txt
 kernel_state >after.txt
 
+mkdir $G/recorder
+sh -c "echo \$\$ >$G/recorder/cgroup.procs; exec /usr/local/bin/unshare -Cm sh -ec '
+    umount $G; mount -t cgroup2 none $G; hbtrace record -o /tmp/ns.dat -d 0.1'" 2>cgroupns.txt
+
 umount $T
 echo 2 >/proc/sys/kernel/kptr_restrict
 hbtrace record -o unmounted.dat --cpu 4-6 -- sh -c '
@@ -55,7 +59,7 @@ cat /proc/mounts >mounts.txt
 def guest(tmp_path_factory):
     """The directory of what SCRIPT left."""
     out = tmp_path_factory.mktemp("guest")
-    command = [ROOT / "scripts" / "guest", "-o", out, "-k", "isolcpus=3", "-"]
+    command = [ROOT / "scripts" / "guest", "-o", out, "-k", "isolcpus=3", "-p", "unshare", "-"]
     environment = os.environ | {"HBTRACE_BUILD": str(BUILD)}
     done = run(*command, input=SCRIPT, status=None, env=environment, timeout=400)
     if done.returncode == NO_GUEST:
@@ -95,6 +99,15 @@ def test_the_quota_of_a_parent_group_is_found(guest):
     assert nr_throttled("stat-before.txt") <= pod["nr_throttled_before"]
     assert pod["nr_throttled_before"] < pod["nr_throttled_after"] <= nr_throttled("stat-after.txt")
     assert pod["throttled_before_ns"] < pod["throttled_after_ns"]
+
+
+def test_threads_have_their_cpusets(guest):
+    threads = snapshot_of(guest / "job.dat")["threads"]
+    assert {row["cpuset"] for row in threads if row["cgroup"] == "/pod/job"} == {"6-7"}
+
+
+def test_a_private_cgroup_namespace_warns_once(guest):
+    assert (guest / "cgroupns.txt").read_text().count("--cgroupns=host") == 1
 
 
 def test_the_kernel_is_left_as_found(guest):

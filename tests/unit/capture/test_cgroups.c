@@ -144,6 +144,35 @@ TEST(a_v2_cpuset_is_inherited_and_read_once_between_refreshes)
 	finish();
 }
 
+TEST(a_group_outside_our_namespace_gets_nothing_of_ours)
+{
+	plant("0-1", "/cg/cpuset.cpus.effective");
+	plant("1000 100000", "/cg/cpu.max");
+	plant("nr_throttled 0", "/cg/cpu.stat");
+	start_with_thread(V2_MOUNT, "0::/..inside");
+	assert_false(cgroups.has_hidden_groups);
+	assert_null(note_thread("0::/../job").cpuset);
+	assert_true(cgroups.has_hidden_groups);
+	plant("nr_throttled 5", "/cg/cpu.stat");
+	finish();
+	assert_true(hb_snapshot_was_throttled(snapshot, "/..inside"));
+	assert_false(hb_snapshot_was_throttled(snapshot, "/../job"));
+	assert_false(hb_snapshot_was_throttled(snapshot, "/.."));
+}
+
+TEST(a_mount_from_outside_our_namespace_shows_its_groups)
+{
+	plant("1000 100000", "/cg/cpu.max");
+	plant("nr_throttled 0", "/cg/cpu.stat");
+	plant("nr_throttled 0", "/cg/job/cpu.stat");
+	start_with_thread("30 24 0:26 /.. /cg rw - cgroup2 cgroup2 rw", "0::/../job");
+	assert_false(cgroups.has_hidden_groups);
+	plant("nr_throttled 5", "/cg/cpu.stat");
+	finish();
+	assert_true(hb_snapshot_was_throttled(snapshot, "/../job"));
+	assert_false(hb_snapshot_was_throttled(snapshot, "/../../job"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -154,6 +183,8 @@ int main(void)
 		TREE_TEST(a_v1_cpuset_is_the_threads_own_and_not_its_cpu_groups),
 		TREE_TEST(a_cset_shield_is_found_beside_a_v2_cpu_controller),
 		TREE_TEST(a_v2_cpuset_is_inherited_and_read_once_between_refreshes),
+		TREE_TEST(a_group_outside_our_namespace_gets_nothing_of_ours),
+		TREE_TEST(a_mount_from_outside_our_namespace_shows_its_groups),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
