@@ -149,6 +149,7 @@ static int start(struct hb_recorder *recorder, struct hb_error *err)
 			      recorder->spool, &recorder->drain, err));
 	hb_cgroups_start(&recorder->cgroups);
 	HB_TRY(log_clocks(recorder));
+	HB_TRY(hb_supervisor_check_stop(recorder->supervisor, err));
 	HB_TRY(hb_instance_write(recorder->instance, "tracing_on", "1", err));
 	recorder->snapshot->start_ns = hb_raw_now_ns();
 	return 0;

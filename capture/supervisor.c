@@ -67,6 +67,20 @@ void hb_supervisor_avoid_cpus(struct hb_supervisor *supervisor, const struct hb_
 	supervisor->has_original_cpus = sched_setaffinity(0, sizeof(others), others) == 0;
 }
 
+int hb_supervisor_check_stop(const struct hb_supervisor *supervisor, struct hb_error *err)
+{
+	sigset_t pending;
+
+	sigpending(&pending);
+	for (int number = 1; number < NSIG; number++) {
+		if (number != SIGCHLD && sigismember(&pending, number) == 1 &&
+		    sigismember(&supervisor->awaited, number) == 1)
+			return hb_fail(err, ECANCELED,
+				       "stopped before recording began; nothing was written");
+	}
+	return 0;
+}
+
 static _Noreturn void become_command(const struct hb_supervisor *supervisor, char *const *argv,
 				     int report_fd)
 {
@@ -88,7 +102,6 @@ static int fork_and_exec(struct hb_supervisor *supervisor, char *const *argv)
 
 	if (pipe2(report_fds, O_CLOEXEC) != 0)
 		return errno;
-	sigpending(&supervisor->missed_by_command);
 
 	pid_t pid = fork();
 	int code = pid < 0 ? errno : 0;
@@ -106,8 +119,9 @@ static int fork_and_exec(struct hb_supervisor *supervisor, char *const *argv)
 
 int hb_supervisor_run(struct hb_supervisor *supervisor, char *const *argv, struct hb_error *err)
 {
-	int code = fork_and_exec(supervisor, argv);
+	HB_TRY(hb_supervisor_check_stop(supervisor, err));
 
+	int code = fork_and_exec(supervisor, argv);
 	if (code != 0)
 		return hb_fail(err, code, "%s: cannot run: %s; %s", argv[0], strerror(code),
 			       code == ENOENT ? "give its full path, as sudo changes PATH"
@@ -126,11 +140,9 @@ bool hb_supervisor_command_runs(const struct hb_supervisor *supervisor)
 }
 
 /* A terminal signals the whole foreground group, but hangs up on the session's leader alone. */
-static bool command_got_it_too(const struct hb_supervisor *supervisor, const siginfo_t *info)
+static bool command_got_it_too(const siginfo_t *info)
 {
-	return info->si_code == SI_KERNEL &&
-	       !sigismember(&supervisor->missed_by_command, info->si_signo) &&
-	       !(info->si_signo == SIGHUP && getsid(0) == getpid());
+	return info->si_code == SI_KERNEL && !(info->si_signo == SIGHUP && getsid(0) == getpid());
 }
 
 bool hb_supervisor_wait(struct hb_supervisor *supervisor, int64_t timeout_ns)
@@ -142,9 +154,8 @@ bool hb_supervisor_wait(struct hb_supervisor *supervisor, int64_t timeout_ns)
 		return false;
 	if (info.si_signo == SIGCHLD)
 		return supervisor->command_pid && !hb_supervisor_command_runs(supervisor);
-	if (supervisor->command_pid && !command_got_it_too(supervisor, &info))
+	if (supervisor->command_pid && !command_got_it_too(&info))
 		kill(supervisor->command_pid, info.si_signo);
-	sigdelset(&supervisor->missed_by_command, info.si_signo);
 	return true;
 }
 

@@ -12,8 +12,7 @@
 
 struct hb_supervisor {
 	sigset_t awaited;
-	sigset_t missed_by_command; /* pending before it was forked */
-	pid_t command_pid;	    /* 0 when there is none */
+	pid_t command_pid; /* 0 when there is none */
 
 	/* As we found them, for COMMAND. */
 	sigset_t original_mask;
@@ -29,7 +28,14 @@ void hb_supervisor_init(struct hb_supervisor *supervisor);
 /* Moves this thread and those it starts off @cpus, if it may run anywhere else. */
 void hb_supervisor_avoid_cpus(struct hb_supervisor *supervisor, const struct hb_cpuset *cpus);
 
-/* Returns once @argv runs. -ENOENT means that there is no such program. */
+/* Fails with -ECANCELED if a signal to stop is pending. For use before there is anything to save.
+ */
+int hb_supervisor_check_stop(const struct hb_supervisor *supervisor, struct hb_error *err);
+
+/*
+ * Returns once @argv runs. -ENOENT means that there is no such program, and -ECANCELED that we
+ * were told to stop first.
+ */
 int hb_supervisor_run(struct hb_supervisor *supervisor, char *const *argv, struct hb_error *err);
 
 /*

@@ -184,7 +184,7 @@ static int record(const struct request *request, struct hb_supervisor *superviso
 		print_start(request, hb_recorder_nr_cpus(recorder));
 	if (status == 0 && request->command) {
 		status = hb_supervisor_run(supervisor, request->command, &err);
-		if (status < 0)
+		if (status < 0 && status != -ECANCELED)
 			failure_exit = status == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 	}
 	if (status == 0)

@@ -65,6 +65,12 @@ truth["realtime_ns"] = time.time_ns()
 print(json.dumps(truth))
 """
 
+INTERRUPT_AND_EXEC = """
+import os, signal, sys
+os.kill(os.getpid(), signal.SIGINT)
+os.execv(sys.argv[1], sys.argv[1:])
+"""
+
 # Two context switches a round, as fast as they go.
 PING_PONG = """
 import os
@@ -308,6 +314,15 @@ class TestStopping:
             assert process.returncode == 0
         assert_whole(out)
 
+    @pytest.mark.parametrize("arguments", [[], ["--", "touch", "ran"]], ids=["alone", "command"])
+    def test_a_signal_during_start_up_spares_the_old_file(self, out, arguments):
+        out.write_text("older")
+        # A blocked signal stays pending across exec.
+        prefix = ["env", "--block-signal=INT", sys.executable, "-c", INTERRUPT_AND_EXEC]
+        done = run(*prefix, HBTRACE, "record", *arguments, status=1, cwd=out.parent)
+        assert "stopped before recording began" in done.stderr
+        assert list(out.parent.iterdir()) == [out] and out.read_text() == "older"
+
     def test_nohup_outlives_a_hangup_and_its_reader(self, out):
         with recording(out, prefix=["nohup"]) as process:
             process.stderr.close()
@@ -383,7 +398,8 @@ class TestCommand:
             assert process.returncode == 5
 
     def test_a_signal_to_us_reaches_it(self, out):
-        with recording(out, "--", "cat") as process:
+        with recording(out, "--", "sh", "-c", "echo ready; exec cat") as process:
+            read_until(process.stdout, "ready")
             process.terminate()
             assert process.wait() == 128 + signal.SIGTERM
         assert_whole(out)
