@@ -13,6 +13,9 @@
 #define YOUTH_NS (5 * HB_NS_PER_S)
 #define ROUND_READS_PER_POLL 3
 #define MIN_ROUND_NS HB_NS_PER_S
+#define JOB_ROUND_NS HB_NS_PER_S
+/* A large job's round leaves these for a burst of births, and for the slow round. */
+#define RESERVED_READS (MAX_SPARE_READS / 2)
 /* Beyond this many lives only the last walk adds more, so memory stays bounded. */
 #define MAX_FOLLOWED_LIVES 500000
 
@@ -20,6 +23,7 @@ struct hb_census_life {
 	struct hb_snapshot_thread row;
 	const char *settings;
 	bool is_gone;
+	bool is_job; /* COMMAND, a process with tuning variables, or a thread or child of the job */
 };
 
 struct hb_census_visit {
@@ -50,6 +54,7 @@ void hb_census_free(struct hb_census *census)
 {
 	HB_VEC_FREE(&census->lives);
 	HB_VEC_FREE(&census->young);
+	HB_VEC_FREE(&census->job_tids);
 	hb_map_free(&census->latest_by_tid);
 }
 
@@ -58,6 +63,20 @@ static struct hb_census_life *latest_life(struct hb_census *census, int tid)
 	uint32_t index = hb_map_get(&census->latest_by_tid, (uint64_t)tid);
 
 	return index == HB_NONE ? NULL : &census->lives.items[index];
+}
+
+static bool is_in_job(struct hb_census *census, int64_t pid)
+{
+	const struct hb_census_life *life = latest_life(census, (int)pid);
+
+	return life && life->is_job && !life->is_gone;
+}
+
+/* Never undone: a worker stays the job's when its launcher has gone. */
+static void note_if_job(struct hb_census *census, struct hb_census_life *life)
+{
+	life->is_job = life->is_job || (life->settings && *life->settings) ||
+		       is_in_job(census, life->row.pid) || is_in_job(census, life->row.parent_pid);
 }
 
 /* Returns 1 if the thread is there, 0 if not, or -ENOMEM. */
@@ -95,13 +114,18 @@ static int visit(struct hb_census *census, int tid, bool is_young)
 	if (row.pid == tid && !row.is_kernel && (is_young || row.name != life->row.name))
 		HB_TRY(hb_settings_read(census->host, tid, census->snapshot, &life->settings));
 	life->row = row;
+	note_if_job(census, life);
 	census->spare_reads--;
 	return 1;
 }
 
-int hb_census_read(struct hb_census *census, int tid)
+int hb_census_add_command(struct hb_census *census, int pid)
 {
-	HB_TRY(visit(census, tid, true));
+	int found = visit(census, pid, true);
+
+	HB_TRY(found);
+	if (found)
+		latest_life(census, pid)->is_job = true;
 	return 0;
 }
 
@@ -175,6 +199,37 @@ static int revisit_young(struct hb_census *census, int64_t now_ns)
 	return 0;
 }
 
+static int begin_job_round(struct hb_census *census, int64_t now_ns)
+{
+	census->job_tids.nr = census->nr_job_reads = 0;
+	census->job_round_ns = now_ns;
+	HB_EACH(life, &census->lives) {
+		if (life->is_gone)
+			continue;
+		/* Once pids have wrapped, a walk meets children before their parents. */
+		note_if_job(census, life);
+		if (life->is_job)
+			HB_TRY(HB_PUSH(&census->job_tids, (int)life->row.tid));
+	}
+	return 0;
+}
+
+static int continue_job_round(struct hb_census *census, int64_t now_ns)
+{
+	if (census->nr_job_reads == census->job_tids.nr &&
+	    now_ns - census->job_round_ns >= JOB_ROUND_NS)
+		HB_TRY(begin_job_round(census, now_ns));
+
+	/* Spread over the round, so that the recorder never holds a CPU for long. */
+	int64_t elapsed_ns =
+		hb_min(now_ns - census->job_round_ns + HB_CENSUS_POLL_NS, JOB_ROUND_NS);
+	size_t nr_due = (size_t)((int64_t)census->job_tids.nr * elapsed_ns / JOB_ROUND_NS);
+
+	while (census->nr_job_reads < nr_due && census->spare_reads > RESERVED_READS)
+		HB_TRY(visit(census, census->job_tids.items[census->nr_job_reads++], false));
+	return 0;
+}
+
 static int continue_round(struct hb_census *census, int64_t now_ns)
 {
 	if (census->round_at == 0 && now_ns >= census->next_round_ns) {
@@ -185,7 +240,7 @@ static int continue_round(struct hb_census *census, int64_t now_ns)
 	for (int nr_reads = 0; census->round_at > 0 && nr_reads < ROUND_READS_PER_POLL;) {
 		const struct hb_census_life *life = &census->lives.items[--census->round_at];
 
-		if (!life->is_gone && !life->row.is_unmovable) {
+		if (!life->is_gone && !life->is_job && !life->row.is_unmovable) {
 			HB_TRY(visit(census, (int)life->row.tid, false));
 			nr_reads++;
 		}
@@ -201,6 +256,7 @@ int hb_census_poll(struct hb_census *census, int64_t now_ns)
 	census->refilled_ns = now_ns;
 	HB_TRY(read_newborn(census, now_ns));
 	HB_TRY(revisit_young(census, now_ns));
+	HB_TRY(continue_job_round(census, now_ns));
 	return census->spare_reads > 0 ? continue_round(census, now_ns) : 0;
 }
 

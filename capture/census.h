@@ -1,7 +1,8 @@
 /*
  * Follows the host's threads through a recording. Walking all of /proc is too slow to repeat on a
  * large host, so between a walk at each end it reads the newborn, looks again at the young, which
- * is when threads get their names and masks, and goes slowly round the rest.
+ * is when threads get their names and masks, goes round the job's threads every second, and
+ * slowly round the rest.
  */
 #pragma once
 #include "capture/cgroups.h"
@@ -19,7 +20,10 @@ struct hb_census {
 	int64_t last_tid; /* births have been followed up to this one */
 	size_t round_at;  /* the next life of the slow round */
 	int64_t next_round_ns;
-	int64_t spare_reads; /* a token bucket, which bounds the cost of a fork storm */
+	HB_VEC(int) job_tids; /* of the job's round */
+	size_t nr_job_reads;  /* done in that round */
+	int64_t job_round_ns; /* when it began */
+	int64_t spare_reads;  /* a token bucket, which bounds the cost of a fork storm */
 	int64_t refilled_ns;
 };
 
@@ -29,8 +33,8 @@ void hb_census_free(struct hb_census *census);
 
 /* Reads every thread. */
 int hb_census_walk(struct hb_census *census);
-/* Reads one thread, if it is there. */
-int hb_census_read(struct hb_census *census, int tid);
+/* Reads process @pid, and counts it and its descendants as the job. */
+int hb_census_add_command(struct hb_census *census, int pid);
 /* Does a bounded share of the work. @now_ns is used only for pacing. */
 int hb_census_poll(struct hb_census *census, int64_t now_ns);
 /* Adds the threads and their settings to the snapshot. */

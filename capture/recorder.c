@@ -290,7 +290,7 @@ int hb_recorder_run(struct hb_recorder *recorder, int64_t duration_ns,
 	if (command_pid && snapshot->has_host_ids)
 		snapshot->command_pid = command_pid;
 	if (command_pid)
-		HB_TRY(hb_census_read(&recorder->census, command_pid));
+		HB_TRY(hb_census_add_command(&recorder->census, command_pid));
 	HB_TRY(watch(recorder, duration_ns ? snapshot->start_ns + duration_ns : INT64_MAX));
 	snapshot->stop_ns = hb_raw_now_ns();
 	HB_TRY(hb_instance_write(recorder->instance, "tracing_on", "0", err));

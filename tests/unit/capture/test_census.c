@@ -238,6 +238,54 @@ TEST(an_exec_replaces_the_variables_of_the_fork)
 	assert_int_equal(snapshot->settings.nr, 0);
 }
 
+TEST(the_job_is_looked_at_every_second_among_many_threads)
+{
+	static const struct thread job[] = {
+		{ .tid = 500 }, /* COMMAND */
+		{ .tid = 510, .parent = 500 },
+		{ .tid = 400, .parent = 510 },
+		{ .tid = 401, .pid = 400, .parent = 510 },
+		{ .tid = 700 }, /* has a tuning variable */
+		{ .tid = 701, .pid = 700 },
+	};
+
+	for (size_t i = 0; i < HB_COUNT(job); i++)
+		plant_thread(job[i]);
+	PLANT_ENVIRON(700, "RANK=0");
+	start(5000);
+	/* Newer than the job, and more than the slow round gets through in this test. */
+	for (int tid = 1000; tid < 2600; tid++)
+		PLANT_THREAD(.tid = tid);
+	assert_int_equal(hb_census_walk(&census), 0);
+	assert_int_equal(hb_census_add_command(&census, 500), 0);
+	poll_times(300);
+	for (size_t i = 0; i < HB_COUNT(job); i++) {
+		struct thread pinned = job[i];
+
+		pinned.cpus = "90";
+		plant_thread(pinned);
+	}
+	poll_times(110);
+	finish();
+	for (size_t i = 0; i < HB_COUNT(job); i++)
+		assert_string_equal(thread_of(job[i].tid)->cpus, "90");
+}
+
+TEST(a_large_job_leaves_reads_for_a_burst_of_births)
+{
+	for (int tid = 1000; tid < 4000; tid++)
+		PLANT_THREAD(.tid = tid, .pid = 1000);
+	PLANT_ENVIRON(1000, "RANK=0");
+	start(5000);
+	poll_times(190);
+	for (int tid = 5001; tid <= 5400; tid++)
+		PLANT_THREAD(.tid = tid);
+	plant_newest_tid(5400);
+	poll_times(1);
+	finish();
+	assert_int_equal(snapshot->threads.nr, 3400);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -251,6 +299,8 @@ int main(void)
 		TREE_TEST(a_fork_storm_is_read_a_share_at_a_time),
 		TREE_TEST(only_listed_variables_are_kept_and_a_wipe_does_not_lose_them),
 		TREE_TEST(an_exec_replaces_the_variables_of_the_fork),
+		TREE_TEST(the_job_is_looked_at_every_second_among_many_threads),
+		TREE_TEST(a_large_job_leaves_reads_for_a_burst_of_births),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
