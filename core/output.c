@@ -6,20 +6,39 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* An unnamed file vanishes with the process, however that ends. Naming it later needs /proc. */
-static int open_unnamed(const char *path, mode_t mode)
-{
-	char *copy = strdup(path);
-	int fd = -1;
+/* Linux 5.8 has it. Older kernels and headers cannot tell. */
+#ifndef STATX_ATTR_MOUNT_ROOT
+#define STATX_ATTR_MOUNT_ROOT 0x2000
+#endif
 
-	if (copy && access("/proc/self/fd", X_OK) == 0)
-		fd = open(dirname(copy), O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
-	free(copy);
-	return fd;
+static bool is_mount_point(const char *path)
+{
+	struct statx info;
+
+	return statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, 0, &info) == 0 &&
+	       (info.stx_attributes & STATX_ATTR_MOUNT_ROOT);
 }
 
-/* Creates a new name beside the output: for the unnamed file @fd, or a new file if @fd is -1. */
-static int take_temporary_name(struct hb_output *out, int fd, mode_t mode)
+/* Returns a path to release with free(), or NULL. */
+static char *absolute_directory(const char *path)
+{
+	char *copy = strdup(path);
+	char *directory = copy ? realpath(dirname(copy), NULL) : NULL;
+
+	free(copy);
+	return directory;
+}
+
+/* An unnamed file vanishes with the process, however that ends. Naming it later needs /proc. */
+static int open_unnamed(const char *directory, mode_t mode)
+{
+	if (!directory || access("/proc/self/fd", X_OK) != 0)
+		return -1;
+	return open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
+}
+
+/* Creates a new name beside @path: for the unnamed file @fd, or a new file if @fd is -1. */
+static int take_temporary_name(struct hb_output *out, const char *path, int fd, mode_t mode)
 {
 	char unnamed[64];
 
@@ -27,7 +46,7 @@ static int take_temporary_name(struct hb_output *out, int fd, mode_t mode)
 	for (int attempt = 0;; attempt++) {
 		char *name;
 
-		if (asprintf(&name, "%s.%d-%d.part", out->path, (int)getpid(), attempt) < 0)
+		if (asprintf(&name, "%s.%d-%d.part", path, (int)getpid(), attempt) < 0)
 			return -ENOMEM;
 		int result = fd < 0 ? open(name, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode)
 				    : linkat(AT_FDCWD, unnamed, AT_FDCWD, name, AT_SYMLINK_FOLLOW);
@@ -42,6 +61,33 @@ static int take_temporary_name(struct hb_output *out, int fd, mode_t mode)
 	}
 }
 
+/* The output's directory has gone, but the file can still be linked into one above it. */
+static int take_name_above(struct hb_output *out)
+{
+	const char *last_slash = strrchr(out->path, '/');
+	const char *name = last_slash ? last_slash + 1 : out->path;
+	int status = -ENOENT;
+
+	for (char *slash; status == -ENOENT && (slash = strrchr(out->directory, '/'));) {
+		char *path;
+
+		*slash = '\0';
+		if (asprintf(&path, "%s/%s", out->directory, name) < 0)
+			return -ENOMEM;
+		status = take_temporary_name(out, path, fileno(out->file), 0);
+		free(path);
+	}
+	return status;
+}
+
+static void release(struct hb_output *out)
+{
+	free(out->temporary_path);
+	free(out->directory);
+	free(out->path);
+	*out = (struct hb_output){ 0 };
+}
+
 static int give_up(struct hb_output *out, int code, struct hb_error *err)
 {
 	const char *next = code == ENOSPC || code == EDQUOT || code == EFBIG
@@ -51,6 +97,20 @@ static int give_up(struct hb_output *out, int code, struct hb_error *err)
 		hb_fail(err, code, "%s: cannot write: %s; %s", out->path, strerror(code), next);
 
 	hb_output_abandon(out);
+	return status;
+}
+
+/* A recording cannot be made again, so a whole file is never thrown away for want of its name. */
+static int keep_aside(struct hb_output *out, int code, struct hb_error *err)
+{
+	if (access(out->temporary_path, F_OK) != 0)
+		return give_up(out, code, err);
+
+	int status = hb_fail(
+		err, code,
+		"%s: cannot write: %s; the whole file is kept as %s: move it where you want it",
+		out->path, strerror(code), out->temporary_path);
+	release(out);
 	return status;
 }
 
@@ -65,13 +125,19 @@ int hb_output_open(struct hb_output *out, const char *path, mode_t mode, struct 
 			err, EINVAL,
 			"%s: is a directory, link or device; give -o the name of a plain file",
 			path);
+	if (is_mount_point(path))
+		return hb_fail(err, EBUSY,
+			       "%s: is a mount point, which cannot be replaced; mount its "
+			       "directory instead, or give -o another name",
+			       path);
 	out->path = strdup(path);
 	if (!out->path)
 		return -ENOMEM;
+	out->directory = absolute_directory(path);
 
-	int fd = open_unnamed(path, mode);
+	int fd = open_unnamed(out->directory, mode);
 	if (fd < 0)
-		fd = take_temporary_name(out, -1, mode);
+		fd = take_temporary_name(out, path, -1, mode);
 	if (fd < 0)
 		return give_up(out, -fd, err);
 	out->file = fdopen(fd, "w");
@@ -84,22 +150,22 @@ int hb_output_open(struct hb_output *out, const char *path, mode_t mode, struct 
 
 int hb_output_commit(struct hb_output *out, struct hb_error *err)
 {
+	int link_status = 0;
+
 	if (fflush(out->file) != 0 || ferror(out->file))
 		return give_up(out, errno ? errno : EIO, err);
-	if (!out->temporary_path) {
-		int status = take_temporary_name(out, fileno(out->file), 0);
-
-		if (status < 0)
-			return give_up(out, -status, err);
-	}
+	if (!out->temporary_path)
+		link_status = take_temporary_name(out, out->path, fileno(out->file), 0);
+	if (link_status < 0 && (link_status != -ENOENT || take_name_above(out) < 0))
+		return give_up(out, -link_status, err);
 
 	FILE *file = out->file;
 	out->file = NULL;
-	if (fclose(file) != 0 || rename(out->temporary_path, out->path) != 0)
+	if (fclose(file) != 0)
 		return give_up(out, errno, err);
-	free(out->temporary_path);
-	free(out->path);
-	*out = (struct hb_output){ 0 };
+	if (rename(out->temporary_path, out->path) != 0)
+		return keep_aside(out, errno, err);
+	release(out);
 	return 0;
 }
 
@@ -109,7 +175,5 @@ void hb_output_abandon(struct hb_output *out)
 		fclose(out->file);
 	if (out->temporary_path)
 		unlink(out->temporary_path);
-	free(out->temporary_path);
-	free(out->path);
-	*out = (struct hb_output){ 0 };
+	release(out);
 }

@@ -8,12 +8,16 @@
 struct hb_output {
 	FILE *file; /* write here; hb_output_commit() checks for errors */
 	char *path;
+	char *directory;      /* absolute, as it was at the start */
 	char *temporary_path; /* NULL while the file has no name */
 };
 
 /* Opens a file in the directory of @path. End with hb_output_commit() or hb_output_abandon(). */
 int hb_output_open(struct hb_output *out, const char *path, mode_t mode, struct hb_error *err);
-/* Gives the file its name, replacing any old one. Releases @out, on failure too. */
+/*
+ * Gives the file its name, replacing any old one. A whole file that cannot have that name is kept
+ * under another, which @err gives. Releases @out, on failure too.
+ */
 int hb_output_commit(struct hb_output *out, struct hb_error *err);
 /* Removes what was written. Takes a zeroed or already released @out. */
 void hb_output_abandon(struct hb_output *out);

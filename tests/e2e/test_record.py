@@ -28,6 +28,7 @@ MOUNT_TRACEFS = f"mountpoint -q {TRACEFS} || mount -t tracefs nodev {TRACEFS}"
 NOBODY = 65534
 LAST_CPU = max(os.sched_getaffinity(0))
 NR_SLEEPS = 40
+KERNEL = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
 HAS_HOST_IDS = os.readlink("/proc/self/ns/pid") == "pid:[4026531836]"
 IN_CONTAINER = not HAS_HOST_IDS or any(map(os.path.exists, ["/.dockerenv", "/run/.containerenv"]))
 
@@ -453,6 +454,33 @@ class TestEnvironment:
         done = hbtrace("record", "-o", path, "--", "touch", "ran", status=1, cwd=tmp_path)
         assert done.stderr.startswith(f"hbtrace: {path}: ") and "-o" in done.stderr
         assert list(tmp_path.iterdir()) == []
+
+    @pytest.mark.skipif(KERNEL < (5, 8), reason="statx() cannot tell a mount point")
+    def test_a_mounted_file_is_refused_before_anything_runs(self, out):
+        out.write_text("older")
+        script = 'mount --bind trace.dat trace.dat; "$@" -- touch ran'
+        done = in_private_mounts(script, HBTRACE, "record", status=1, cwd=out.parent)
+        assert "trace.dat: is a mount point" in done.stderr
+        assert list(out.parent.iterdir()) == [out]
+
+    def test_a_recording_that_cannot_have_its_name_is_kept(self, out):
+        done = hbtrace("record", "-o", out, "--", "mkdir", out, status=1)
+        out.rmdir()
+        [kept] = out.parent.iterdir()
+        assert f"kept as {kept}:" in done.stderr
+        assert_whole(kept)
+
+    def test_a_recording_outlives_its_directory(self, tmp_path):
+        try:
+            os.close(os.open(tmp_path, os.O_TMPFILE | os.O_RDWR))
+        except OSError:
+            pytest.skip("this file system has no unnamed files")
+        directory = tmp_path / "run" / "logs"
+        directory.mkdir(parents=True)
+        done = hbtrace("record", "--", "rm", "-r", directory.parent, status=1, cwd=directory)
+        [kept] = tmp_path.iterdir()
+        assert f"kept as {kept}:" in done.stderr
+        assert_whole(kept)
 
     def test_a_full_disk(self, tmp_path):
         script = 'mount -t tmpfs -o size=64k tmpfs "$1"; cd "$1"; shift; "$@" || echo $?; ls'
