@@ -25,13 +25,22 @@ static int open_writable(const char *path)
 }
 
 /*
+ * Keeps what we mount from reaching the host. Only a mount point can be made private, which the /
+ * of a plain chroot is not. /sys does as well, since MOUNT_POINT is below it.
+ */
+static bool stop_propagation(void)
+{
+	return mount("none", "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0 ||
+	       (errno == EINVAL && mount("none", "/sys", NULL, MS_REC | MS_PRIVATE, NULL) == 0);
+}
+
+/*
  * Mount namespaces belong to threads. This one ends with its thread, and the mount then lives on,
  * attached nowhere, for as long as the descriptor does. fsmount() would do, but needs Linux 5.2.
  */
 static void *mount_in_own_namespace(void *result)
 {
-	bool is_mounted = unshare(CLONE_NEWNS) == 0 &&
-			  mount("none", "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0;
+	bool is_mounted = unshare(CLONE_NEWNS) == 0 && stop_propagation();
 
 	if (is_mounted) {
 		/* A read-only mount that is already there would make ours fail with EBUSY. */
@@ -68,6 +77,12 @@ static int explain(struct hb_host *host, int code, struct hb_error *err)
 		return hb_fail(err, code,
 			       "this kernel has no tracefs; boot one built with CONFIG_FTRACE and "
 			       "CONFIG_EVENT_TRACING,\nor record on the host if this is a sandbox");
+	if (code == EINVAL)
+		return hb_fail(
+			err, code,
+			"cannot make a private mount of tracefs: %s\n"
+			"In a chroot /sys must be a mount point; run: mount -t sysfs sysfs /sys",
+			strerror(code));
 	if (is_in_container(host))
 		return hb_fail(
 			err, code,

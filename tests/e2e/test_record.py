@@ -109,6 +109,23 @@ def in_private_mounts(script, *arguments, **options):
     return run(*PRIVATE_MOUNTS, "sh", "-ec", script, "sh", *arguments, **options)
 
 
+def record_in_chroot(root, mount_sys):
+    """Prints hbtrace's status, and fails if the mounts outside the chroot have changed."""
+    for library in re.findall(r"(/\S+) \(0x", run("ldd", HBTRACE).stdout):
+        copy = root / library.lstrip("/")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(library, copy)
+    shutil.copy(HBTRACE, root)
+    script = f"""
+        mkdir proc sys; mount -t proc proc proc; {mount_sys}
+        mount --make-rshared /
+        before=$(cat /proc/self/mountinfo)
+        status=0; chroot . /hbtrace record -d 0.05 || status=$?; echo $status
+        test "$before" = "$(cat /proc/self/mountinfo)"
+    """
+    return in_private_mounts(script, cwd=root)
+
+
 def instances_of(pid):
     names = in_private_mounts(f"{MOUNT_TRACEFS}; ls {TRACEFS}/instances").stdout.split()
     return [name for name in names if name.startswith(f"hbtrace-{pid}-")]
@@ -448,6 +465,16 @@ class TestEnvironment:
         done = in_private_mounts(script, HBTRACE, "record", "-o", out)
         assert len({part.strip() for part in done.stdout.split("\n\n")}) == 1
         assert_whole(out)
+
+    def test_in_a_plain_chroot_no_mount_escapes(self, tmp_path):
+        done = record_in_chroot(tmp_path, "mount -t sysfs sysfs sys")
+        assert done.stdout == "0\n", done.stderr
+        assert snapshot_of(tmp_path / "trace.dat")["host_name"] == os.uname().nodename
+
+    def test_in_a_chroot_where_nothing_can_be_made_private(self, tmp_path):
+        mounts = "mkdir -p sys/devices sys/kernel/tracing; mount --rbind /sys/devices sys/devices"
+        done = record_in_chroot(tmp_path, mounts)
+        assert done.stdout == "1\n" and "mount -t sysfs sysfs /sys" in done.stderr
 
     @pytest.mark.parametrize("path", ["absent/trace.dat", ".", "/dev/null"])
     def test_a_bad_output_path_fails_before_anything_runs(self, tmp_path, path):
