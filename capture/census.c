@@ -265,6 +265,7 @@ int hb_census_finish(struct hb_census *census)
 	HB_EACH(life, &census->lives) {
 		struct hb_snapshot_thread row = life->row;
 
+		row.has_unknown_settings = row.pid == row.tid && !row.is_kernel && !life->settings;
 		if (!census->snapshot->has_host_ids)
 			row.tid = row.pid = row.parent_pid = HB_UNKNOWN;
 		HB_TRY(HB_PUSH(&census->snapshot->threads, row));

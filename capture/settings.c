@@ -59,6 +59,12 @@ static bool is_tuning_variable(const char *variable)
 	return false;
 }
 
+/* setproctitle(), which vLLM's workers call, leaves padding, after the end of a long title. */
+static bool is_wiped(const char *text, size_t size)
+{
+	return !memchr(text, '=', size) || memmem(text, size, "\0\0\0", 3);
+}
+
 int hb_settings_read(struct hb_host *host, int pid, struct hb_snapshot *snapshot,
 		     const char **lines)
 {
@@ -66,8 +72,8 @@ int hb_settings_read(struct hb_host *host, int pid, struct hb_snapshot *snapshot
 	size_t kept = 0;
 	hb_name name;
 
-	/* setproctitle(), which vLLM's workers call, wipes what an earlier look still saw. */
-	if (!text || !memchr(text, '=', host->text.nr))
+	/* What an earlier look still saw stays. */
+	if (!text || is_wiped(text, host->text.nr))
 		return 0;
 	for (size_t at = 0, len; at < host->text.nr; at += len + 1) {
 		len = strlen(text + at);

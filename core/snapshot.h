@@ -30,7 +30,8 @@ struct hb_snapshot_thread {
 	const char *cgroup; /* the path of an hb_snapshot_cgroup */
 	const char *cpuset; /* the CPUs that its own cpuset allows: no mask can go beyond them */
 	bool is_kernel;
-	bool is_unmovable; /* PF_NO_SETAFFINITY */
+	bool is_unmovable;	   /* PF_NO_SETAFFINITY */
+	bool has_unknown_settings; /* on a main thread: its environment was wiped or unreadable */
 };
 
 struct hb_snapshot_cpu {

@@ -45,15 +45,25 @@ static const struct field clock_pair_fields[] = {
 };
 
 static const struct field thread_fields[] = {
-	FIELD(hb_snapshot_thread, tid),		  FIELD(hb_snapshot_thread, pid),
-	FIELD(hb_snapshot_thread, parent_pid),	  FIELD(hb_snapshot_thread, name),
-	FIELD(hb_snapshot_thread, ns_tid),	  FIELD(hb_snapshot_thread, ns_pid),
-	FIELD(hb_snapshot_thread, pid_namespace), FIELD(hb_snapshot_thread, start_ticks),
-	FIELD(hb_snapshot_thread, seen_ns),	  FIELD(hb_snapshot_thread, policy),
-	FIELD(hb_snapshot_thread, rt_priority),	  FIELD(hb_snapshot_thread, nice),
-	FIELD(hb_snapshot_thread, cpus),	  FIELD(hb_snapshot_thread, cgroup),
-	FIELD(hb_snapshot_thread, cpuset),	  FIELD(hb_snapshot_thread, is_kernel),
-	FIELD(hb_snapshot_thread, is_unmovable),  { 0 },
+	FIELD(hb_snapshot_thread, tid),
+	FIELD(hb_snapshot_thread, pid),
+	FIELD(hb_snapshot_thread, parent_pid),
+	FIELD(hb_snapshot_thread, name),
+	FIELD(hb_snapshot_thread, ns_tid),
+	FIELD(hb_snapshot_thread, ns_pid),
+	FIELD(hb_snapshot_thread, pid_namespace),
+	FIELD(hb_snapshot_thread, start_ticks),
+	FIELD(hb_snapshot_thread, seen_ns),
+	FIELD(hb_snapshot_thread, policy),
+	FIELD(hb_snapshot_thread, rt_priority),
+	FIELD(hb_snapshot_thread, nice),
+	FIELD(hb_snapshot_thread, cpus),
+	FIELD(hb_snapshot_thread, cgroup),
+	FIELD(hb_snapshot_thread, cpuset),
+	FIELD(hb_snapshot_thread, is_kernel),
+	FIELD(hb_snapshot_thread, is_unmovable),
+	FIELD(hb_snapshot_thread, has_unknown_settings),
+	{ 0 },
 };
 
 static const struct field cpu_fields[] = {

@@ -286,6 +286,24 @@ TEST(a_large_job_leaves_reads_for_a_burst_of_births)
 	assert_int_equal(snapshot->threads.nr, 3400);
 }
 
+TEST(a_wiped_environment_is_unknown_and_not_empty)
+{
+	for (int pid = 700; pid <= 703; pid++)
+		PLANT_THREAD(.tid = pid);
+	PLANT_ENVIRON(700, "\0\0\0\0");
+	PLANT_ENVIRON(701, "of a long title, rank=3\0\0\0\0");
+	PLANT_ENVIRON(702, "HOME=/root");
+	PLANT_ENVIRON(703, "RANK=3");
+	PLANT_THREAD(.tid = 704, .pid = 703);
+	start(5000);
+	PLANT_THREAD(.tid = 703, .name = "VLLM::Worker");
+	PLANT_ENVIRON(703, "\0\0\0\0");
+	assert_int_equal(hb_census_walk(&census), 0);
+	finish();
+	for (int tid = 700; tid <= 704; tid++)
+		assert_int_equal(thread_of(tid)->has_unknown_settings, tid <= 701);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -301,6 +319,7 @@ int main(void)
 		TREE_TEST(an_exec_replaces_the_variables_of_the_fork),
 		TREE_TEST(the_job_is_looked_at_every_second_among_many_threads),
 		TREE_TEST(a_large_job_leaves_reads_for_a_burst_of_births),
+		TREE_TEST(a_wiped_environment_is_unknown_and_not_empty),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
