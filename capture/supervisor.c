@@ -1,6 +1,8 @@
 #include "capture/supervisor.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -117,6 +119,34 @@ static int fork_and_exec(struct hb_supervisor *supervisor, char *const *argv)
 	return code;
 }
 
+static bool is_on_path(const char *name)
+{
+	char path[PATH_MAX];
+
+	for (const char *list = getenv("PATH"); list && *list;) {
+		int len = (int)strcspn(list, ":");
+
+		snprintf(path, sizeof(path), "%.*s%s%s", len, list, len ? "/" : "", name);
+		if (*name && access(path, F_OK) == 0)
+			return true;
+		list += len + (list[len] == ':');
+	}
+	return false;
+}
+
+static const char *next_step(const char *name, int code)
+{
+	bool is_path = strchr(name, '/');
+
+	if (code != ENOENT)
+		return "check that it is an executable file";
+	/* exec gives the same error for a missing interpreter as for a missing program. */
+	if (is_path ? access(name, F_OK) == 0 : is_on_path(name))
+		return "the file is there, so check its interpreter: the #! line, or a binary's "
+		       "loader";
+	return is_path ? "check the path" : "give its full path, as sudo changes PATH";
+}
+
 int hb_supervisor_run(struct hb_supervisor *supervisor, char *const *argv, struct hb_error *err)
 {
 	HB_TRY(hb_supervisor_check_stop(supervisor, err));
@@ -124,8 +154,7 @@ int hb_supervisor_run(struct hb_supervisor *supervisor, char *const *argv, struc
 	int code = fork_and_exec(supervisor, argv);
 	if (code != 0)
 		return hb_fail(err, code, "%s: cannot run: %s; %s", argv[0], strerror(code),
-			       code == ENOENT ? "give its full path, as sudo changes PATH"
-					      : "check that it is an executable file");
+			       next_step(argv[0], code));
 	return 0;
 }
 
