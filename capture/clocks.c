@@ -1,5 +1,6 @@
 #include "capture/clocks.h"
 
+#include <string.h>
 #include <time.h>
 
 #define FIRST_INTERVAL_NS (100 * HB_NS_PER_MS)
@@ -35,6 +36,15 @@ struct hb_clock_pair hb_clock_pair_now(void)
 		}
 	}
 	return best;
+}
+
+bool hb_raw_clock_is_shifted(struct hb_host *host)
+{
+	/* The line is "monotonic SECONDS NANOSECONDS". */
+	const char *offset =
+		hb_line_value(hb_host_read(host, "/proc/self/timens_offsets"), "monotonic ");
+
+	return offset && strspn(offset, "0 ") < strcspn(offset, "\n");
 }
 
 int hb_clock_log_add(struct hb_clock_log *log, struct hb_snapshot *snapshot,

@@ -116,6 +116,10 @@ static int describe_host(struct hb_recorder *recorder, const struct hb_cpuset *o
 			"inside a PID namespace, the trace's thread ids cannot be matched to the "
 			"job's; record on the host, or in a container with --pid=host (Kubernetes: "
 			"hostPID: true)");
+	if (hb_raw_clock_is_shifted(&recorder->host))
+		hb_warn(recorder->warnings,
+			"this time namespace shifts the monotonic clock, so the events will not "
+			"line up with a profile; record on the host, or outside the namespace");
 
 	HB_TRY(hb_topology_read(&recorder->host, online, snapshot));
 	HB_TRY(hb_topology_read_irqs(&recorder->host, snapshot));

@@ -539,6 +539,14 @@ class TestEnvironment:
         docker = "--privileged --pid=host --cgroupns=host"
         assert (docker if prefix or IN_CONTAINER else "sudo") in done.stderr
 
+    @pytest.mark.parametrize("offset_s", [0, 1000])
+    def test_a_shifted_clock_warns(self, out, offset_s):
+        prefix = ["unshare", "--time", "--fork", "--monotonic", offset_s]
+        if run(*prefix, "true", status=None).returncode != 0:
+            pytest.skip("needs time namespaces")
+        done = run(*prefix, HBTRACE, "record", "-o", out, "-d", "0.05")
+        assert ("time namespace" in done.stderr) == (offset_s != 0)
+
     def test_inside_a_pid_namespace(self, out):
         prefix = ["unshare", "-pf", "--mount-proc"]
         command = ["sh", "-c", "sleep 0.1; echo $$"]

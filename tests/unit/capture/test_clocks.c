@@ -41,12 +41,32 @@ TEST(a_week_stays_bounded_and_even)
 	assert_in_range(snapshot->clock_pairs.nr, 1, HB_MAX_CLOCK_PAIRS);
 }
 
+static bool is_shifted_by(const char *offsets)
+{
+	plant(offsets, "/proc/self/timens_offsets");
+	return hb_raw_clock_is_shifted(&host);
+}
+
+TEST(only_a_monotonic_offset_shifts_the_raw_clock)
+{
+	assert_false(hb_raw_clock_is_shifted(&host));
+	assert_false(
+		is_shifted_by("monotonic           0         0\nboottime         1000         0"));
+	assert_true(
+		is_shifted_by("monotonic        1000         0\nboottime            0         0"));
+	assert_true(
+		is_shifted_by("monotonic          -5         0\nboottime            0         0"));
+	assert_true(
+		is_shifted_by("monotonic           0       500\nboottime            0         0"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TREE_TEST(a_minute_has_ten_pairs_a_second),
 		TREE_TEST(an_hour_keeps_one_a_second),
 		TREE_TEST(a_week_stays_bounded_and_even),
+		TREE_TEST(only_a_monotonic_offset_shifts_the_raw_clock),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
