@@ -27,6 +27,8 @@ static int blame_device(struct hb_job *job, struct hb_activities *activities,
 	};
 	int status = walk.ledger ? 0 : -ENOMEM;
 
+	if (walk.ledger && report->for_drawing)
+		hb_ledger_keep_hops(walk.ledger, device);
 	for (size_t i = device->bubbles.nr; status == 0 && i-- > 0;) {
 		status = hb_blame_bubble(&walk, device->device, &device->bubbles.items[i]);
 		hb_ledger_close_bubble(walk.ledger, &device->bubbles.items[i], device->causes_ns);

@@ -32,6 +32,8 @@ struct hb_ledger {
 	uint64_t bubble_number;
 	int64_t bubble_causes_ns[HB_NR_CAUSES];
 	uint32_t bubble_leaders[HB_NR_CAUSES]; /* valid where the cause has time */
+	struct hb_device_report *drawn;	       /* gets the hops; may be NULL */
+	HB_VEC(struct hb_hop) hops;	       /* of the open bubble, latest first */
 };
 
 struct hb_ledger *hb_ledger_new(const struct hb_job *job, const struct hb_profile *profile)
@@ -51,6 +53,7 @@ void hb_ledger_free(struct hb_ledger *ledger)
 		return;
 	free(ledger->accounts.items);
 	free(ledger->shares.items);
+	free(ledger->hops.items);
 	hb_map_free(&ledger->account_by_hash);
 	hb_map_free(&ledger->share_by_key);
 	free(ledger);
@@ -101,6 +104,50 @@ static void add_to_bubble(struct hb_ledger *ledger, uint32_t index, int64_t ns)
 	ledger->bubble_causes_ns[cause] += ns;
 }
 
+static const char *op_of(const struct hb_ledger *ledger, const struct hb_charge_key *key)
+{
+	return key->op ? hb_names_text(&ledger->profile->names, key->op) : NULL;
+}
+
+static const char *culprit_name_of(const struct hb_ledger *ledger, const struct hb_charge_key *key)
+{
+	const struct hb_trace *trace = ledger->job->trace;
+	hb_name name = key->work ? key->work : key->culprit_name;
+
+	if (key->interrupt != HB_NONE)
+		name = trace->interrupts.items[key->interrupt].name;
+	return name ? hb_names_text(&trace->names, name) : NULL;
+}
+
+void hb_ledger_keep_hops(struct hb_ledger *ledger, struct hb_device_report *device)
+{
+	ledger->drawn = device;
+}
+
+static int add_hop(struct hb_ledger *ledger, const struct hb_charge *charge)
+{
+	const struct hb_charge_key *key = &charge->key;
+	struct hb_hop *later = ledger->hops.nr > 0 ? HB_LAST(&ledger->hops) : NULL;
+	struct hb_hop hop = { charge->range,
+			      key->cause,
+			      key->victim.lane,
+			      key->victim.thread,
+			      hb_party_of(ledger->job, ledger->profile, key->victim).name,
+			      culprit_name_of(ledger, key),
+			      op_of(ledger, key),
+			      charge->cpu };
+
+	if (later && later->cause == hop.cause && later->lane == hop.lane &&
+	    later->thread == hop.thread && later->culprit == hop.culprit && later->op == hop.op &&
+	    later->cpu == hop.cpu) {
+		later->range.start_ns = hop.range.start_ns;
+		return 0;
+	}
+	/* So that closing the bubble cannot fail. */
+	HB_TRY(HB_RESERVE(&ledger->drawn->hops, ledger->drawn->hops.nr + ledger->hops.nr + 1));
+	return HB_PUSH(&ledger->hops, hop);
+}
+
 int hb_ledger_charge(struct hb_ledger *ledger, const struct hb_charge *charge,
 		     const struct hb_chain *chain)
 {
@@ -109,6 +156,8 @@ int hb_ledger_charge(struct hb_ledger *ledger, const struct hb_charge *charge,
 
 	if (ns <= 0)
 		return 0;
+	if (ledger->drawn)
+		HB_TRY(add_hop(ledger, charge));
 	HB_TRY(find_account(ledger, &charge->key, &index));
 
 	struct account *account = &ledger->accounts.items[index];
@@ -134,24 +183,14 @@ int hb_ledger_charge(struct hb_ledger *ledger, const struct hb_charge *charge,
 		       : add_share(ledger, (struct share){ index, charge->culprit, ns });
 }
 
-static const char *op_of(const struct hb_ledger *ledger, const struct hb_charge_key *key)
-{
-	return key->op ? hb_names_text(&ledger->profile->names, key->op) : NULL;
-}
-
-static const char *culprit_name_of(const struct hb_ledger *ledger, const struct hb_charge_key *key)
-{
-	const struct hb_trace *trace = ledger->job->trace;
-	hb_name name = key->work ? key->work : key->culprit_name;
-
-	if (key->interrupt != HB_NONE)
-		name = trace->interrupts.items[key->interrupt].name;
-	return name ? hb_names_text(&trace->names, name) : NULL;
-}
-
 void hb_ledger_close_bubble(struct hb_ledger *ledger, struct hb_bubble *bubble,
 			    int64_t causes_ns[HB_NR_CAUSES])
 {
+	bubble->first_hop = ledger->drawn ? (uint32_t)ledger->drawn->hops.nr : 0;
+	bubble->nr_hops = (uint32_t)ledger->hops.nr;
+	while (ledger->drawn && ledger->hops.nr > 0)
+		ledger->drawn->hops.items[ledger->drawn->hops.nr++] =
+			ledger->hops.items[--ledger->hops.nr];
 	bubble->cause = HB_CAUSE_UNKNOWN;
 	for (int cause = 0; cause < HB_NR_CAUSES; cause++) {
 		int64_t ns = ledger->bubble_causes_ns[cause];

@@ -32,6 +32,9 @@ struct hb_ledger;
 struct hb_ledger *hb_ledger_new(const struct hb_job *job, const struct hb_profile *profile);
 void hb_ledger_free(struct hb_ledger *ledger);
 
+/* From now on, each bubble that is closed adds its hops to @device. */
+void hb_ledger_keep_hops(struct hb_ledger *ledger, struct hb_device_report *device);
+
 /* A victim's charges must come latest first. Empty ones are ignored. */
 int hb_ledger_charge(struct hb_ledger *ledger, const struct hb_charge *charge,
 		     const struct hb_chain *chain);

@@ -1,7 +1,7 @@
 #include "analyze/advise.h"
 #include "cli/cli.h"
 #include "cli/inputs.h"
-#include "convert/write/perfetto.h"
+#include "convert/write/writers.h"
 
 #include <stdio.h>
 
@@ -15,17 +15,18 @@ static const char help[] =
 	"Example:\n"
 	"  hbtrace convert trace.dat ./profiles -o job.pftrace\n";
 
-static int run(const struct hb_load_options *load)
+static int run(const struct hb_load_options *load, const struct hb_writer *writer)
 {
+	const struct hb_cut cut = hb_cut_nothing();
 	struct hb_error err = { "" };
 	struct hb_job job = { 0 };
-	struct hb_report report = { 0 };
+	struct hb_report report = { .for_drawing = true };
 	int status = hb_job_load(load, &job, &err);
 
 	if (status == 0)
 		status = hb_analyze(&job, &report);
 	if (status == 0)
-		status = hb_perfetto_write(&job, &report, load->output_path, &err);
+		status = writer->write(&job, &report, &cut, load->output_path, &err);
 	cli_print_warnings(&job.warnings);
 	hb_report_free(&report);
 	hb_job_free(&job);
@@ -54,9 +55,10 @@ int cli_convert(int argc, char **argv)
 	}
 	if (cli_input_paths(argc, argv, &load) != CLI_OK)
 		return CLI_USAGE;
-	/* The ending chooses the format, so other endings stay free for other viewers. */
-	if (!load.output_path || !(hb_ends_with(load.output_path, ".pftrace") ||
-				   hb_ends_with(load.output_path, ".perfetto-trace")))
+
+	const struct hb_writer *writer =
+		load.output_path ? hb_writer_of_path(load.output_path) : NULL;
+	if (!writer)
 		return cli_usage_error("convert", "name the output with -o NAME.pftrace");
-	return run(&load);
+	return run(&load, writer);
 }

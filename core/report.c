@@ -48,6 +48,7 @@ void hb_report_free(struct hb_report *report)
 {
 	HB_EACH(device, &report->devices) {
 		free(device->bubbles.items);
+		free(device->hops.items);
 		free(device->steps.items);
 	}
 	HB_EACH(finding, &report->findings)

@@ -62,6 +62,18 @@ struct hb_party {
 			    .thread = HB_NONE,    \
 			    .interrupt = HB_NONE })
 
+/* A part of a bubble, on the thread that held things up then. Names may be NULL. */
+struct hb_hop {
+	struct hb_range range;
+	enum hb_cause cause;
+	uint32_t lane;	 /* in the profile, or HB_NONE */
+	uint32_t thread; /* in the trace, or HB_NONE; with neither, it is on the device */
+	const char *victim;
+	const char *culprit;
+	const char *op;
+	int cpu; /* or HB_UNKNOWN_CPU */
+};
+
 /* A stretch of Free, and the largest share of it. Names may be NULL. */
 struct hb_bubble {
 	struct hb_range range;
@@ -72,6 +84,8 @@ struct hb_bubble {
 	const char *victim;
 	const char *culprit;
 	const char *op;
+	uint32_t first_hop; /* its hops are in time order, and add up to it */
+	uint32_t nr_hops;
 };
 
 struct hb_step {
@@ -93,6 +107,7 @@ struct hb_device_report {
 	int64_t free_ns;
 	int64_t causes_ns[HB_NR_CAUSES];
 	HB_VEC(struct hb_bubble) bubbles; /* in time order */
+	HB_VEC(struct hb_hop) hops;	  /* only in a report for drawing */
 	HB_VEC(struct hb_step) steps;
 };
 
@@ -126,6 +141,7 @@ struct hb_finding {
 
 /* Start zeroed. */
 struct hb_report {
+	bool for_drawing; /* set by the caller, to have the hops */
 	HB_VEC(struct hb_device_report) devices;
 	HB_VEC(struct hb_finding) findings;  /* the costliest first */
 	HB_VEC(struct hb_party) dispatchers; /* the job's threads in the trace */

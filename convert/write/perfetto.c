@@ -1,5 +1,4 @@
 #include "convert/write/perfetto.h"
-#include "convert/load.h"
 #include "convert/write/perfetto_profile.h"
 #include "convert/write/perfetto_sched.h"
 #include "core/output.h"
@@ -129,20 +128,9 @@ static int write_tree(struct hb_pf *pf, const struct hb_job *job)
 	return status;
 }
 
-static int write_trace(struct hb_pf *pf, struct hb_job *job, struct hb_error *err)
+static int write_trace(void *pf, struct hb_trace *trace, struct hb_error *err)
 {
-	struct hb_trace *again;
-
-	if (!job->timeline) {
-		HB_TRY(hb_pf_write_scheduler(pf, job->trace, err));
-		hb_trace_warn(job->trace, &job->warnings);
-		return 0;
-	}
-	HB_TRY(hb_trace_open(job->trace->path, &again, &job->warnings, err));
-
-	int status = hb_pf_write_scheduler(pf, again, err);
-	hb_trace_free(again);
-	return status;
+	return hb_pf_write_scheduler(pf, trace, err);
 }
 
 static int write_all(struct hb_pf *pf, struct hb_job *job, const struct hb_report *report,
@@ -151,15 +139,15 @@ static int write_all(struct hb_pf *pf, struct hb_job *job, const struct hb_repor
 	HB_TRY(write_clocks(pf, job));
 	if (job->trace) {
 		HB_TRY(write_system(pf, job->trace->snapshot));
-		HB_TRY(write_trace(pf, job, err));
+		HB_TRY(hb_with_unread_trace(job, write_trace, pf, err));
 		/* Known only now; Perfetto sorts it to the front by its times. */
 		HB_TRY(write_tree(pf, job));
 	}
 	return hb_pf_write_profiles(pf, job, report);
 }
 
-int hb_perfetto_write(struct hb_job *job, const struct hb_report *report, const char *path,
-		      struct hb_error *err)
+int hb_perfetto_write(struct hb_job *job, const struct hb_report *report, const struct hb_cut *cut,
+		      const char *path, struct hb_error *err)
 {
 	struct hb_output output;
 

@@ -1,0 +1,48 @@
+#include "convert/write/writers.h"
+#include "convert/load.h"
+#include "convert/write/perfetto.h"
+
+#define MB INT64_C(1000000)
+
+static const struct hb_writer writers[] = {
+	{ "perfetto", { ".pftrace", ".perfetto-trace" }, hb_perfetto_write, 200 * MB },
+};
+
+const struct hb_writer *hb_writer_of_format(const char *format)
+{
+	for (size_t i = 0; i < HB_COUNT(writers); i++) {
+		if (strcmp(format, writers[i].format) == 0)
+			return &writers[i];
+	}
+	return NULL;
+}
+
+const struct hb_writer *hb_writer_of_path(const char *path)
+{
+	for (size_t i = 0; i < HB_COUNT(writers); i++) {
+		const char *const *endings = writers[i].endings;
+
+		if (hb_ends_with(path, endings[0]) ||
+		    (endings[1] && hb_ends_with(path, endings[1])))
+			return &writers[i];
+	}
+	return NULL;
+}
+
+int hb_with_unread_trace(struct hb_job *job,
+			 int (*read)(void *self, struct hb_trace *trace, struct hb_error *err),
+			 void *self, struct hb_error *err)
+{
+	struct hb_trace *again;
+
+	if (job->trace->nr_events == 0) {
+		HB_TRY(read(self, job->trace, err));
+		hb_trace_warn(job->trace, &job->warnings);
+		return 0;
+	}
+	HB_TRY(hb_trace_open(job->trace->path, &again, &job->warnings, err));
+
+	int status = read(self, again, err);
+	hb_trace_free(again);
+	return status;
+}
