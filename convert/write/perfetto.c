@@ -151,6 +151,8 @@ int hb_perfetto_write(struct hb_job *job, const struct hb_report *report, const 
 {
 	struct hb_output output;
 
+	(void)cut;
+
 	HB_TRY(hb_output_open(&output, path, 0666, err));
 
 	struct hb_pf pf = { .file = output.file };
