@@ -10,9 +10,9 @@
 		"clock-offset", required_argument, NULL, CLI_OPTION_CLOCK_OFFSET \
 	}
 
-#define CLI_INPUT_HELP                                                                         \
-	"An INPUT is a trace.dat, the kernel's ftrace text, an Ascend profile (*_ascend_pt,\n" \
-	"PROF_*, trace_view.json), or a directory that holds them.\n"
+#define CLI_INPUT_HELP                                                                           \
+	"An INPUT is a scheduler trace (trace.dat or text), a profile (Ascend, PyTorch Kineto\n" \
+	"or XProf), a directory that holds them, or - for standard input.\n"
 #define CLI_CLOCK_OFFSET_HELP \
 	"      --clock-offset NS  profile time less trace time, where the files do not give it\n"
 

@@ -1,6 +1,5 @@
 #include "convert/load.h"
 #include "convert/clocks.h"
-#include "convert/read/ascend.h"
 #include "convert/read/dat.h"
 #include "convert/read/ftrace_text.h"
 #include "convert/read/inputs.h"
@@ -55,15 +54,16 @@ static int read_profiles(const struct hb_load_options *options, const struct hb_
 			 struct hb_job *job, struct hb_error *err)
 {
 	HB_TRY(HB_RESERVE(&job->profiles, inputs->profiles.nr));
-	HB_EACH(files, &inputs->profiles) {
-		bool is_last_hope = job->profiles.nr == 0 && files == HB_LAST(&inputs->profiles);
+	HB_EACH(found, &inputs->profiles) {
+		const struct hb_paths *files = &found->files;
+		bool is_last_hope = job->profiles.nr == 0 && found == HB_LAST(&inputs->profiles);
 
 		HB_EACH(path, &files->list)
 			HB_TRY(refuse_overwrite(options->output_path, *path, err));
 
-		int status =
-			hb_ascend_read(files, options->for_drawing,
-				       &job->profiles.items[job->profiles.nr], &job->warnings, err);
+		int status = found->format->read(files, options->for_drawing,
+						 &job->profiles.items[job->profiles.nr],
+						 &job->warnings, err);
 		if (status == 0)
 			job->profiles.nr++;
 		else if (status == -ENOMEM || is_last_hope)

@@ -1,53 +1,76 @@
 #include "core/input.h"
+#include "core/utf16.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <unistd.h>
 
 #define FIRST_CAPACITY_BYTES (256 << 10)
 
-int64_t hb_read_at(int fd, void *buffer, size_t size, int64_t offset)
+/* Windows shells redirect into UTF-16. What was read so far is read again, as such. */
+static int restart_as_utf16(struct hb_input *in, struct hb_error *err)
 {
-	size_t done = 0;
-
-	while (done < size) {
-		ssize_t got = pread(fd, (char *)buffer + done, size - done, offset + (int64_t)done);
-
-		if (got == 0)
-			break;
-		if (got < 0 && errno != EINTR)
-			return -errno;
-		done += got > 0 ? (size_t)got : 0;
-	}
-	return (int64_t)done;
+	hb_unpacker_free(in->unpacker);
+	in->unpacker = NULL;
+	HB_TRY(hb_unpacker_new(in->fd, in->path, &in->unpacker, err));
+	in->utf16 = hb_utf16_new(in->unpacker, hb_utf16_is_big_endian(in->at));
+	in->end = in->at;
+	return in->utf16 ? hb_input_fill(in, err) : -ENOMEM;
 }
 
-int hb_input_open(struct hb_input *in, const char *path, int64_t offset, struct hb_error *err)
+static int start(struct hb_input *in, struct hb_error *err)
 {
-	*in = (struct hb_input){ .path = path, .buffer_offset = offset };
-	in->fd = open(path, O_RDONLY | O_CLOEXEC);
-	if (in->fd < 0)
-		return hb_fail(err, errno, "%s: cannot open: %s", path, strerror(errno));
-
+	if (in->buffer_offset > 0) {
+		HB_TRY(hb_file_open_unpacked(in->path, &in->fd, err));
+	} else {
+		HB_TRY(hb_file_open(in->path, &in->fd, err));
+		HB_TRY(hb_unpacker_new(in->fd, in->path, &in->unpacker, err));
+	}
 	in->capacity = FIRST_CAPACITY_BYTES;
 	in->at = in->end = in->buffer = malloc(in->capacity + 1);
-	int status = in->buffer ? hb_input_fill(in, err) : -ENOMEM;
-	if (status < 0) {
-		hb_input_close(in);
-		return status;
-	}
+	if (!in->buffer)
+		return -ENOMEM;
+	HB_TRY(hb_input_fill(in, err));
+	if (in->unpacker && hb_utf16_recognise(in->at, (size_t)(in->end - in->at)))
+		HB_TRY(restart_as_utf16(in, err));
 	if (hb_starts_with(in->at, "\xef\xbb\xbf"))
 		in->at += 3;
 	in->line_end = strchr(in->at, '\r') && !strchr(in->at, '\n') ? '\r' : '\n';
 	return 0;
 }
 
+int hb_input_open(struct hb_input *in, const char *path, int64_t offset, struct hb_error *err)
+{
+	*in = (struct hb_input){ .path = path, .buffer_offset = offset, .fd = -1 };
+
+	int status = start(in, err);
+	if (status < 0)
+		hb_input_close(in);
+	return status;
+}
+
 void hb_input_close(struct hb_input *in)
 {
 	if (in->fd >= 0)
 		close(in->fd);
+	free(in->utf16);
+	hb_unpacker_free(in->unpacker);
 	free(in->buffer);
 	*in = (struct hb_input){ .path = in->path, .fd = -1 };
+}
+
+static int64_t read_more(struct hb_input *in, size_t size, struct hb_error *err)
+{
+	if (in->utf16)
+		return hb_utf16_read(in->utf16, in->end, size, err);
+	if (in->unpacker)
+		return hb_unpacker_read(in->unpacker, in->end, size, err);
+
+	int64_t offset = in->buffer_offset + (in->end - in->buffer);
+	int64_t got = hb_read_at(in->fd, in->end, size, offset);
+	if (got < 0)
+		return hb_fail(err, (int)-got, "%s: cannot read byte %" PRId64 ": %s", in->path,
+			       offset, strerror((int)-got));
+	return got;
 }
 
 int hb_input_fill(struct hb_input *in, struct hb_error *err)
@@ -60,8 +83,8 @@ int hb_input_fill(struct hb_input *in, struct hb_error *err)
 	in->end = in->buffer + kept;
 	*in->end = '\0';
 
-	if (kept == in->capacity) {
-		if (kept >= HB_INPUT_MAX_TOKEN_BYTES)
+	if (in->capacity - kept < HB_UTF8_MAX_BYTES) {
+		if (in->capacity >= HB_INPUT_MAX_TOKEN_BYTES)
 			return hb_fail(err, EFBIG,
 				       "%s: byte %" PRId64
 				       ": a line or string is over %d MiB long; "
@@ -75,11 +98,9 @@ int hb_input_fill(struct hb_input *in, struct hb_error *err)
 		in->end = grown + kept;
 	}
 
-	int64_t offset = in->buffer_offset + (int64_t)kept;
-	int64_t got = hb_read_at(in->fd, in->end, in->capacity - kept, offset);
+	int64_t got = read_more(in, in->capacity - kept, err);
 	if (got < 0)
-		return hb_fail(err, (int)-got, "%s: cannot read byte %" PRId64 ": %s", in->path,
-			       offset, strerror((int)-got));
+		return (int)got;
 	in->end += got;
 	*in->end = '\0';
 	return got > 0;

@@ -1,6 +1,6 @@
-/* A sliding window over a text file of any size. */
+/* A sliding window over a file or pipe of any size, with gzip, zstd and UTF-16 undone. */
 #pragma once
-#include "core/error.h"
+#include "core/file.h"
 #include "core/text.h"
 
 /* The longest line or JSON token. */
@@ -12,12 +12,14 @@ struct hb_input {
 	char *end;	  /* holds a NUL, which stops scans */
 	char *buffer;
 	size_t capacity;
-	int64_t buffer_offset; /* of buffer[0] in the file */
+	int64_t buffer_offset; /* of buffer[0] in the unpacked file */
 	int fd;
+	struct hb_unpacker *unpacker; /* NULL when reading from an offset */
+	struct hb_utf16 *utf16;	      /* or NULL */
 	char line_end;
 };
 
-/* Starts at byte @offset, or after a UTF-8 byte order mark. Release with hb_input_close(). */
+/* Starts at byte @offset, or after a byte order mark. Release with hb_input_close(). */
 int hb_input_open(struct hb_input *in, const char *path, int64_t offset, struct hb_error *err);
 /* Takes an input that failed to open, too. */
 void hb_input_close(struct hb_input *in);
@@ -38,6 +40,3 @@ static inline int64_t hb_input_offset(const struct hb_input *in)
 {
 	return in->buffer_offset + (in->at - in->buffer);
 }
-
-/* Reads until @size bytes or the end of the file. Returns the count, or a negative errno. */
-int64_t hb_read_at(int fd, void *buffer, size_t size, int64_t offset);

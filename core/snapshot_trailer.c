@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define FOOTER_MAGIC "hbtrace-snapshot "
 #define VERSION_DIGITS 4
@@ -273,9 +274,14 @@ static int locate(const char *path, int64_t *start, struct hb_error *err)
 	struct hb_input in;
 	int64_t version;
 	int64_t size;
+	int fd;
 
 	*start = HB_UNKNOWN;
-	if (stat(path, &info) != 0 || info.st_size < (off_t)FOOTER_BYTES)
+	HB_TRY(hb_file_open_unpacked(path, &fd, err));
+
+	bool has_room = fstat(fd, &info) == 0 && info.st_size > (off_t)FOOTER_BYTES;
+	close(fd);
+	if (!has_room)
 		return 0;
 
 	int64_t footer_offset = info.st_size - (int64_t)FOOTER_BYTES;

@@ -4,7 +4,6 @@
 #include "core/merge.h"
 #include "core/snapshot_trailer.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <kbuffer.h>
 #include <unistd.h>
@@ -253,9 +252,7 @@ int hb_dat_open(struct hb_trace *trace, struct hb_warnings *warnings, struct hb_
 	dat->source = (struct hb_event_source){ next_event, free_source };
 	dat->trace = trace;
 	trace->source = &dat->source;
-	dat->fd = open(trace->path, O_RDONLY | O_CLOEXEC);
-	if (dat->fd < 0)
-		return hb_fail(err, errno, "%s: cannot open: %s", trace->path, strerror(errno));
+	HB_TRY(hb_file_open_unpacked(trace->path, &dat->fd, err));
 	dat->decoder = hb_dat_decoder_new(trace);
 	if (!dat->decoder)
 		return -ENOMEM;

@@ -1,15 +1,12 @@
 #include "convert/read/inputs.h"
-#include "convert/read/ascend.h"
 #include "convert/read/dat.h"
 #include "convert/read/ftrace_text.h"
 #include "core/input.h"
 
-#include <fcntl.h>
+#include <fnmatch.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #define MAX_DEPTH 8
-#define HEAD_BYTES 8192
 
 /* A trace named on the command line beats one found in a directory, and there binary beats text. */
 enum trace_priority {
@@ -25,7 +22,7 @@ struct finder {
 	size_t nr_found;
 	int trace_priority;
 	struct hb_paths traces; /* those of that priority */
-	struct hb_paths unread; /* profiles that have no JSON */
+	struct hb_paths unread; /* profiles that were never exported */
 };
 
 /* Files that people bring but we do not read, by their first bytes. */
@@ -33,13 +30,14 @@ static const struct {
 	const char *magic;
 	const char *problem;
 } unsupported[] = {
-	{ "\x1f\x8b", "is compressed with gzip; unpack it with gunzip" },
-	{ "\x28\xb5\x2f\xfd", "is compressed with zstd; unpack it with unzstd" },
 	{ "PK\x03\x04", "is a zip archive; unpack it with unzip" },
-	{ "\xff\xfe", "is UTF-16 text; convert it with 'iconv -f UTF-16 -t UTF-8'" },
-	{ "\xfe\xff", "is UTF-16 text; convert it with 'iconv -f UTF-16 -t UTF-8'" },
-	{ "SQLite format 3",
-	  "is a database; hbtrace reads a profile's JSON, so export it as text" },
+	{ "\xfd"
+	  "7zXZ",
+	  "is compressed with xz; unpack it with unxz" },
+	{ "BZh", "is compressed with bzip2; unpack it with bunzip2" },
+	{ "PERFILE2", "is a perf.data; give the text that 'perf script --ns' prints from it" },
+	{ "SQLite format 3", "is a database, but not of an Ascend profile; give the profile's "
+			     "directory" },
 };
 
 /* Returns 1 the first time that it is given a file, then 0. */
@@ -55,33 +53,6 @@ static int is_new(struct finder *finder, const char *path)
 		return 0;
 	HB_TRY(hb_map_put(&finder->seen, key, true));
 	return 1;
-}
-
-/* Gives the start of a plain file, after any byte order mark. */
-static int read_head(const char *path, char head[HEAD_BYTES], struct hb_error *err)
-{
-	static const char mark[] = "\xef\xbb\xbf";
-	struct stat info;
-
-	if (stat(path, &info) != 0)
-		return hb_fail(err, errno, "%s: %s; check the path", path, strerror(errno));
-	if (!S_ISREG(info.st_mode))
-		return hb_fail(err, EINVAL, "%s: is a pipe or device; save it to a file first",
-			       path);
-
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	int64_t len = fd < 0 ? -errno : hb_read_at(fd, head, HEAD_BYTES - 1, 0);
-	if (fd >= 0)
-		close(fd);
-	if (len < 0)
-		return hb_fail(err, (int)-len, "%s: cannot read: %s; check its owner and mode",
-			       path, strerror((int)-len));
-	if (len == 0)
-		return hb_fail(err, ENODATA, "%s: is empty; copy or record it again", path);
-	head[len] = '\0';
-	if (hb_starts_with(head, mark))
-		memmove(head, head + strlen(mark), (size_t)len + 1 - strlen(mark));
-	return 0;
 }
 
 /* Returns 1 if the file is a trace. */
@@ -108,43 +79,73 @@ static int offer_trace(struct finder *finder, const char *path, const char *head
 }
 
 /* Takes over @files, whatever happens. */
-static int offer_profile(struct finder *finder, struct hb_paths *files)
+static int offer_profile(struct finder *finder, const struct hb_profile_format *format,
+			 struct hb_paths *files)
 {
 	int status = is_new(finder, files->list.items[0]);
+	struct hb_profile_files profile = { format, *files };
 
 	finder->nr_found++;
-	if (status > 0 && HB_PUSH(&finder->inputs->profiles, *files) == 0)
+	if (status > 0 && HB_PUSH(&finder->inputs->profiles, profile) == 0)
 		return 0;
 	hb_paths_free(files);
 	return status == 0 ? 0 : -ENOMEM;
 }
 
-static int add_file(struct finder *finder, const char *path, struct hb_error *err)
+static int offer_lone_profile(struct finder *finder, const struct hb_profile_format *format,
+			      const char *path)
 {
-	char head[HEAD_BYTES];
+	struct hb_paths files = { 0 };
 
-	HB_TRY(read_head(path, head, err));
+	HB_TRY(hb_paths_add(&files, path, NULL));
+	return offer_profile(finder, format, &files);
+}
 
-	int status = offer_trace(finder, path, head, true);
-	if (status != 0)
-		return status < 0 ? status : 0;
+static int refuse(const char *path, struct hb_str head, struct hb_error *err)
+{
+	static const char tar_magic[] = "ustar";
+	const size_t tar_magic_at = 257;
 
-	char first = head[strspn(head, " \t\r\n")];
-	if (first == '[' || first == '{') {
-		struct hb_paths files = { 0 };
-
-		HB_TRY(hb_paths_add(&files, path, NULL));
-		return offer_profile(finder, &files);
-	}
+	if (head.len == 0)
+		return hb_fail(err, ENODATA, "%s: is empty; copy or record it again", path);
 	for (size_t i = 0; i < HB_COUNT(unsupported); i++) {
-		if (hb_starts_with(head, unsupported[i].magic))
+		if (hb_starts_with(head.text, unsupported[i].magic))
 			return hb_fail(err, ENOTSUP, "%s: %s", path, unsupported[i].problem);
 	}
-	head[strcspn(head, "\r\n")] = '\0';
+	if (head.len > tar_magic_at && hb_starts_with(head.text + tar_magic_at, tar_magic))
+		return hb_fail(err, ENOTSUP, "%s: is a tar archive; unpack it with 'tar xf'", path);
 	return hb_fail(err, EINVAL,
-		       "%s: starts with '%.24s', so is not a trace.dat, the kernel's ftrace text "
-		       "or an Ascend JSON profile; give one of those, with nothing before it",
-		       path, head);
+		       "%s: starts with '%.*s', so is not a trace.dat, ftrace text or a profile "
+		       "(Ascend, Kineto, XProf); give one of those, with nothing before it",
+		       path, (int)hb_min((int64_t)strcspn(head.text, "\r\n"), 24), head.text);
+}
+
+static int add_named_file(struct finder *finder, const char *path, struct hb_str head,
+			  struct hb_error *err)
+{
+	const struct hb_profile_format *format = hb_profile_format_of(path, head);
+
+	if (format)
+		return offer_lone_profile(finder, format, path);
+
+	int status = offer_trace(finder, path, head.text, true);
+	return status == 0 ? refuse(path, head, err) : (int)hb_min(status, 0);
+}
+
+static struct hb_str head_of(const struct hb_input *in)
+{
+	return (struct hb_str){ in->at, (size_t)(in->end - in->at) };
+}
+
+static int add_file(struct finder *finder, const char *path, struct hb_error *err)
+{
+	struct hb_input in;
+
+	HB_TRY(hb_input_open(&in, path, 0, err));
+
+	int status = add_named_file(finder, path, head_of(&in), err);
+	hb_input_close(&in);
+	return status;
 }
 
 static bool looks_like_profile(const char *directory)
@@ -156,22 +157,76 @@ static bool looks_like_profile(const char *directory)
 
 static int search(struct finder *finder, const char *directory, int depth);
 
+static bool is_named_like(const struct hb_profile_format *format, const char *path)
+{
+	return format->loose_files && fnmatch(format->loose_files, hb_base_name(path), 0) == 0;
+}
+
+static bool may_be_loose_profile(const char *path)
+{
+	for (const struct hb_profile_format *format = hb_profile_formats; format->read; format++) {
+		if (is_named_like(format, path))
+			return true;
+	}
+	return false;
+}
+
+static int visit_file(struct finder *finder, const char *path, bool wants_trace, bool wants_profile)
+{
+	struct hb_error why;
+	struct hb_input in;
+	int status = hb_input_open(&in, path, 0, &why);
+
+	if (status < 0 && status != -ENOMEM && wants_profile)
+		hb_warn(finder->warnings, "%s. Going on without it", why.message);
+	if (status < 0)
+		return status == -ENOMEM ? status : 0;
+
+	const struct hb_profile_format *format = hb_profile_format_of(path, head_of(&in));
+	if (!format && wants_trace)
+		status = (int)hb_min(offer_trace(finder, path, in.at, false), 0);
+	else if (format && wants_profile && is_named_like(format, path) &&
+		 !(format->is_copy && format->is_copy(path)))
+		status = offer_lone_profile(finder, format, path);
+	hb_input_close(&in);
+	return status;
+}
+
 static int visit(struct finder *finder, const char *path, int depth, bool in_profile)
 {
-	struct hb_error ignored;
-	char head[HEAD_BYTES];
+	struct stat info;
 
-	if (hb_is_directory(path))
-		return in_profile || depth == MAX_DEPTH ? 0 : search(finder, path, depth + 1);
-	/* A trace deeper down is likely of another run. */
-	if (depth > 0 || read_head(path, head, &ignored) < 0)
+	if (stat(path, &info) != 0)
 		return 0;
-	return (int)hb_min(offer_trace(finder, path, head, false), 0);
+	if (S_ISDIR(info.st_mode))
+		return in_profile || depth == MAX_DEPTH ? 0 : search(finder, path, depth + 1);
+
+	bool wants_trace = depth == 0; /* one deeper down is likely of another run */
+	bool wants_profile = !in_profile && may_be_loose_profile(path);
+	if (!S_ISREG(info.st_mode) || (!wants_trace && !wants_profile))
+		return 0;
+	return visit_file(finder, path, wants_trace, wants_profile);
+}
+
+/* Returns 1 if @directory is one profile. */
+static int offer_directory(struct finder *finder, const char *directory)
+{
+	for (const struct hb_profile_format *format = hb_profile_formats; format->read; format++) {
+		struct hb_paths files = { 0 };
+		int status = format->find ? format->find(directory, &files) : 0;
+
+		if (status == 0 && files.list.nr > 0) {
+			HB_TRY(offer_profile(finder, format, &files));
+			return 1;
+		}
+		hb_paths_free(&files);
+		HB_TRY(status);
+	}
+	return 0;
 }
 
 static int search(struct finder *finder, const char *directory, int depth)
 {
-	struct hb_paths files = { 0 };
 	struct hb_paths entries = { 0 };
 	size_t nr_before = finder->inputs->profiles.nr;
 	int status = is_new(finder, directory);
@@ -180,15 +235,11 @@ static int search(struct finder *finder, const char *directory, int depth)
 		finder->nr_found += depth == 0;
 		return status;
 	}
-	status = hb_ascend_find(directory, &files);
+	status = offer_directory(finder, directory);
+	HB_TRY(status);
 
-	bool is_profile = status == 0 && files.list.nr > 0;
-	if (is_profile)
-		status = offer_profile(finder, &files);
-	else
-		hb_paths_free(&files);
-	if (status == 0)
-		status = hb_paths_match(&entries, directory, "*");
+	bool is_profile = status > 0;
+	status = hb_paths_match(&entries, directory, "*");
 	for (size_t i = 0; status == 0 && i < entries.list.nr; i++)
 		status = visit(finder, entries.list.items[i], depth, is_profile);
 	hb_paths_free(&entries);
@@ -201,33 +252,36 @@ static int search(struct finder *finder, const char *directory, int depth)
 
 static int add_directory(struct finder *finder, const char *path, struct hb_error *err)
 {
-	static const char no_json[] = "has no JSON timeline; export it as text, with "
-				      "torch_npu.profiler.profiler.analyse() "
-				      "or 'msprof --export=on'";
+	static const char not_exported[] = "has no timeline yet; export it with "
+					   "torch_npu.profiler.profiler.analyse() "
+					   "or 'msprof --export=on'";
 	size_t nr_before = finder->nr_found;
 
 	hb_paths_free(&finder->unread);
 	HB_TRY(search(finder, path, 0));
 	if (finder->nr_found > nr_before) {
 		HB_EACH(unread, &finder->unread.list)
-			hb_warn(finder->warnings, "%s: was left out: it %s", *unread, no_json);
+			hb_warn(finder->warnings, "%s: was left out: it %s", *unread, not_exported);
 		return 0;
 	}
 	if (finder->unread.list.nr > 0)
-		return hb_fail(err, ENOENT, "%s: %s", *HB_LAST(&finder->unread.list), no_json);
-	return hb_fail(
-		err, ENOENT,
-		"%s: holds no trace and no Ascend profile that can be read; give a trace.dat, "
-		"a *_ascend_pt or PROF_* directory, or their parent",
-		path);
+		return hb_fail(err, ENOENT, "%s: %s", *HB_LAST(&finder->unread.list), not_exported);
+	return hb_fail(err, ENOENT,
+		       "%s: holds no trace and no profile that can be read; give a trace.dat, a "
+		       "*_ascend_pt or PROF_* directory, "
+		       "a Kineto or XProf file, or their parent",
+		       path);
 }
 
 static int find_all(struct finder *finder, char *const *paths, size_t nr_paths,
 		    struct hb_error *err)
 {
-	for (size_t i = 0; i < nr_paths; i++)
-		HB_TRY(hb_is_directory(paths[i]) ? add_directory(finder, paths[i], err)
-						 : add_file(finder, paths[i], err));
+	for (size_t i = 0; i < nr_paths; i++) {
+		const char *path = strcmp(paths[i], "-") == 0 ? HB_STDIN_PATH : paths[i];
+
+		HB_TRY(hb_is_directory(path) ? add_directory(finder, path, err)
+					     : add_file(finder, path, err));
+	}
 	if (finder->traces.list.nr > 1)
 		return hb_fail(err, EINVAL, "%s and %s are both scheduler traces; name just one",
 			       finder->traces.list.items[0], finder->traces.list.items[1]);
@@ -250,8 +304,8 @@ int hb_inputs_find(char *const *paths, size_t nr_paths, struct hb_inputs *inputs
 
 void hb_inputs_free(struct hb_inputs *inputs)
 {
-	HB_EACH(files, &inputs->profiles)
-		hb_paths_free(files);
+	HB_EACH(profile, &inputs->profiles)
+		hb_paths_free(&profile->files);
 	free(inputs->profiles.items);
 	free(inputs->trace_path);
 	*inputs = (struct hb_inputs){ 0 };

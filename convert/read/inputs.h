@@ -1,11 +1,16 @@
 /* Finds out what the paths on a command line hold. */
 #pragma once
-#include "convert/read/directory.h"
+#include "convert/read/formats.h"
+
+struct hb_profile_files {
+	const struct hb_profile_format *format;
+	struct hb_paths files;
+};
 
 /* Start zeroed. */
 struct hb_inputs {
-	char *trace_path;		  /* or NULL */
-	HB_VEC(struct hb_paths) profiles; /* the timeline files of each */
+	char *trace_path; /* or NULL */
+	HB_VEC(struct hb_profile_files) profiles;
 };
 
 /* Fails if one of @paths holds nothing usable, or if it is unclear which trace is meant. */

@@ -47,8 +47,10 @@ def test_help_has_an_example(command):
     [
         (b"", "is empty"),
         (b"hello\n", "is not a trace.dat"),
-        (gzip.compress(b"[]"), "gunzip"),
-        ("[]".encode("utf-16"), "iconv"),
+        (gzip.compress(b"[]")[:12], "cut short"),
+        (b"\x28\xb5\x2f\xfd\xff\xff\xff\xff\xff\xff", "cannot unpack"),
+        (b"PK\x03\x04", "unzip"),
+        (b"name".ljust(257, b"\0") + b"ustar", "tar xf"),
         (b"[]", "no Ascend tasks"),
         (b'{"a": 1}', "not a list of trace events"),
         (b'[{"ph": "X", "na', "before any whole event"),

@@ -1,0 +1,30 @@
+#include "convert/read/formats.h"
+#include "convert/read/ascend.h"
+
+bool hb_is_json(struct hb_str head)
+{
+	char first = head.text[strspn(head.text, " \t\r\n")];
+
+	return first == '[' || first == '{';
+}
+
+static bool is_any_json(const char *path, struct hb_str head)
+{
+	(void)path;
+	return hb_is_json(head);
+}
+
+const struct hb_profile_format hb_profile_formats[] = {
+	/* Last: an Ascend timeline can begin with gigabytes of ops that do not name the vendor. */
+	{ .recognise = is_any_json, .find = hb_ascend_find, .read = hb_ascend_read },
+	{ 0 },
+};
+
+const struct hb_profile_format *hb_profile_format_of(const char *path, struct hb_str head)
+{
+	for (const struct hb_profile_format *format = hb_profile_formats; format->read; format++) {
+		if (format->recognise(path, head))
+			return format;
+	}
+	return NULL;
+}
