@@ -9,26 +9,40 @@
  * and sched_process_exec, which holds paths.
  */
 static const struct wanted_event {
+	enum hb_event_group group;
 	const char *system;
 	const char *name;
 	const char *stand_in; /* in "sched", for a kernel without the event */
 } wanted_events[] = {
-	{ "sched", "sched_switch", NULL },
-	{ "sched", "sched_waking", "sched_wakeup" },
-	{ "sched", "sched_wakeup_new", NULL },
-	{ "sched", "sched_migrate_task", NULL },
-	{ "sched", "sched_process_exit", NULL },
-	{ "task", "task_newtask", "sched_process_fork" },
-	{ "task", "task_rename", NULL },
-	{ "irq", "irq_handler_entry", NULL },
-	{ "irq", "irq_handler_exit", NULL },
-	{ "irq", "softirq_entry", NULL },
-	{ "irq", "softirq_exit", NULL },
-	{ "workqueue", "workqueue_execute_start", NULL },
+	{ HB_RECORD_SCHED, "sched", "sched_switch", NULL },
+	{ HB_RECORD_SCHED, "sched", "sched_waking", "sched_wakeup" },
+	{ HB_RECORD_SCHED, "sched", "sched_wakeup_new", NULL },
+	{ HB_RECORD_SCHED, "sched", "sched_migrate_task", NULL },
+	{ HB_RECORD_SCHED, "sched", "sched_process_exit", NULL },
+	{ HB_RECORD_SCHED, "task", "task_newtask", "sched_process_fork" },
+	{ HB_RECORD_SCHED, "task", "task_rename", NULL },
+	{ HB_RECORD_IRQ, "irq", "irq_handler_entry", NULL },
+	{ HB_RECORD_IRQ, "irq", "irq_handler_exit", NULL },
+	{ HB_RECORD_IRQ, "irq", "softirq_entry", NULL },
+	{ HB_RECORD_IRQ, "irq", "softirq_exit", NULL },
+	{ HB_RECORD_SCHED, "workqueue", "workqueue_execute_start", NULL },
 #if defined(__aarch64__) || defined(__arm__)
-	{ "ipi", "ipi_entry", NULL },
-	{ "ipi", "ipi_exit", NULL },
+	{ HB_RECORD_IRQ, "ipi", "ipi_entry", NULL },
+	{ HB_RECORD_IRQ, "ipi", "ipi_exit", NULL },
 #endif
+	{ HB_RECORD_FUTEX, "syscalls", "sys_enter_futex", NULL },
+	{ HB_RECORD_FUTEX, "syscalls", "sys_exit_futex", NULL },
+};
+
+/* Each is a pair, NAME_begin and NAME_end. Kernels are often built without some: no warning. */
+static const struct memory_stall {
+	const char *system;
+	const char *name;
+} memory_stalls[] = {
+	{ "vmscan", "mm_vmscan_direct_reclaim" },
+	{ "vmscan", "mm_vmscan_memcg_reclaim" },
+	{ "vmscan", "mm_vmscan_node_reclaim" },
+	{ "compaction", "mm_compaction" },
 };
 
 #if defined(__x86_64__) || defined(__i386__)
@@ -86,6 +100,19 @@ static int enable_irq_vectors(struct hb_instance *instance, struct hb_formats *f
 	return status < 0 ? status : formats->events.nr > nr_before;
 }
 
+static int enable_memory_stalls(struct hb_instance *instance, struct hb_formats *formats)
+{
+	char name[64];
+
+	for (size_t i = 0; i < 2 * HB_COUNT(memory_stalls); i++) {
+		const struct memory_stall *stall = &memory_stalls[i / 2];
+
+		snprintf(name, sizeof(name), "%s_%s", stall->name, i % 2 ? "end" : "begin");
+		HB_TRY(enable(instance, stall->system, name, formats));
+	}
+	return 0;
+}
+
 static int compare_formats(const void *a, const void *b)
 {
 	const struct hb_event_format *first = a;
@@ -95,21 +122,32 @@ static int compare_formats(const void *a, const void *b)
 	return order ? order : strcmp(first->text, second->text);
 }
 
-int hb_events_enable(struct hb_instance *instance, struct hb_formats *formats,
+int hb_events_enable(struct hb_instance *instance, unsigned groups, struct hb_formats *formats,
 		     struct hb_snapshot *snapshot, struct hb_warnings *warnings,
 		     struct hb_error *err)
 {
 	for (size_t i = 0; i < HB_COUNT(wanted_events); i++) {
 		const struct wanted_event *event = &wanted_events[i];
-		int found = enable(instance, event->system, event->name, formats);
 
+		if (!(event->group & groups))
+			continue;
+
+		int found = enable(instance, event->system, event->name, formats);
 		HB_TRY(found);
 		if (!found)
 			HB_TRY(note_missing(event->system, event->name, snapshot, warnings));
+		if (found && event->group == HB_RECORD_FUTEX)
+			snapshot->has_futexes = true;
 		if (!found && event->stand_in)
 			HB_TRY(enable(instance, "sched", event->stand_in, formats));
 	}
-	if (HAS_IRQ_VECTORS) {
+	if (groups & HB_RECORD_SCHED)
+		HB_TRY(enable_memory_stalls(instance, formats));
+	if (groups & HB_RECORD_STACKS)
+		formats->kernel_stack =
+			hb_instance_read(instance, "events/ftrace/kernel_stack/format");
+	snapshot->has_stacks = formats->kernel_stack != NULL;
+	if (HAS_IRQ_VECTORS && groups & HB_RECORD_IRQ) {
 		int found = enable_irq_vectors(instance, formats);
 
 		HB_TRY(found);
@@ -134,5 +172,6 @@ void hb_formats_free(struct hb_formats *formats)
 	HB_VEC_FREE(&formats->events);
 	free(formats->header_page);
 	free(formats->header_event);
+	free(formats->kernel_stack);
 	*formats = (struct hb_formats){ 0 };
 }

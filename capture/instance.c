@@ -33,6 +33,11 @@ static const struct option_value {
 	{ "options/disable_on_free", "1", false },
 	{ "options/stacktrace", "0", false },
 	{ "options/userstacktrace", "0", false },
+	/* These change how the kernel prints events. */
+	{ "options/raw", "0", false },
+	{ "options/hex", "0", false },
+	{ "options/bin", "0", false },
+	{ "options/fields", "0", false },
 };
 
 /*
@@ -141,11 +146,17 @@ char *hb_cpumask_format(const struct hb_cpuset *set, char out[HB_CPUMASK_SIZE])
 	return out;
 }
 
-static int configure(struct hb_instance *instance, const struct hb_cpuset *cpus,
-		     const struct hb_cpuset *online, int64_t buffer_kb, struct hb_error *err)
+int hb_instance_set_cpus(struct hb_instance *instance, const struct hb_cpuset *cpus,
+			 struct hb_error *err)
 {
 	char mask[HB_CPUMASK_SIZE];
 
+	return hb_instance_write(instance, "tracing_cpumask", hb_cpumask_format(cpus, mask), err);
+}
+
+static int configure(struct hb_instance *instance, const struct hb_cpuset *cpus,
+		     const struct hb_cpuset *online, int64_t buffer_kb, struct hb_error *err)
+{
 	/*
 	 * The top-level buffer is tiny until tracing is first used. Older kernels keep one flag for
 	 * that, which a resize of any instance sets, and would leave it tiny for whoever comes
@@ -162,7 +173,7 @@ static int configure(struct hb_instance *instance, const struct hb_cpuset *cpus,
 		if (option->is_required || tracefs_file_exists(instance->handle, option->file))
 			HB_TRY(hb_instance_write(instance, option->file, option->value, err));
 	}
-	return hb_instance_write(instance, "tracing_cpumask", hb_cpumask_format(cpus, mask), err);
+	return hb_instance_set_cpus(instance, cpus, err);
 }
 
 int hb_instance_create(int tracefs_fd, const struct hb_cpuset *cpus, const struct hb_cpuset *online,

@@ -16,6 +16,9 @@ int hb_instance_create(int tracefs_fd, const struct hb_cpuset *cpus, const struc
 /* Close the files of hb_instance_open() first. Takes NULL. */
 void hb_instance_remove(struct hb_instance *instance, struct hb_warnings *warnings);
 
+int hb_instance_set_cpus(struct hb_instance *instance, const struct hb_cpuset *cpus,
+			 struct hb_error *err);
+
 /* Each @file is relative to the instance's directory. */
 int hb_instance_write(struct hb_instance *instance, const char *file, const char *text,
 		      struct hb_error *err);

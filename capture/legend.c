@@ -1,4 +1,5 @@
 #include "capture/legend.h"
+#include "capture/symbols.h"
 
 #include <event-parse.h>
 #include <kbuffer.h>
@@ -29,9 +30,10 @@ struct scan {
 	struct kbuffer *page;
 	size_t page_size;
 	struct field prev_pid, prev_comm, next_pid, next_comm, work_function, ipi_reason;
+	struct field stack_depth, stack_frames;
 	HB_VEC(struct task_name) names;
 	struct hb_map name_by_tid;
-	struct address_set functions;
+	struct hb_symbol_wants symbols;
 	struct address_set strings;
 	int64_t nr_events;
 };
@@ -57,6 +59,11 @@ static int prepare(struct scan *scan, const struct hb_formats *formats)
 	/* The fields load even where the library cannot parse an event's print format. */
 	HB_EACH(format, &formats->events)
 		tep_parse_event(tep, format->text, strlen(format->text), format->system);
+	if (formats->kernel_stack)
+		tep_parse_event(tep, formats->kernel_stack, strlen(formats->kernel_stack),
+				"ftrace");
+	scan->stack_depth = find_field(tep, "kernel_stack", "size");
+	scan->stack_frames = find_field(tep, "kernel_stack", "caller");
 	scan->prev_pid = find_field(tep, "sched_switch", "prev_pid");
 	scan->prev_comm = find_field(tep, "sched_switch", "prev_comm");
 	scan->next_pid = find_field(tep, "sched_switch", "next_pid");
@@ -107,6 +114,25 @@ static int note_name(struct scan *scan, const char *record, struct field pid, st
 	return 0;
 }
 
+/* The format declares 8 frames, or none, however many the record holds. */
+static int note_frames(struct scan *scan, const char *record)
+{
+	int word_bytes = kbuffer_start_of_data(scan->page) - (int)sizeof(uint64_t);
+	struct field frame = { .offset = scan->stack_frames.offset, .size = word_bytes };
+	uint64_t end_mark = word_bytes == sizeof(uint64_t) ? UINT64_MAX : UINT32_MAX;
+	uint64_t depth = read_number(record, scan->stack_depth);
+
+	for (; depth > 0 && frame.offset + word_bytes <= kbuffer_event_size(scan->page); depth--) {
+		uint64_t address = read_number(record, frame);
+
+		if (address == end_mark)
+			break;
+		HB_TRY(hb_map_put(&scan->symbols.frames, address, 1));
+		frame.offset += word_bytes;
+	}
+	return 0;
+}
+
 static int scan_record(struct scan *scan, const char *record, uint64_t time_ns)
 {
 	uint16_t event_id;
@@ -117,8 +143,10 @@ static int scan_record(struct scan *scan, const char *record, uint64_t time_ns)
 		HB_TRY(note_name(scan, record, scan->prev_pid, scan->prev_comm, time_ns));
 		return note_name(scan, record, scan->next_pid, scan->next_comm, time_ns);
 	}
+	if (event_id == scan->stack_frames.event_id && event_id == scan->stack_depth.event_id)
+		return note_frames(scan, record);
 	if (event_id == scan->work_function.event_id)
-		return hb_map_put(&scan->functions.is_unnamed,
+		return hb_map_put(&scan->symbols.functions,
 				  read_number(record, scan->work_function), 1);
 	if (event_id == scan->ipi_reason.event_id)
 		return hb_map_put(&scan->strings.is_unnamed, read_number(record, scan->ipi_reason),
@@ -194,10 +222,14 @@ static int build(struct hb_legend *legend, struct scan *scan, struct hb_spool *s
 {
 	HB_TRY(prepare(scan, sources->formats));
 	HB_TRY(hb_spool_visit(spool, false, scan_chunk, scan, err));
-	HB_TRY(pick_lines(sources->kallsyms_path, &scan->functions, &legend->kallsyms));
+
+	int64_t nr_unnamed =
+		hb_symbols_pick(sources->kallsyms_path, &scan->symbols, &legend->kallsyms);
+	if (nr_unnamed < 0)
+		return (int)nr_unnamed;
 	HB_TRY(pick_lines(sources->printk_formats_path, &scan->strings, &legend->printk_formats));
 	legend->nr_events = scan->nr_events;
-	legend->nr_unnamed_functions = scan->functions.is_unnamed.nr - scan->functions.nr_named;
+	legend->nr_unnamed_functions = (size_t)nr_unnamed;
 	return list_names(scan, &legend->cmdlines);
 }
 
@@ -211,7 +243,8 @@ int hb_legend_build(struct hb_legend *legend, struct hb_spool *spool,
 		kbuffer_free(scan.page);
 	HB_VEC_FREE(&scan.names);
 	hb_map_free(&scan.name_by_tid);
-	hb_map_free(&scan.functions.is_unnamed);
+	hb_map_free(&scan.symbols.functions);
+	hb_map_free(&scan.symbols.frames);
 	hb_map_free(&scan.strings.is_unnamed);
 	return status;
 }

@@ -9,7 +9,7 @@
 
 /* Each is text in the kernel's syntax. Start zeroed, and release with hb_legend_free(). */
 struct hb_legend {
-	char *kallsyms;	      /* workqueue functions */
+	char *kallsyms;	      /* workqueue functions, and those in stacks */
 	char *printk_formats; /* the reasons of arm64's IPIs */
 	char *cmdlines;	      /* "TID NAME" */
 	int64_t nr_events;

@@ -2,6 +2,7 @@
 #include "capture/census.h"
 #include "capture/clocks.h"
 #include "capture/drain.h"
+#include "capture/stacks.h"
 #include "capture/topology.h"
 #include "capture/tracedat.h"
 #include "capture/tracefs_access.h"
@@ -133,6 +134,26 @@ static int log_clocks(struct hb_recorder *recorder)
 	return hb_clock_log_add(&recorder->clock_log, recorder->snapshot, hb_clock_pair_now());
 }
 
+static int enable_events(struct hb_recorder *recorder, const struct hb_cpuset *online,
+			 struct hb_error *err)
+{
+	unsigned groups = recorder->options->groups;
+
+	if (groups & HB_RECORD_STACKS) {
+		int works = hb_stacks_enable(recorder->instance, &recorder->cpus, online, err);
+
+		HB_TRY(works);
+		if (!works) {
+			hb_warn(recorder->warnings,
+				"this kernel cannot put stacks into a tracefs instance, which "
+				"takes Linux 5.17 or a backport; recording without them");
+			groups &= ~(unsigned)HB_RECORD_STACKS;
+		}
+	}
+	return hb_events_enable(recorder->instance, groups, &recorder->formats, recorder->snapshot,
+				recorder->warnings, err);
+}
+
 static int start(struct hb_recorder *recorder, struct hb_error *err)
 {
 	struct hb_cpuset online;
@@ -147,8 +168,7 @@ static int start(struct hb_recorder *recorder, struct hb_error *err)
 	HB_TRY(hb_instance_create(recorder->tracefs_fd, &recorder->cpus, &online,
 				  recorder->buffer_kb, &recorder->instance, err));
 	HB_TRY(describe_host(recorder, &online));
-	HB_TRY(hb_events_enable(recorder->instance, &recorder->formats, recorder->snapshot,
-				recorder->warnings, err));
+	HB_TRY(enable_events(recorder, &online, err));
 	HB_TRY(hb_drain_start(recorder->instance, &recorder->cpus, recorder->buffer_kb,
 			      recorder->spool, &recorder->drain, err));
 	hb_cgroups_start(&recorder->cgroups);
@@ -249,8 +269,8 @@ static int build_legend(struct hb_recorder *recorder, size_t page_size, struct h
 	HB_TRY(hb_legend_build(&recorder->legend, recorder->spool, &sources, err));
 	if (recorder->legend.nr_unnamed_functions && !recorder->legend.kallsyms[0])
 		hb_warn(recorder->warnings,
-			"/proc/kallsyms hides its addresses, so kworkers are not named by their "
-			"work; that needs CAP_SYSLOG and kernel.kptr_restrict below 2");
+			"/proc/kallsyms hides its addresses, so kworkers' work and stacks have no "
+			"names; that needs CAP_SYSLOG and kernel.kptr_restrict below 2");
 	return 0;
 }
 

@@ -1,11 +1,13 @@
 /* One recording, from the first check to the finished trace.dat. */
 #pragma once
+#include "capture/events.h"
 #include "capture/supervisor.h"
 
 struct hb_record_options {
 	const char *path;
 	const struct hb_cpuset *cpus; /* NULL for all that are online */
 	int64_t buffer_kb;	      /* for each CPU; 0 for hb_default_buffer_kb() */
+	unsigned groups;	      /* of enum hb_event_group */
 	uid_t owner_uid;	      /* of the file; -1 leaves it ours */
 	gid_t owner_gid;
 };

@@ -79,7 +79,9 @@ static void put_formats(FILE *file, const struct hb_formats *formats)
 	put_sized64(file, formats->header_page);
 	put_terminated(file, "header_event");
 	put_sized64(file, formats->header_event);
-	put_u32(file, 0); /* none of ftrace's own events */
+	put_u32(file, formats->kernel_stack != NULL); /* ftrace's own events */
+	if (formats->kernel_stack)
+		put_sized64(file, formats->kernel_stack);
 
 	for (size_t i = 0; i < formats->events.nr; i += system_size(formats, i))
 		nr_systems++;

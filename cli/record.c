@@ -23,6 +23,8 @@ static const char usage[] =
 	"      --cpu LIST          record only these CPUs, such as 0-3,8 (default: all)\n"
 	"      --buffer-kb N       kernel buffer for each CPU (default: 1024 to 8192, by CPU "
 	"count)\n"
+	"      --futex             also record futex calls, to tell which lock a thread waits for\n"
+	"      --stacks            also record the kernel stack of each task that blocks\n"
 	"  -h, --help              show this text\n\n"
 	"Examples, with the job's own profiler switched on:\n"
 	"  sudo hbtrace record -d 30                beside a running job\n"
@@ -37,7 +39,9 @@ struct request {
 
 enum {
 	OPTION_CPU = 256,
-	OPTION_BUFFER_KB
+	OPTION_BUFFER_KB,
+	OPTION_FUTEX,
+	OPTION_STACKS,
 };
 
 static int parse_option(int option, char **argv, struct request *request)
@@ -67,6 +71,12 @@ static int parse_option(int option, char **argv, struct request *request)
 		return cli_usage_error("record",
 				       "--buffer-kb takes a number from 1 to %d, not '%s'",
 				       MAX_BUFFER_KB, optarg);
+	case OPTION_FUTEX:
+		options->groups |= HB_RECORD_FUTEX;
+		return GO_ON;
+	case OPTION_STACKS:
+		options->groups |= HB_RECORD_STACKS;
+		return GO_ON;
 	case 'h':
 		fputs(usage, stdout);
 		return CLI_OK;
@@ -82,6 +92,8 @@ static int parse_arguments(int argc, char **argv, struct request *request)
 		{ "duration", required_argument, NULL, 'd' },
 		{ "cpu", required_argument, NULL, OPTION_CPU },
 		{ "buffer-kb", required_argument, NULL, OPTION_BUFFER_KB },
+		{ "futex", no_argument, NULL, OPTION_FUTEX },
+		{ "stacks", no_argument, NULL, OPTION_STACKS },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
@@ -207,6 +219,7 @@ static int record(const struct request *request, struct hb_supervisor *superviso
 int cli_record(int argc, char **argv)
 {
 	struct request request = { .options = { .path = "trace.dat",
+						.groups = HB_RECORD_SCHED | HB_RECORD_IRQ,
 						.owner_uid = sudo_id("SUDO_UID"),
 						.owner_gid = sudo_id("SUDO_GID") } };
 	struct hb_supervisor supervisor;

@@ -105,6 +105,8 @@ struct hb_snapshot {
 	int64_t recorder_pid; /* the host's, as is the next */
 	int64_t command_pid;
 	bool has_host_ids; /* false when recorded from inside a PID namespace */
+	bool has_futexes;  /* recorded with --futex */
+	bool has_stacks;   /* and with --stacks */
 
 	HB_VEC(struct hb_clock_pair) clock_pairs;
 	HB_VEC(struct hb_snapshot_thread) threads;

@@ -54,7 +54,8 @@ static int enable_events(void)
 	plant("page", "/events/header_page");
 	plant("event", "/events/header_event");
 
-	int status = hb_events_enable(NULL, &formats, snapshot, &warnings, &err);
+	int status = hb_events_enable(NULL, HB_RECORD_SCHED | HB_RECORD_IRQ, &formats, snapshot,
+				      &warnings, &err);
 	assert_int_equal(warnings.lines.nr, snapshot->missing_events.nr);
 	hb_warnings_free(&warnings);
 	hb_formats_free(&formats);
@@ -81,6 +82,18 @@ TEST(only_this_architectures_events_are_missed)
 	assert_true(is_missing("irq:softirq_entry"));
 }
 
+TEST(memory_stalls_are_recorded_where_they_exist_and_futexes_on_request)
+{
+	plant_event("vmscan/mm_vmscan_direct_reclaim_begin");
+	plant_event("compaction/mm_compaction_end");
+	plant_event("syscalls/sys_enter_futex");
+	assert_int_equal(enable_events(), 0);
+	assert_true(is_enabled("vmscan/mm_vmscan_direct_reclaim_begin"));
+	assert_true(is_enabled("compaction/mm_compaction_end"));
+	assert_false(is_missing("vmscan:mm_vmscan_node_reclaim_begin"));
+	assert_false(is_enabled("syscalls/sys_enter_futex") || snapshot->has_futexes);
+}
+
 TEST(no_event_at_all_is_an_error)
 {
 	assert_int_equal(enable_events(), -ENOTSUP);
@@ -91,6 +104,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TREE_TEST(stand_ins_are_used_only_for_what_is_missing),
 		TREE_TEST(only_this_architectures_events_are_missed),
+		TREE_TEST(memory_stalls_are_recorded_where_they_exist_and_futexes_on_request),
 		TREE_TEST(no_event_at_all_is_an_error),
 	};
 

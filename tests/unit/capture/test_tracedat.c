@@ -89,8 +89,8 @@ TEST(the_legend_names_only_what_was_seen)
 	add_page(90, 4, WORK_ID, 0xffff800005550000); /* in a module that has been unloaded */
 	add_page(90, 5, IPI_ID, 0xffff800009000000);
 	build_legend(&legend);
-	assert_string_equal(legend.kallsyms, "ffff800008020000 t vmstat_update\n"
-					     "ffff800001230000 t trs_sq_send_work\t[drv_trs]\n");
+	assert_string_equal(legend.kallsyms, "ffff800001230000 t trs_sq_send_work\t[drv_trs]\n"
+					     "ffff800008020000 t vmstat_update\n");
 	assert_string_equal(legend.printk_formats,
 			    "0xffff800009000000 : \"Rescheduling interrupts\"\n");
 	assert_int_equal(legend.nr_events, 5);
