@@ -16,7 +16,15 @@ enum hb_event_kind {
 	HB_EVENT_INTERRUPT_ENTRY,
 	HB_EVENT_INTERRUPT_EXIT,
 	HB_EVENT_WORK,
-	HB_EVENT_LOSS, /* between this CPU's previous event and its next; has no time or tid */
+	HB_EVENT_STALL_BEGIN,
+	HB_EVENT_STALL_END,
+	HB_EVENT_FUTEX_WAIT,
+	HB_EVENT_FUTEX_OTHER, /* a call that does not wait */
+	HB_EVENT_FUTEX_EXIT,
+	HB_EVENT_STACK, /* of the event before it on this CPU */
+	HB_EVENT_ASIDE, /* is counted, but tells nothing of the CPU */
+	HB_EVENT_LOSS,	/* between this CPU's previous event and its next; has no time, tid or type
+			 */
 };
 
 enum hb_context {
@@ -39,6 +47,23 @@ enum hb_leave_state {
 	HB_LEFT_PREEMPTED = 0x100,
 };
 
+enum hb_wait_kind {
+	HB_WAIT_UNKNOWN,
+	HB_WAIT_FUTEX,
+	HB_WAIT_TIMER,
+	HB_WAIT_POLL, /* or a pipe, or a local socket */
+	HB_WAIT_DISK,
+	HB_WAIT_NETWORK,
+	HB_WAIT_MEMORY,
+	HB_WAIT_KERNEL_LOCK,
+};
+
+/* Where in the kernel a thread went to sleep. */
+struct hb_wait_site {
+	enum hb_wait_kind kind;
+	hb_name function; /* HB_NO_NAME without a stack; a site of unknown kind may have one */
+};
+
 struct hb_event_task {
 	char comm[HB_COMM_SIZE]; /* may fill the array, or have rubbish after its NUL */
 	int32_t tid;
@@ -47,8 +72,9 @@ struct hb_event_task {
 
 struct hb_event {
 	int64_t time_ns;
-	int32_t tid; /* on the CPU; 0 is the idle task */
-	int32_t cpu; /* below HB_MAX_CPUS */
+	int32_t tid;   /* on the CPU; 0 is the idle task */
+	int32_t cpu;   /* below HB_MAX_CPUS */
+	uint32_t type; /* index in hb_trace.event_types */
 	enum hb_event_kind kind;
 	enum hb_context context;
 	struct hb_event_task task; /* switched in, woken, moved, born or renamed */
@@ -68,6 +94,8 @@ struct hb_event {
 		} born_as;
 		uint32_t interrupt; /* index in hb_trace.interrupts */
 		hb_name work_function;
+		hb_name stall; /* "direct reclaim", "cgroup reclaim" or "compaction" */
+		struct hb_wait_site site;
 		int64_t nr_lost; /* 0 if the kernel did not count them */
 	};
 };

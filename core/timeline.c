@@ -1,6 +1,9 @@
 #include "core/timeline.h"
 
 #define MAX_WAKER_INDEX (UINT32_MAX >> HB_STATE_BITS >> HB_WAKER_KIND_BITS)
+/* A site's mark holds its kind, and above it the function. */
+#define WAIT_KIND_BITS 4
+#define MAX_FUNCTION_NAME (UINT32_MAX >> WAIT_KIND_BITS)
 
 /* Of the marks outside the kept range, only the nearest on each side stays. */
 static inline int keep(const struct hb_timeline *timeline, struct hb_track *track, int64_t time_ns,
@@ -81,6 +84,41 @@ static int on_work(void *self, uint32_t thread, int64_t time_ns, hb_name functio
 	return keep(timeline, &timeline->threads.items[thread].work, time_ns, function);
 }
 
+static int on_stall(void *self, uint32_t thread, int64_t time_ns, hb_name stall)
+{
+	struct hb_timeline *timeline = self;
+
+	HB_TRY(HB_EXTEND(&timeline->threads, thread + 1));
+	return keep(timeline, &timeline->threads.items[thread].memory, time_ns, stall);
+}
+
+static int on_blocked(void *self, uint32_t thread, int64_t time_ns, struct hb_wait_site site)
+{
+	struct hb_timeline *timeline = self;
+	hb_name function = site.function <= MAX_FUNCTION_NAME ? site.function : HB_NO_NAME;
+
+	HB_TRY(HB_EXTEND(&timeline->threads, thread + 1));
+	return keep(timeline, &timeline->threads.items[thread].wait_sites, time_ns,
+		    function << WAIT_KIND_BITS | site.kind);
+}
+
+struct hb_wait_site hb_timeline_wait_site(struct hb_timeline *timeline, uint32_t thread,
+					  int64_t time_ns)
+{
+	struct hb_piece site =
+		hb_track_before(&timeline->threads.items[thread].wait_sites, time_ns);
+
+	if (site.value == HB_NONE)
+		return (struct hb_wait_site){ 0 };
+
+	/* A mark is never ended: it belongs to the one sleep that starts with it. */
+	struct hb_stint stint = hb_timeline_state(timeline, thread, time_ns);
+	if (!hb_is_asleep(stint.state) || stint.range.start_ns != site.range.start_ns)
+		return (struct hb_wait_site){ 0 };
+	return (struct hb_wait_site){ site.value & ((1u << WAIT_KIND_BITS) - 1),
+				      site.value >> WAIT_KIND_BITS };
+}
+
 static int fill(struct hb_timeline *timeline, struct hb_trace *trace, struct hb_error *err)
 {
 	static const struct hb_sched_sink sink = {
@@ -90,6 +128,8 @@ static int fill(struct hb_timeline *timeline, struct hb_trace *trace, struct hb_
 		.innermost = on_innermost,
 		.interrupted = on_interrupted,
 		.work = on_work,
+		.stall = on_stall,
+		.blocked = on_blocked,
 	};
 
 	HB_TRY(hb_track_scheduler(trace, &sink, timeline, err));
@@ -134,6 +174,8 @@ void hb_timeline_free(struct hb_timeline *timeline)
 	HB_EACH(thread, &timeline->threads) {
 		hb_track_free(&thread->states);
 		hb_track_free(&thread->work);
+		hb_track_free(&thread->memory);
+		hb_track_free(&thread->wait_sites);
 	}
 	for (size_t cpu = 0; cpu < HB_COUNT(timeline->cpus); cpu++) {
 		hb_track_free(&timeline->cpus[cpu].runs);

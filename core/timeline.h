@@ -12,6 +12,9 @@
 struct hb_thread_tracks {
 	struct hb_track states; /* read with hb_timeline_state() */
 	struct hb_track work;	/* a kworker's function, as an hb_name */
+	/* The hb_name of "direct reclaim", "cgroup reclaim" or "compaction", else HB_NONE. */
+	struct hb_track memory;
+	struct hb_track wait_sites; /* read with hb_timeline_wait_site() */
 };
 
 struct hb_cpu_tracks {
@@ -37,6 +40,13 @@ struct hb_stint {
 int hb_timeline_build(struct hb_trace *trace, struct hb_range wanted, struct hb_timeline **out,
 		      struct hb_error *err);
 void hb_timeline_free(struct hb_timeline *timeline);
+
+/*
+ * Where @thread blocked for the sleep that holds the nanosecond before @time_ns. All zero if it was
+ * not asleep, or if the trace does not say.
+ */
+struct hb_wait_site hb_timeline_wait_site(struct hb_timeline *timeline, uint32_t thread,
+					  int64_t time_ns);
 
 /* The stint that holds the nanosecond before @time_ns. */
 static inline struct hb_stint hb_timeline_state(struct hb_timeline *timeline, uint32_t thread,

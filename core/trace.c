@@ -28,6 +28,8 @@ void hb_trace_free(struct hb_trace *trace)
 	hb_names_free(&trace->names);
 	free(trace->threads.items);
 	free(trace->interrupts.items);
+	free(trace->event_types.items);
+	hb_map_free(&trace->event_type_by_name);
 	hb_map_free(&trace->thread_by_tid);
 	hb_map_free(&trace->interrupt_by_number);
 	hb_map_free(&trace->name_by_tid);
@@ -69,6 +71,19 @@ int hb_trace_interrupt(struct hb_trace *trace, enum hb_interrupt_kind kind, int3
 
 	hb_name *known = &trace->interrupts.items[*out].name;
 	return *known ? 0 : hb_names_intern(&trace->names, name.text, name.len, known);
+}
+
+int hb_trace_event_type(struct hb_trace *trace, struct hb_str name, uint32_t *out)
+{
+	struct hb_event_type type = { 0 };
+
+	HB_TRY(hb_names_intern(&trace->names, name.text, name.len, &type.name));
+	*out = hb_map_get(&trace->event_type_by_name, type.name);
+	if (*out != HB_NONE)
+		return 0;
+	*out = (uint32_t)trace->event_types.nr;
+	HB_TRY(HB_PUSH(&trace->event_types, type));
+	return hb_map_put(&trace->event_type_by_name, type.name, *out);
 }
 
 void hb_trace_note_damage(struct hb_trace *trace, const char *unit, int64_t position)

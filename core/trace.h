@@ -41,6 +41,11 @@ struct hb_interrupt {
 	hb_name name;
 };
 
+struct hb_event_type {
+	hb_name name; /* without its system: "sched_switch" */
+	int64_t count;
+};
+
 /* Things in a trace that should not be there. Each has its warning in trace.c. */
 enum hb_oddity {
 	HB_ODD_DAMAGED,
@@ -76,6 +81,13 @@ struct hb_trace {
 	struct hb_map interrupt_by_number;
 	struct hb_map name_by_tid; /* a reader's hints, for threads that no payload names */
 	struct hb_map pid_by_tid;
+	/* Each that occurs, whether we make use of it or not. */
+	HB_VEC(struct hb_event_type) event_types;
+	struct hb_map event_type_by_name;
+	/* Whether these were recorded. Only 'hbtrace record' can say so of one that never fired. */
+	bool has_memory_events;
+	bool has_futex_events;
+	bool has_stacks;
 	struct hb_cpuset cpus; /* those with events */
 	struct hb_range range; /* first to last event */
 	int64_t nr_events;
@@ -96,6 +108,9 @@ int hb_trace_add_thread(struct hb_trace *trace, int32_t tid, uint32_t *out);
 /* Finds or adds an interrupt. @name is read only while the interrupt has none. */
 int hb_trace_interrupt(struct hb_trace *trace, enum hb_interrupt_kind kind, int32_t number,
 		       struct hb_str name, uint32_t *out);
+
+/* Finds or adds an event type. */
+int hb_trace_event_type(struct hb_trace *trace, struct hb_str name, uint32_t *out);
 
 /* Counts a part of the file that was skipped. @unit is "line" or "byte". */
 void hb_trace_note_damage(struct hb_trace *trace, const char *unit, int64_t position);

@@ -3,6 +3,9 @@
 /* A softirq, a hard interrupt on it, and the IPI or chained interrupt inside that. */
 #define MAX_INTERRUPT_DEPTH 4
 
+/* sched_switch fires a little before the switch. Generous, for the sake of virtual machines. */
+#define MAX_SWITCH_NS HB_NS_PER_MS
+
 #define TELL(tracker, callback, ...) \
 	((tracker)->sink->callback ? (tracker)->sink->callback((tracker)->self, __VA_ARGS__) : 0)
 
@@ -14,6 +17,9 @@ struct task {
 	int32_t cpu;
 	bool has_history;
 	bool has_early_wake;
+	bool in_futex_wait;
+	bool in_stall;
+	int64_t stall_start_ns;
 	struct hb_wake early_wake;
 };
 
@@ -23,6 +29,8 @@ struct cpu {
 	int64_t last_ns;
 	bool in_gap;
 	uint32_t just_woken; /* by the previous event here, or HB_NONE */
+	uint32_t just_left;  /* until its successor shows itself; else HB_NONE */
+	bool left_asleep;
 	int depth;
 	struct open_interrupt {
 		int64_t start_ns;
@@ -35,6 +43,7 @@ struct tracker {
 	const struct hb_sched_sink *sink;
 	void *self;
 	HB_VEC(struct task) tasks;
+	bool has_futex_exits;
 	struct cpu cpus[HB_MAX_CPUS];
 };
 
@@ -145,13 +154,25 @@ static int close_interrupts(struct tracker *tracker, int cpu_id, int depth, int6
 		    depth > 0 ? cpu->open[depth - 1].interrupt : HB_NONE);
 }
 
+/* The end of a stall is missing, so it may have been short. */
+static inline int withdraw_stall(struct tracker *tracker, uint32_t thread)
+{
+	struct task *task = &tracker->tasks.items[thread];
+
+	if (!task->in_stall)
+		return 0;
+	task->in_stall = false;
+	return TELL(tracker, stall, thread, task->stall_start_ns, HB_NONE);
+}
+
 /* What @thread did after @time_ns is hidden by a gap on @cpu_id. */
 static int forget(struct tracker *tracker, uint32_t thread, int cpu_id, int64_t time_ns)
 {
 	struct task *task = &tracker->tasks.items[thread];
 
 	time_ns = hb_max(time_ns, task->since_ns);
-	task->has_early_wake = false;
+	task->has_early_wake = task->in_futex_wait = false;
+	HB_TRY(withdraw_stall(tracker, thread));
 	if (hb_is_runnable(task->state))
 		HB_TRY(TELL(tracker, wait_hidden, cpu_id, time_ns, thread));
 	return set_state(tracker, thread, time_ns, HB_STATE_UNKNOWN, HB_UNKNOWN_CPU);
@@ -165,7 +186,7 @@ static int open_gap(struct tracker *tracker, int cpu_id, bool forgets_sleepers)
 	cpu->in_gap = true;
 	if (cpu->current == HB_NONE)
 		return 0;
-	cpu->current = cpu->just_woken = HB_NONE;
+	cpu->current = cpu->just_woken = cpu->just_left = HB_NONE;
 	if (cpu->depth > 0)
 		HB_TRY(close_interrupts(tracker, cpu_id, 0, cpu->last_ns, false));
 	HB_TRY(TELL(tracker, run, cpu_id, cpu->last_ns, HB_NONE));
@@ -244,6 +265,19 @@ static enum hb_state state_after(uint32_t leave_state)
 	return leave_state & HB_LEFT_BLOCKED ? HB_STATE_BLOCKED : HB_STATE_SLEEPING;
 }
 
+/* Reclaim and compaction sleep only uninterruptibly, and a futex wait never does. */
+static inline int note_sleep(struct tracker *tracker, uint32_t thread, int64_t time_ns)
+{
+	struct task *task = &tracker->tasks.items[thread];
+
+	HB_TRY(withdraw_stall(tracker, thread));
+	if (!task->in_futex_wait)
+		return 0;
+	task->in_futex_wait = tracker->has_futex_exits;
+	return TELL(tracker, blocked, thread, time_ns,
+		    (struct hb_wait_site){ HB_WAIT_FUTEX, HB_NO_NAME });
+}
+
 static int on_switch(struct tracker *tracker, const struct hb_event *event)
 {
 	struct hb_trace *trace = tracker->trace;
@@ -268,6 +302,10 @@ static int on_switch(struct tracker *tracker, const struct hb_event *event)
 
 	HB_TRY(TELL(tracker, switched, &change));
 	HB_TRY(set_state(tracker, change.prev, event->time_ns, prev_state, event->cpu));
+	cpu->just_left = change.prev;
+	cpu->left_asleep = hb_is_asleep(prev_state);
+	if (prev_state == HB_STATE_SLEEPING)
+		HB_TRY(note_sleep(tracker, change.prev, event->time_ns));
 	if (change.prev == HB_IDLE_THREAD)
 		trace->oddities[HB_ODD_IDLE_ASLEEP] += prev_state != HB_STATE_PREEMPTED;
 	else if (prev_state == HB_STATE_DEAD)
@@ -408,6 +446,57 @@ static int on_interrupt_exit(struct tracker *tracker, const struct hb_event *eve
 	return close_interrupts(tracker, event->cpu, depth, event->time_ns, true);
 }
 
+static int on_stall(struct tracker *tracker, const struct hb_event *event, uint32_t thread)
+{
+	struct task *task = &tracker->tasks.items[thread];
+
+	tracker->trace->has_memory_events = true;
+	if (event->kind == HB_EVENT_STALL_END) {
+		if (!task->in_stall)
+			return 0;
+		task->in_stall = false;
+		return TELL(tracker, stall, thread, event->time_ns, HB_NONE);
+	}
+	/* Stalls do not nest. */
+	HB_TRY(withdraw_stall(tracker, thread));
+	task->in_stall = true;
+	task->stall_start_ns = event->time_ns;
+	return TELL(tracker, stall, thread, event->time_ns, event->stall);
+}
+
+static int on_futex(struct tracker *tracker, const struct hb_event *event, uint32_t thread)
+{
+	tracker->trace->has_futex_events = true;
+	tracker->has_futex_exits |= event->kind == HB_EVENT_FUTEX_EXIT;
+	tracker->tasks.items[thread].in_futex_wait = event->kind == HB_EVENT_FUTEX_WAIT;
+	return withdraw_stall(tracker, thread);
+}
+
+/* Whether @event comes from the task that has just been switched out, on its way off the CPU. */
+static bool is_parting(const struct tracker *tracker, const struct hb_event *event)
+{
+	const struct cpu *cpu = &tracker->cpus[event->cpu];
+
+	return cpu->just_left != HB_NONE &&
+	       tracker->trace->threads.items[cpu->just_left].tid == event->tid;
+}
+
+static int on_stack(struct tracker *tracker, const struct hb_event *event)
+{
+	const struct cpu *cpu = &tracker->cpus[event->cpu];
+
+	if (!is_parting(tracker, event))
+		return 0;
+	tracker->trace->has_stacks = true;
+	if (!cpu->left_asleep || (event->site.kind == HB_WAIT_UNKNOWN && !event->site.function))
+		return 0;
+
+	struct hb_wait_site site = event->site;
+	if (site.kind == HB_WAIT_UNKNOWN && tracker->tasks.items[cpu->just_left].in_futex_wait)
+		return 0;
+	return TELL(tracker, blocked, cpu->just_left, cpu->last_ns, site);
+}
+
 static int on_event(struct tracker *tracker, struct hb_event *event)
 {
 	struct hb_trace *trace = tracker->trace;
@@ -422,6 +511,7 @@ static int on_event(struct tracker *tracker, struct hb_event *event)
 		return open_gap(tracker, event->cpu, true);
 	}
 
+	trace->event_types.items[event->type].count++;
 	if (trace->nr_events++ == 0)
 		trace->range.start_ns = event->time_ns;
 	if (event->time_ns < trace->range.end_ns) {
@@ -432,12 +522,20 @@ static int on_event(struct tracker *tracker, struct hb_event *event)
 
 	if (event->kind == HB_EVENT_SWITCH)
 		event->tid = event->prev.tid;
-	if (cpu->current == HB_NONE || cpu->current_tid != event->tid)
+	else if (event->kind == HB_EVENT_STACK)
+		return on_stack(tracker, event);
+	else if (event->kind == HB_EVENT_ASIDE)
+		return 0;
+	if (cpu->current == HB_NONE || cpu->current_tid != event->tid) {
+		if (event->kind == HB_EVENT_OTHER && is_parting(tracker, event) &&
+		    event->time_ns - cpu->last_ns < MAX_SWITCH_NS)
+			return 0;
 		HB_TRY(adopt(tracker, event));
+	}
 	cpu->last_ns = event->time_ns;
 
 	uint32_t just_woken = cpu->just_woken;
-	cpu->just_woken = HB_NONE;
+	cpu->just_woken = cpu->just_left = HB_NONE;
 
 	switch (event->kind) {
 	case HB_EVENT_SWITCH:
@@ -458,6 +556,13 @@ static int on_event(struct tracker *tracker, struct hb_event *event)
 		return on_interrupt_exit(tracker, event);
 	case HB_EVENT_WORK:
 		return TELL(tracker, work, cpu->current, event->time_ns, event->work_function);
+	case HB_EVENT_STALL_BEGIN:
+	case HB_EVENT_STALL_END:
+		return on_stall(tracker, event, cpu->current);
+	case HB_EVENT_FUTEX_WAIT:
+	case HB_EVENT_FUTEX_OTHER:
+	case HB_EVENT_FUTEX_EXIT:
+		return on_futex(tracker, event, cpu->current);
 	default:
 		return 0;
 	}
@@ -502,9 +607,11 @@ static int finish(struct tracker *tracker, struct hb_error *err)
 		if (tracker->cpus[cpu].depth > 0)
 			HB_TRY(close_interrupts(tracker, cpu, 0, trace->range.end_ns, false));
 	}
-	for (uint32_t thread = HB_IDLE_THREAD + 1; thread < tracker->tasks.nr; thread++)
+	for (uint32_t thread = HB_IDLE_THREAD + 1; thread < tracker->tasks.nr; thread++) {
+		HB_TRY(withdraw_stall(tracker, thread));
 		HB_TRY(set_state(tracker, thread, trace->range.end_ns, HB_STATE_UNKNOWN,
 				 HB_UNKNOWN_CPU));
+	}
 	if (trace->snapshot)
 		count_recorded_loss(trace);
 	return hb_trace_complete_threads(trace);
@@ -516,8 +623,8 @@ static int track(struct tracker *tracker, struct hb_error *err)
 	struct hb_event event;
 	int status;
 
-	for (int cpu = 0; cpu < HB_MAX_CPUS; cpu++)
-		tracker->cpus[cpu].current = tracker->cpus[cpu].just_woken = HB_NONE;
+	for (struct cpu *cpu = tracker->cpus; cpu < tracker->cpus + HB_MAX_CPUS; cpu++)
+		cpu->current = cpu->just_woken = cpu->just_left = HB_NONE;
 	HB_TRY(HB_EXTEND(&tracker->tasks, tracker->trace->threads.nr));
 	while ((status = source->next(source, &event, err)) > 0)
 		HB_TRY(on_event(tracker, &event));

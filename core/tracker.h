@@ -68,6 +68,10 @@ struct hb_sched_sink {
 	int (*innermost)(void *self, int cpu, int64_t time_ns, uint32_t interrupt);
 	/* The function that a kworker starts. */
 	int (*work)(void *self, uint32_t thread, int64_t time_ns, hb_name function);
+	/* The memory stall that a thread is in, or HB_NONE. One with no end is taken back. */
+	int (*stall)(void *self, uint32_t thread, int64_t time_ns, hb_name stall);
+	/* Where a thread blocked for the sleep that began at @time_ns. */
+	int (*blocked)(void *self, uint32_t thread, int64_t time_ns, struct hb_wait_site site);
 
 	/* These come before the calls above that follow from them. */
 	int (*switched)(void *self, const struct hb_switch *change);

@@ -70,6 +70,8 @@ struct hb_dat_decoder {
 	struct tep_handle *tep;
 	uint8_t layout_by_type[UINT16_MAX + 1]; /* layout 0 is for events of no use to us */
 	HB_VEC(struct layout) layouts;
+	hb_name name_by_type[UINT16_MAX + 1];
+	uint32_t index_by_type[UINT16_MAX + 1]; /* in the trace's event types, plus 1 */
 	uint32_t state_of_bit[MAX_STATE_BITS];
 	char *kallsyms;
 	HB_VEC(struct symbol) symbols;
@@ -188,6 +190,11 @@ int hb_dat_decoder_add_format(struct hb_dat_decoder *decoder, const char *format
 	const char *name = format + strlen(name_key);
 	struct layout layout = { .meaning = hb_ftrace_meaning(
 					 (struct hb_str){ name, strcspn(name, "\n") }) };
+	const char *id = strstr(format, "\nID:");
+	if (id)
+		HB_TRY(hb_names_intern(
+			&decoder->trace->names, name, strcspn(name, "\n"),
+			&decoder->name_by_type[(uint16_t)strtoul(id + strlen("\nID:"), NULL, 10)]));
 	if (layout.meaning.kind == HB_EVENT_OTHER)
 		return 0;
 
@@ -307,6 +314,16 @@ static inline uint32_t translate_state(const struct hb_dat_decoder *decoder, uin
 	return state;
 }
 
+static int add_type(struct hb_dat_decoder *decoder, uint16_t type)
+{
+	hb_name name = decoder->name_by_type[type];
+	const char *text = name ? hb_names_text(&decoder->trace->names, name) : "unknown";
+
+	HB_TRY(hb_trace_event_type(decoder->trace, hb_str_of(text), &decoder->index_by_type[type]));
+	decoder->index_by_type[type]++;
+	return 0;
+}
+
 int hb_dat_decode(struct hb_dat_decoder *decoder, const char *record, uint32_t size,
 		  struct hb_event *event)
 {
@@ -320,6 +337,9 @@ int hb_dat_decode(struct hb_dat_decoder *decoder, const char *record, uint32_t s
 	const struct field *fields = layout->fields;
 	if (size < layout->min_size || common.pid < 0)
 		return 0;
+	if (!decoder->index_by_type[common.type])
+		HB_TRY(add_type(decoder, common.type));
+	event->type = decoder->index_by_type[common.type] - 1;
 	event->kind = layout->meaning.kind;
 	event->tid = common.pid;
 	event->context = common.flags & (FLAG_HARDIRQ | FLAG_NMI) ? HB_CONTEXT_HARDIRQ

@@ -265,6 +265,7 @@ int hb_ftrace_parse_payload(struct hb_trace *trace, const struct hb_ftrace_heade
 {
 	struct hb_ftrace_meaning meaning = hb_ftrace_meaning(header->event_name);
 
+	HB_TRY(hb_trace_event_type(trace, header->event_name, &event->type));
 	event->kind = meaning.kind;
 	switch (meaning.kind) {
 	case HB_EVENT_SWITCH:
