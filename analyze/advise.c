@@ -67,6 +67,7 @@ static int analyze_devices(struct hb_job *job, struct hb_activities *activities,
 		HB_TRY(hb_find_steps(HB_LAST(&report->devices), activities));
 		hb_mark_drift(HB_LAST(&report->devices), &job->warnings);
 		HB_TRY(blame_device(job, activities, report));
+		hb_settle_drift(HB_LAST(&report->devices));
 	}
 	if (report->devices.nr == nr_before)
 		hb_warn(&job->warnings, "%s: has no device tasks, so no Free", profile->path);

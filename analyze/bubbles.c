@@ -39,19 +39,20 @@ static int collect(const struct hb_device_report *device, busy_tasks *tasks)
 }
 
 /* Extends a union that is covered up to *@until_ns. Returns what @range adds to it. */
-static int64_t cover(int64_t *until_ns, struct hb_range range)
+static int64_t cover(const struct hb_device_report *device, int64_t *until_ns,
+		     struct hb_range range)
 {
-	int64_t added_ns = range.end_ns - hb_max(range.start_ns, *until_ns);
+	struct hb_range added = { hb_max(range.start_ns, *until_ns), range.end_ns };
 
 	*until_ns = hb_max(*until_ns, range.end_ns);
-	return hb_max(added_ns, 0);
+	return hb_max(hb_device_elapsed_ns(hb_clock_of(device), added), 0);
 }
 
 static int add_bubble(struct hb_device_report *device, struct hb_range range, uint32_t ended_by)
 {
 	if (hb_range_ns(range) <= 0)
 		return 0;
-	device->free_ns += hb_range_ns(range);
+	device->free_ns += hb_device_elapsed_ns(hb_clock_of(device), range);
 	return HB_PUSH(&device->bubbles,
 		       (struct hb_bubble){ .range = range, .ended_by = ended_by });
 }
@@ -62,7 +63,7 @@ static int sweep(struct hb_device_report *device, const busy_tasks *tasks, struc
 	int64_t computing_until_ns = window.start_ns;
 	int64_t communicating_until_ns = window.start_ns;
 
-	device->span_ns += hb_range_ns(window);
+	device->span_ns += hb_device_elapsed_ns(hb_clock_of(device), window);
 	HB_EACH(task, tasks) {
 		struct hb_range range = hb_range_clip(task->range, window);
 
@@ -70,11 +71,11 @@ static int sweep(struct hb_device_report *device, const busy_tasks *tasks, struc
 			continue;
 		HB_TRY(add_bubble(device, (struct hb_range){ busy_until_ns, range.start_ns },
 				  task->span));
-		cover(&busy_until_ns, range);
+		cover(device, &busy_until_ns, range);
 		if (task->computes)
-			device->computing_ns += cover(&computing_until_ns, range);
+			device->computing_ns += cover(device, &computing_until_ns, range);
 		else
-			device->communication_ns += cover(&communicating_until_ns, range);
+			device->communication_ns += cover(device, &communicating_until_ns, range);
 	}
 	return add_bubble(device, (struct hb_range){ busy_until_ns, window.end_ns }, HB_NONE);
 }

@@ -54,8 +54,15 @@ void hb_mark_drift(struct hb_device_report *device, struct hb_warnings *warnings
 	if (worst_ns > PROMPT_START_NS)
 		hb_warn(warnings,
 			"%s: even when idle, the device started no task sooner than %s after its "
-			"launch. "
-			"Its clock may have drifted, so that wait counts as unknown; try a shorter "
-			"profile",
+			"launch. Its clock may be ahead, so that wait counts as unknown; a profile "
+			"that records a synchronise in each step would tell",
 			device->profile->path, hb_duration(worst_ns).text);
+}
+
+void hb_settle_drift(struct hb_device_report *device)
+{
+	HB_EACH(bubble, &device->bubbles)
+		device->causes_ns[bubble->cause] +=
+			hb_device_elapsed_ns(hb_clock_of(device), bubble->range) -
+			hb_range_ns(bubble->range);
 }

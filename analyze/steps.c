@@ -24,7 +24,7 @@ static int collect(struct hb_device_report *device)
 		struct hb_step step = {
 			.number = HB_UNKNOWN,
 			.host = { span->start_ns, span->end_ns },
-			.range = { INT64_MAX, span->end_ns },
+			.range = { INT64_MAX, INT64_MIN },
 		};
 		if (mark)
 			hb_parse_integer(hb_str_of(mark + 1), &step.number);
@@ -82,18 +82,24 @@ int hb_find_steps(struct hb_device_report *device, struct hb_activities *activit
 		}
 	}
 
+	const struct hb_device_clock *clock = hb_clock_of(device);
 	size_t kept = 0;
 	size_t next = 0;
 	HB_EACH(step, &device->steps) {
 		if (step->range.start_ns == INT64_MAX)
 			continue;
+
+		/* The vendor compares the host's time with the device's uncorrected one. */
+		int64_t end_ns =
+			hb_max(step->range.end_ns, hb_device_host_ns(clock, step->host.end_ns));
+		step->range.end_ns = hb_max(step->range.end_ns, step->host.end_ns);
 		for (; next < device->bubbles.nr; next++) {
 			struct hb_range bubble = device->bubbles.items[next].range;
 
-			if (bubble.start_ns >= step->range.end_ns)
+			if (bubble.start_ns >= end_ns)
 				break;
 			if (bubble.start_ns >= step->range.start_ns)
-				step->free_ns += hb_range_ns(bubble);
+				step->free_ns += hb_device_elapsed_ns(clock, bubble);
 		}
 		device->steps.items[kept++] = *step;
 	}

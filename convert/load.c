@@ -1,5 +1,6 @@
 #include "convert/load.h"
 #include "convert/clocks.h"
+#include "convert/drift.h"
 #include "convert/read/dat.h"
 #include "convert/read/ftrace_text.h"
 #include "convert/read/inputs.h"
@@ -96,6 +97,8 @@ static int load(const struct hb_load_options *options, const struct hb_inputs *i
 	if (inputs->trace_path)
 		HB_TRY(hb_trace_open(inputs->trace_path, &job->trace, &job->warnings, err));
 	HB_TRY(read_profiles(options, inputs, job, err));
+	HB_EACH(profile, &job->profiles)
+		HB_TRY(hb_correct_drift(*profile, &job->warnings));
 	HB_TRY(hb_clocks_align(job, options->clock_offset_ns, err));
 	if (!job->trace || (options->for_drawing && job->profiles.nr == 0))
 		return 0;

@@ -81,6 +81,35 @@ uint32_t hb_lane_seek(const struct hb_profile *profile, uint32_t lane, int64_t t
 	return low;
 }
 
+static int64_t correction_ns(const struct hb_device_clock *clock, int64_t own_ns)
+{
+	int64_t since_ns = own_ns - clock->origin_ns;
+
+	return clock->offset_ns + since_ns / HB_NS_PER_S * clock->rate_ppb +
+	       since_ns % HB_NS_PER_S * clock->rate_ppb / HB_NS_PER_S;
+}
+
+int64_t hb_device_host_ns(const struct hb_device_clock *clock, int64_t own_ns)
+{
+	return own_ns + correction_ns(clock, own_ns);
+}
+
+int64_t hb_device_own_ns(const struct hb_device_clock *clock, int64_t host_ns)
+{
+	/* The rate is at most 0.1%, so each round gains three of the 19 digits. */
+	const int max_rounds = 8;
+	int64_t own_ns = host_ns - clock->offset_ns;
+
+	for (int i = 0; clock->rate_ppb && i < max_rounds; i++) {
+		int64_t error_ns = hb_device_host_ns(clock, own_ns) - host_ns;
+
+		if (error_ns == 0)
+			break;
+		own_ns -= error_ns;
+	}
+	return own_ns;
+}
+
 static void shift(struct hb_range *range, int64_t offset_ns)
 {
 	range->start_ns -= offset_ns;
@@ -100,6 +129,7 @@ void hb_profile_shift(struct hb_profile *profile, int64_t offset_ns)
 	HB_EACH(sample, &profile->samples)
 		sample->time_ns -= offset_ns;
 	HB_EACH(device, &profile->devices) {
+		device->clock.origin_ns -= offset_ns;
 		HB_EACH(window, &device->windows)
 			shift(window, offset_ns);
 	}

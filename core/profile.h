@@ -92,8 +92,16 @@ struct hb_counter_sample {
 	uint32_t counter;
 };
 
+/* A device's own time t is t + offset_ns + (t - origin_ns) * rate_ppb / 10^9 on the host. */
+struct hb_device_clock {
+	int64_t origin_ns;
+	int64_t offset_ns;
+	int64_t rate_ppb;
+};
+
 struct hb_device {
-	int64_t id; /* or HB_UNKNOWN */
+	struct hb_device_clock clock; /* already applied to its times; zero if it was sound */
+	int64_t id;		      /* or HB_UNKNOWN */
 	/* Where the vendor counts Free, sorted and disjoint. If none: first busy task to last. */
 	HB_VEC(struct hb_range) windows;
 };
@@ -135,6 +143,17 @@ uint32_t hb_lane_seek(const struct hb_profile *profile, uint32_t lane, int64_t t
 
 /* Subtracts @offset_ns from every time. */
 void hb_profile_shift(struct hb_profile *profile, int64_t offset_ns);
+
+int64_t hb_device_host_ns(const struct hb_device_clock *clock, int64_t own_ns);
+/* The inverse, to within a nanosecond. */
+int64_t hb_device_own_ns(const struct hb_device_clock *clock, int64_t host_ns);
+
+/* How long @range took by the device's own clock, on which the vendor counts Free. */
+static inline int64_t hb_device_elapsed_ns(const struct hb_device_clock *clock,
+					   struct hb_range range)
+{
+	return hb_device_own_ns(clock, range.end_ns) - hb_device_own_ns(clock, range.start_ns);
+}
 
 static inline const char *hb_span_name(const struct hb_profile *profile, uint32_t span)
 {

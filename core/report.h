@@ -111,6 +111,11 @@ struct hb_device_report {
 	HB_VEC(struct hb_step) steps;
 };
 
+static inline const struct hb_device_clock *hb_clock_of(const struct hb_device_report *device)
+{
+	return &device->profile->devices.items[device->device].clock;
+}
+
 /* From 2% of the span, not counting gaps that the device leaves between tasks it already has. */
 static inline bool hb_is_host_bound(const struct hb_device_report *device)
 {

@@ -18,6 +18,23 @@ class ChromeTrace:
             for event in self.events
             if event["name"] == "process_name"
         }
+        # A device whose tasks start before their launches is drawn later, by just enough.
+        early_ns = -self.shortest_launch_delay()
+        self.device_shift_ns = early_ns + 1 if early_ns > 0 else 0
+        self.device_pids = {
+            event["pid"]
+            for event in self.events
+            if event["name"] == "process_labels" and event["args"]["labels"].startswith("NPU")
+        }
+
+    def shortest_launch_delay(self):
+        ends = [event for event in self.events if event.get("cat") == "HostToDevice"]
+        starts = {end["id"]: to_ns(end["ts"]) for end in ends if end["ph"] == "s"}
+        finishes = [end for end in ends if end["ph"] == "f" and end["id"] in starts]
+        return min((to_ns(end["ts"]) - starts[end["id"]] for end in finishes), default=0)
+
+    def host_ns(self, event):
+        return to_ns(event["ts"]) + self.device_shift_ns * (event["pid"] in self.device_pids)
 
     def overlap_totals(self):
         totals = collections.Counter()
@@ -28,14 +45,15 @@ class ChromeTrace:
 
     def slices(self, offset_ns=0):
         return collections.Counter(
-            (span["name"], to_ns(span["ts"]) - offset_ns, to_ns(span["dur"])) for span in self.spans
+            (span["name"], self.host_ns(span) - offset_ns, to_ns(span["dur"]))
+            for span in self.spans
         )
 
     def flow_ends(self, offset_ns=0):
         """When each flow that has a start ends, and when it starts."""
         starts = {(e["cat"], e["id"]): to_ns(e["ts"]) for e in self.events if e["ph"] == "s"}
         return [
-            (to_ns(event["ts"]) - offset_ns, starts[event["cat"], event["id"]] - offset_ns)
+            (self.host_ns(event) - offset_ns, starts[event["cat"], event["id"]] - offset_ns)
             for event in self.events
             if event["ph"] == "f" and (event["cat"], event["id"]) in starts
         ]

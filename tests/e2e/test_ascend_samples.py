@@ -36,7 +36,9 @@ def test_totals_are_the_vendors(path):
     ]:
         assert abs(device[key] - vendor[lane]) <= 200, key
     assert sum(device["causes"].values()) == device["free_ns"]
-    assert report["warnings"] == []
+    early_ns = -ChromeTrace(path).shortest_launch_delay()
+    assert len(report["warnings"]) == (early_ns > 0)
+    assert all(f"{early_ns / 1000:.3g} us behind" in line for line in report["warnings"])
 
 
 @pytest.mark.parametrize("path", sorted(ASCEND.rglob("step_trace_time.csv")), ids=short)
