@@ -12,6 +12,7 @@ enum cli_exit {
 int cli_record(int argc, char **argv);
 int cli_convert(int argc, char **argv);
 int cli_advise(int argc, char **argv);
+int cli_stats(int argc, char **argv);
 
 /* Prints a library's failure. Returns CLI_FAILED. */
 int cli_fail(int status, const struct hb_error *err);

@@ -10,6 +10,7 @@ static const struct command {
 } commands[] = {
 	{ "record", cli_record, "record the scheduler and a host snapshot into one trace.dat" },
 	{ "advise", cli_advise, "say how long the device sat idle, who caused it and what to do" },
+	{ "stats", cli_stats, "time per thread, CPU and interrupt, and who delayed whom" },
 	{ "convert", cli_convert, "merge a trace and profiles into one timeline for Perfetto" },
 };
 
