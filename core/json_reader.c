@@ -2,6 +2,10 @@
 
 #include <inttypes.h>
 
+/* How far to look for the true end of a string that has a quote in it. */
+#define MAX_MENDED_BYTES (64 << 10)
+#define MAX_KEY_BYTES 128
+
 void hb_json_start(struct hb_json *json, struct hb_input *in, struct hb_error *err)
 {
 	*json = (struct hb_json){ .in = in, .err = err };
@@ -29,19 +33,29 @@ static bool fill(struct hb_json *json)
 	return status > 0;
 }
 
+/* Makes @len bytes available, unless the file ends first. */
+static void look_ahead(struct hb_json *json, size_t len)
+{
+	while ((size_t)(json->in->end - json->in->at) < len && fill(json))
+		;
+}
+
+static inline char *skip_blanks(char *at)
+{
+	while (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t')
+		at++;
+	return at;
+}
+
 /* Returns the next byte that is not blank, without consuming it, or -1 at the end. */
 static inline int peek(struct hb_json *json)
 {
 	struct hb_input *in = json->in;
 
 	do {
-		char *at = in->at;
-
-		while (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t')
-			at++;
-		in->at = at;
-		if (at < in->end)
-			return (uint8_t)*at;
+		in->at = skip_blanks(in->at);
+		if (in->at < in->end)
+			return (uint8_t)*in->at;
 	} while (fill(json));
 	return -1;
 }
@@ -75,10 +89,73 @@ static bool scan_string(struct hb_json *json)
 	return false;
 }
 
+static inline bool is_separator(char c)
+{
+	return c == ',' || c == '}' || c == ']';
+}
+
+static bool is_key(char *at)
+{
+	char *quote = *at == '"' ? memchr(at + 1, '"', strnlen(at + 1, MAX_KEY_BYTES)) : NULL;
+
+	return quote && *skip_blanks(quote + 1) == ':';
+}
+
+/* Whether the text at @at is what follows a value, rather than more of a string. */
+static bool follows_value(const struct hb_json *json, char *at)
+{
+	bool in_object = json->in_object[json->depth];
+
+	at = skip_blanks(at);
+
+	char *next = *at ? skip_blanks(at + 1) : at;
+	if (*at == ',')
+		return in_object ? is_key(next) : *next == '"';
+	return *at == (in_object ? '}' : ']') && (!*next || is_separator(*next));
+}
+
+/* The string just scanned seems to end too soon, at a quote, or too late, after a backslash. */
+static void mend_string(struct hb_json *json)
+{
+	struct hb_input *in = json->in;
+
+	in->at = json->text - 1;
+	look_ahead(json, json->len + MAX_MENDED_BYTES);
+
+	char *start = json->text = in->at + 1;
+	char *limit = start + hb_min(in->end - start, MAX_MENDED_BYTES);
+	in->at = start + json->len + 1;
+
+	char after = *skip_blanks(in->at);
+	if (!after || is_separator(after))
+		return;
+	for (char *at = start; (at = memchr(at, '"', (size_t)(limit - at))); at++) {
+		/* Other damage: going on would swallow the members that follow. */
+		if (at[1] == ':')
+			return;
+		if (!follows_value(json, at + 1))
+			continue;
+		if (json->nr_mended_strings++ == 0)
+			json->first_mended_offset = in->buffer_offset + (start - 1 - in->buffer);
+		json->len = (size_t)(at - start);
+		in->at = at + 1;
+		return;
+	}
+}
+
+static enum hb_json_token take_string(struct hb_json *json)
+{
+	if (!scan_string(json))
+		return reject_early_end(json);
+	if (json->mends && !is_separator(*skip_blanks(json->in->at)))
+		mend_string(json);
+	return json->status < 0 ? HB_JSON_ERROR : HB_JSON_STRING;
+}
+
 static inline bool is_bare(char c)
 {
 	return (c >= '0' && c <= '9') || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || c == '.' ||
-	       c == '-' || c == '+';
+	       c == '-' || c == '+' || c == '/' || c == '_';
 }
 
 static enum hb_json_token scan_bare(struct hb_json *json)
@@ -94,7 +171,7 @@ static enum hb_json_token scan_bare(struct hb_json *json)
 	/* A number that touches the end of the file may have lost digits. */
 	if (json->status < 0 || (json->depth > 0 && in->at + len == in->end))
 		return reject_early_end(json);
-	if (len == 0)
+	if (len == 0 && !(json->mends && json->in_object[json->depth] && is_separator(*in->at)))
 		return reject(json, EBADMSG, "expected a JSON value");
 	json->text = in->at;
 	json->len = len;
@@ -125,7 +202,7 @@ static enum hb_json_token take_value(struct hb_json *json, int c)
 	}
 	json->after_value = true;
 	if (c == '"')
-		return scan_string(json) ? HB_JSON_STRING : reject_early_end(json);
+		return take_string(json);
 	return c < 0 ? reject_early_end(json) : scan_bare(json);
 }
 
@@ -150,6 +227,8 @@ enum hb_json_token hb_json_next(struct hb_json *json)
 		json->in->at++;
 		c = peek(json);
 	}
+	for (; c == ',' && json->mends; c = peek(json))
+		json->in->at++;
 	if (c == '}' || c == ']')
 		return take_close(json, c);
 	if (!json->in_object[json->depth] || c < 0)
@@ -217,11 +296,23 @@ static char *unescape(char *out, const char *end)
 	return out;
 }
 
+/* A Windows path that was written as it is has "escapes" that JSON lacks. */
+static bool has_raw_backslash(const char *at, const char *end)
+{
+	for (; at < end; at++) {
+		if (*at != '\\' || escaped_code(at, end) >= 0)
+			continue;
+		if (++at == end || !strchr("\"\\/bfnrt", *at))
+			return true;
+	}
+	return false;
+}
+
 struct hb_str hb_json_text(struct hb_json *json)
 {
 	char *first = json->has_escapes ? memchr(json->text, '\\', json->len) : NULL;
 
-	if (first)
+	if (first && !has_raw_backslash(first, json->text + json->len))
 		json->len = (size_t)(unescape(first, json->text + json->len) - json->text);
 	json->has_escapes = false;
 	return (struct hb_str){ json->text, json->len };
@@ -259,21 +350,44 @@ int64_t hb_json_integer(struct hb_json *json)
 										: HB_UNKNOWN;
 }
 
-bool hb_json_resync(struct hb_json *json, int depth)
+static bool is_at_one_of(struct hb_json *json, const char *const *keys)
 {
-	static const char boundary[] = "},{";
-	size_t matched = 0;
+	look_ahead(json, MAX_KEY_BYTES);
+
+	char *at = json->in->at;
+	for (; *keys; keys++) {
+		if (hb_starts_with(at + 1, *keys) && at[1 + strlen(*keys)] == '"')
+			return is_key(at);
+	}
+	return false;
+}
+
+static int resume(struct hb_json *json, int depth, bool in_object)
+{
+	json->depth = depth;
+	json->in_object[depth] = in_object;
+	json->after_key = json->after_value = false;
+	return json->status;
+}
+
+int hb_json_resync(struct hb_json *json, int depth, const char *const *top_keys)
+{
+	int before_last = 0;
+	int last = 0;
 
 	json->status = 0;
 	for (int c; (c = peek(json)) >= 0; json->in->at++) {
-		matched = c == boundary[matched] ? matched + 1 : c == boundary[0];
-		if (matched == sizeof(boundary) - 1) {
-			json->depth = depth;
-			json->in_object[depth] = json->after_key = json->after_value = false;
-			return true;
-		}
+		if (depth > 0 && before_last == '}' && last == ',' && c == '{')
+			return resume(json, depth, false);
+		if (c == '"' && is_at_one_of(json, top_keys))
+			return resume(json, 1, true);
+		before_last = last;
+		last = c;
 	}
-	return false;
+	if (depth > 0 ? last == ']' || (before_last == ']' && last == '}') : last == '}')
+		return resume(json, 0, false);
+	reject_early_end(json);
+	return json->status;
 }
 
 bool hb_json_at_end(struct hb_json *json)

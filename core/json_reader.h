@@ -1,6 +1,7 @@
 /*
  * A pull tokenizer for JSON of any size. Beyond the standard it takes what profilers write:
- * trailing commas, NaN and Infinity, and raw control characters in strings.
+ * trailing commas, bare words such as NaN and N/A, and raw control characters and backslashes in
+ * strings.
  */
 #pragma once
 #include "core/input.h"
@@ -23,6 +24,10 @@ struct hb_json {
 	int status; /* 0, -EBADMSG for bad syntax, -ENODATA for an early end, or another errno */
 	char *text; /* of the last token; read it with hb_json_text() */
 	size_t len;
+	/* Set it to take stray commas, missing values and unescaped quotes in values too. */
+	bool mends;
+	int64_t nr_mended_strings;
+	int64_t first_mended_offset;
 	bool has_escapes;
 	bool after_value;
 	bool after_key;
@@ -46,10 +51,12 @@ bool hb_json_scalar(struct hb_json *json, struct hb_str *out);
 int64_t hb_json_integer(struct hb_json *json);
 
 /*
- * After bad syntax in an array of objects that is @depth deep, moves to the next "},{" so that
- * reading can go on. Returns false if there is none.
+ * After bad syntax, moves to where reading can go on: the next "},{", taken to be in an array that
+ * is @depth deep (0 for none), or the next of @top_keys (NULL-terminated), taken to be a key of the
+ * outermost object. json->depth tells which, and is 0 if the document closed before either.
+ * Returns json->status, which is -ENODATA if it stopped without closing.
  */
-bool hb_json_resync(struct hb_json *json, int depth);
+int hb_json_resync(struct hb_json *json, int depth, const char *const *top_keys);
 
 /* Whether nothing but blanks is left in the input. */
 bool hb_json_at_end(struct hb_json *json);

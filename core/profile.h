@@ -17,7 +17,7 @@ enum hb_span_kind {
 	HB_SPAN_LOADER,
 	HB_SPAN_GC,
 
-	/* On a device. Only the first two make it busy. */
+	/* On a device. The first two make it busy, and a copy may: see is_busy_copy. */
 	HB_SPAN_COMPUTE,
 	HB_SPAN_COLLECTIVE,
 	HB_SPAN_COPY,
@@ -33,8 +33,9 @@ struct hb_span {
 	int64_t end_ns;
 	hb_name name;
 	uint32_t lane : 23;
-	uint32_t in_graph : 1; /* replayed by the device, with no launch of its own */
-	uint32_t kind : 8;
+	uint32_t in_graph : 1;	   /* replayed by the device, with no launch of its own */
+	uint32_t is_busy_copy : 1; /* a GPU counts copies and memsets as work; an NPU does not */
+	uint32_t kind : 7;
 	uint32_t link; /* of a dequeue, its enqueue span; of a task, its launch; or HB_NONE */
 	uint32_t args; /* the first of them, or HB_NONE */
 };
@@ -57,7 +58,7 @@ struct hb_lane {
 	hb_name name;
 	hb_name group;
 	uint32_t device; /* index; HB_NONE on the host */
-	int64_t tid;	 /* as the process saw it; on a device, the stream's number */
+	int64_t tid; /* as the process saw it, or HB_UNKNOWN; on a device, the stream's number */
 	uint32_t thread; /* in the trace, or HB_NONE */
 	uint32_t first_span;
 	uint32_t nr_spans;
@@ -162,7 +163,15 @@ static inline const char *hb_span_name(const struct hb_profile *profile, uint32_
 
 static inline bool hb_span_is_busy(const struct hb_span *span)
 {
-	return span->kind == HB_SPAN_COMPUTE || span->kind == HB_SPAN_COLLECTIVE;
+	return span->kind == HB_SPAN_COMPUTE || span->kind == HB_SPAN_COLLECTIVE ||
+	       span->is_busy_copy;
+}
+
+/* Whether it is a call of the runtime, which may have launched a task. */
+static inline bool hb_span_is_call(const struct hb_span *span)
+{
+	return span->kind == HB_SPAN_API || span->kind == HB_SPAN_SYNC ||
+	       span->kind == HB_SPAN_BLOCKING_COPY;
 }
 
 static inline bool hb_span_is_task(const struct hb_span *span)

@@ -1,7 +1,10 @@
 #include "convert/read/chrome_event.h"
-#include "core/json_reader.h"
 
 #include <inttypes.h>
+
+#define MAX_TOP_KEYS 16
+/* Of a list among the arguments; the rest becomes "...". */
+#define MAX_LIST_BYTES 1024
 
 struct parser {
 	const struct hb_chrome_reader *reader;
@@ -10,6 +13,8 @@ struct parser {
 	int64_t nr_events;
 	int64_t nr_damaged;
 	int64_t first_damage_offset;
+	bool has_event_list;
+	const char *top_keys[MAX_TOP_KEYS + 2]; /* "traceEvents", then the reader's */
 };
 
 static int read_name(struct parser *parser, hb_name *out)
@@ -19,6 +24,16 @@ static int read_name(struct parser *parser, hb_name *out)
 	if (!hb_json_scalar(&parser->json, &text))
 		return parser->json.status;
 	return hb_names_intern(parser->reader->names, text.text, text.len, out);
+}
+
+/* A number, bare or quoted, or else a name. */
+static int read_id(struct parser *parser, int64_t *number, hb_name *name)
+{
+	struct hb_str text;
+
+	if (!hb_json_scalar(&parser->json, &text) || hb_parse_decimal(text, 0, number))
+		return parser->json.status;
+	return hb_names_intern(parser->reader->names, text.text, text.len, name);
 }
 
 /* Microseconds, as a number or a string. */
@@ -41,6 +56,60 @@ static int position_in(const char *const *keys, struct hb_str key)
 	return -1;
 }
 
+struct list_text {
+	char text[MAX_LIST_BYTES];
+	size_t len;
+};
+
+static void append(struct list_text *list, struct hb_str more)
+{
+	size_t len = (size_t)hb_min((int64_t)more.len, (int64_t)(MAX_LIST_BYTES - list->len));
+
+	memcpy(list->text + list->len, more.text, len);
+	list->len += len;
+	if (len < more.len)
+		memset(list->text + MAX_LIST_BYTES - 3, '.', 3);
+}
+
+/* Spells out the rest of an array that is open, such as a tensor's shape: "[[8, 3], []]". */
+static struct hb_str read_list(struct hb_json *json, struct list_text *list)
+{
+	enum hb_json_token last = HB_JSON_ARRAY;
+
+	list->len = 0;
+	append(list, hb_str_of("["));
+	for (int depth = json->depth; json->depth >= depth;) {
+		bool in_object = json->in_object[json->depth];
+		enum hb_json_token token = hb_json_next(json);
+
+		if (token == HB_JSON_ERROR)
+			break;
+		if (token != HB_JSON_CLOSE && last != HB_JSON_ARRAY && last != HB_JSON_OBJECT)
+			append(list, hb_str_of(last == HB_JSON_KEY ? ": " : ", "));
+		if (token == HB_JSON_CLOSE)
+			append(list, hb_str_of(in_object ? "}" : "]"));
+		else if (token == HB_JSON_ARRAY || token == HB_JSON_OBJECT)
+			append(list, hb_str_of(token == HB_JSON_OBJECT ? "{" : "["));
+		else
+			append(list, hb_json_text(json));
+		last = token;
+	}
+	return (struct hb_str){ list->text, list->len };
+}
+
+/* As hb_json_scalar(), but takes a list too. */
+static bool read_arg_value(struct hb_json *json, struct list_text *list, struct hb_str *out)
+{
+	enum hb_json_token token = hb_json_next(json);
+
+	if (token == HB_JSON_OBJECT || token == HB_JSON_ERROR) {
+		hb_json_skip(json, token);
+		return false;
+	}
+	*out = token == HB_JSON_ARRAY ? read_list(json, list) : hb_json_text(json);
+	return json->status == 0 && (token != HB_JSON_BARE || !hb_str_is(*out, "null"));
+}
+
 static int read_arg(struct parser *parser)
 {
 	const struct hb_chrome_reader *reader = parser->reader;
@@ -49,12 +118,13 @@ static int read_arg(struct parser *parser)
 	int number = position_in(reader->number_args, text);
 	bool wants_text = reader->wants_all_args || position_in(reader->text_args, text) >= 0;
 	struct hb_arg arg = { 0 };
+	struct list_text list;
 
 	if (!wants_text && number < 0)
 		return hb_json_skip(json, hb_json_next(json));
 	if (wants_text)
 		HB_TRY(hb_names_intern(reader->names, text.text, text.len, &arg.key));
-	if (!hb_json_scalar(json, &text))
+	if (!read_arg_value(json, &list, &text))
 		return json->status;
 	if (number >= 0)
 		hb_parse_decimal(text, 0, &parser->event.numbers[number]);
@@ -88,6 +158,10 @@ static int read_member(struct parser *parser)
 		return read_name(parser, &event->category);
 	if (hb_str_is(key, "args"))
 		return read_args(parser);
+	if (hb_str_is(key, "pid"))
+		return read_id(parser, &event->pid, &event->pid_text);
+	if (hb_str_is(key, "tid"))
+		return read_id(parser, &event->tid, &event->tid_text);
 
 	if (hb_str_is(key, "ph")) {
 		event->phase = hb_json_scalar(json, &text) && text.len == 1 ? text.text[0] : '\0';
@@ -95,10 +169,6 @@ static int read_member(struct parser *parser)
 		event->time_ns = read_time_ns(json);
 	} else if (hb_str_is(key, "dur")) {
 		event->duration_ns = read_time_ns(json);
-	} else if (hb_str_is(key, "pid")) {
-		event->pid = hb_json_integer(json);
-	} else if (hb_str_is(key, "tid")) {
-		event->tid = hb_json_integer(json);
 	} else if (hb_str_is(key, "id")) {
 		event->has_id = hb_json_scalar(json, &text);
 		event->id = event->has_id ? hb_hash_bytes(text.text, text.len) : 0;
@@ -133,8 +203,12 @@ static int read_events(struct parser *parser)
 {
 	struct hb_json *json = &parser->json;
 	int depth = json->depth;
+	/* A bare array has no keys around it. */
+	const char *const *top_keys = depth > 1 ? parser->top_keys : (const char *const[]){ NULL };
 
-	for (enum hb_json_token token; (token = hb_json_next(json)) != HB_JSON_CLOSE;) {
+	parser->has_event_list = true;
+	for (enum hb_json_token token;
+	     json->depth == depth && (token = hb_json_next(json)) != HB_JSON_CLOSE;) {
 		int64_t offset = hb_input_offset(json->in);
 		int status =
 			token == HB_JSON_OBJECT ? read_event(parser) : hb_json_skip(json, token);
@@ -147,9 +221,54 @@ static int read_events(struct parser *parser)
 			return status;
 		if (parser->nr_damaged++ == 0)
 			parser->first_damage_offset = offset - (offset > 0);
-		if (json->status < 0 && !hb_json_resync(json, depth))
-			return json->status < 0 ? json->status : -ENODATA;
+		if (json->status < 0)
+			HB_TRY(hb_json_resync(json, depth, top_keys));
 	}
+	return 0;
+}
+
+static int read_top_member(struct parser *parser)
+{
+	struct hb_json *json = &parser->json;
+
+	if (hb_json_next(json) != HB_JSON_KEY)
+		return json->status;
+
+	int key = position_in(parser->top_keys, hb_json_text(json));
+	if (key > 0)
+		return parser->reader->on_top_key(parser->reader->self, key - 1, json);
+
+	enum hb_json_token value = hb_json_next(json);
+	return key == 0 && value == HB_JSON_ARRAY ? read_events(parser) : hb_json_skip(json, value);
+}
+
+/* Profilers put their logs here unescaped, so damage must not cost the keys after it. */
+static int read_top_members(struct parser *parser, struct hb_error *err)
+{
+	struct hb_json *json = &parser->json;
+	struct hb_error damage = { "" };
+
+	while (json->depth > 0) {
+		int status = read_top_member(parser);
+
+		if (status == -EBADMSG) {
+			if (!*damage.message)
+				damage = *err;
+			status = hb_json_resync(json, 0, parser->top_keys);
+		}
+		if (status < 0 && (status != -ENODATA || parser->has_event_list))
+			return status;
+		if (status < 0 && !*damage.message)
+			damage = *err;
+		if (status < 0)
+			break;
+	}
+	if (*damage.message && !parser->has_event_list)
+		return hb_fail(err, EBADMSG, "%s; copy or export the profile again",
+			       damage.message);
+	if (*damage.message)
+		hb_warn(parser->reader->warnings,
+			"%s; what is there, outside the events, was skipped", damage.message);
 	return 0;
 }
 
@@ -158,41 +277,35 @@ static int read_document(struct parser *parser, struct hb_error *err)
 	struct hb_json *json = &parser->json;
 	enum hb_json_token token = hb_json_next(json);
 
-	if (token == HB_JSON_ARRAY) {
+	if (token == HB_JSON_ARRAY)
 		HB_TRY(read_events(parser));
-		/* A stray bracket closed the array, or two files were joined. */
-		if (!hb_json_at_end(json))
-			hb_warn(parser->reader->warnings,
-				"%s: byte %" PRId64
-				": what follows the list of events was not read",
-				json->in->path, hb_input_offset(json->in));
-		return json->status;
-	}
-	while (token == HB_JSON_OBJECT && hb_json_next(json) == HB_JSON_KEY) {
-		bool has_events = hb_str_is(hb_json_text(json), "traceEvents");
-		enum hb_json_token value = hb_json_next(json);
-
-		if (has_events && value == HB_JSON_ARRAY)
-			return read_events(parser);
-		hb_json_skip(json, value);
-	}
-	if (json->status < 0 && json->status != -ENOMEM)
-		return hb_fail(err, -json->status, "%s; copy or export the profile again",
-			       err->message);
+	else if (token == HB_JSON_OBJECT)
+		HB_TRY(read_top_members(parser, err));
 	HB_TRY(json->status);
-	return hb_fail(err, EINVAL,
-		       "%s: is JSON, but not a list of trace events; give trace_view.json, "
-		       "msprof_*.json or the profile's directory",
-		       json->in->path);
+	if (!parser->has_event_list)
+		return hb_fail(err, EINVAL,
+			       "%s: is JSON, but not a list of trace events; give the profiler's "
+			       "timeline, such as trace_view.json or *.pt.trace.json, or its "
+			       "directory",
+			       json->in->path);
+	/* A stray bracket closed the list, or two files were joined. */
+	if (!hb_json_at_end(json))
+		hb_warn(parser->reader->warnings,
+			"%s: byte %" PRId64 ": what follows the list of events was not read",
+			json->in->path, hb_input_offset(json->in));
+	return json->status;
 }
 
 int hb_chrome_read(const struct hb_chrome_reader *reader, const char *path, struct hb_error *err)
 {
-	struct parser parser = { .reader = reader };
+	struct parser parser = { .reader = reader, .top_keys = { "traceEvents" } };
 	struct hb_input in;
 
+	for (int i = 0; reader->top_keys && reader->top_keys[i] && i < MAX_TOP_KEYS; i++)
+		parser.top_keys[i + 1] = reader->top_keys[i];
 	HB_TRY(hb_input_open(&in, path, 0, err));
 	hb_json_start(&parser.json, &in, err);
+	parser.json.mends = true;
 
 	int status = read_document(&parser, err);
 	int64_t size = in.buffer_offset + (in.end - in.buffer);
@@ -214,6 +327,11 @@ int hb_chrome_read(const struct hb_chrome_reader *reader, const char *path, stru
 			"%s: damaged events were skipped (%" PRId64
 			" in all, the first at byte %" PRId64 ")",
 			path, parser.nr_damaged, parser.first_damage_offset);
+	if (status == 0 && parser.json.nr_mended_strings > 0)
+		hb_warn(reader->warnings,
+			"%s: strings with unescaped quotes were read as written (%" PRId64
+			" in all, the first at byte %" PRId64 ")",
+			path, parser.json.nr_mended_strings, parser.json.first_mended_offset);
 	free(parser.event.args.items);
 	hb_input_close(&in);
 	return status;
@@ -227,4 +345,16 @@ const char *hb_chrome_arg(const struct hb_names *names, const struct hb_chrome_e
 			return hb_names_text(names, arg->value);
 	}
 	return NULL;
+}
+
+int hb_chrome_keep_args(struct hb_profile *profile, const struct hb_chrome_event *event,
+			uint32_t *first)
+{
+	*first = HB_NONE;
+	if (event->args.nr == 0)
+		return 0;
+	*first = (uint32_t)profile->args.nr;
+	HB_EACH(arg, &event->args)
+		HB_TRY(HB_PUSH(&profile->args, *arg));
+	return HB_PUSH(&profile->args, (struct hb_arg){ HB_NO_NAME, HB_NO_NAME });
 }

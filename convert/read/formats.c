@@ -1,5 +1,6 @@
 #include "convert/read/formats.h"
 #include "convert/read/ascend.h"
+#include "convert/read/kineto.h"
 
 bool hb_is_json(struct hb_str head)
 {
@@ -15,6 +16,7 @@ static bool is_any_json(const char *path, struct hb_str head)
 }
 
 const struct hb_profile_format hb_profile_formats[] = {
+	{ .recognise = hb_kineto_recognise, .loose_files = "*.json*", .read = hb_kineto_read },
 	/* Last: an Ascend timeline can begin with gigabytes of ops that do not name the vendor. */
 	{ .recognise = is_any_json, .find = hb_ascend_find, .read = hb_ascend_read },
 	{ 0 },
