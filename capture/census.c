@@ -20,7 +20,10 @@
 #define MAX_FOLLOWED_LIVES 500000
 
 struct hb_census_life {
-	struct hb_snapshot_thread row;
+	struct hb_snapshot_thread row; /* with the ids of our own namespace */
+	struct {
+		int64_t tid, pid, parent_pid;
+	} on_host;
 	const char *settings;
 	bool is_gone;
 	bool is_job; /* COMMAND, a process with tuning variables, or a thread or child of the job */
@@ -79,6 +82,13 @@ static void note_if_job(struct hb_census *census, struct hb_census_life *life)
 		       is_in_job(census, life->row.pid) || is_in_job(census, life->row.parent_pid);
 }
 
+static int64_t host_id(struct hb_census *census, int64_t tid)
+{
+	if (census->host_ids)
+		return tid > 0 ? hb_host_ids_ask(census->host_ids, (int)tid) : HB_UNKNOWN;
+	return census->snapshot->has_host_ids ? tid : HB_UNKNOWN;
+}
+
 /* Returns 1 if the thread is there, 0 if not, or -ENOMEM. */
 static int visit(struct hb_census *census, int tid, bool is_young)
 {
@@ -101,7 +111,11 @@ static int visit(struct hb_census *census, int tid, bool is_young)
 		HB_TRY(hb_map_put(&census->latest_by_tid, (uint64_t)tid,
 				  (uint32_t)census->lives.nr - 1));
 		life = HB_LAST(&census->lives);
+		life->on_host.tid = host_id(census, tid);
+		life->on_host.pid = row.pid == tid ? life->on_host.tid : host_id(census, row.pid);
 	}
+	if (!life->row.name || row.parent_pid != life->row.parent_pid)
+		life->on_host.parent_pid = host_id(census, row.parent_pid);
 	row.cgroup = life->row.cgroup;
 	row.cpuset = life->row.cpuset;
 	/* cgroup v1 shows every exiting thread in the root group. */
@@ -126,6 +140,7 @@ int hb_census_add_command(struct hb_census *census, int pid)
 	HB_TRY(found);
 	if (found)
 		latest_life(census, pid)->is_job = true;
+	census->snapshot->command_pid = host_id(census, pid);
 	return 0;
 }
 
@@ -266,8 +281,9 @@ int hb_census_finish(struct hb_census *census)
 		struct hb_snapshot_thread row = life->row;
 
 		row.has_unknown_settings = row.pid == row.tid && !row.is_kernel && !life->settings;
-		if (!census->snapshot->has_host_ids)
-			row.tid = row.pid = row.parent_pid = HB_UNKNOWN;
+		row.tid = life->on_host.tid;
+		row.pid = life->on_host.pid;
+		row.parent_pid = life->on_host.parent_pid;
 		HB_TRY(HB_PUSH(&census->snapshot->threads, row));
 		HB_TRY(hb_settings_add(census->snapshot, &row, life->settings));
 	}

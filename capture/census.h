@@ -6,6 +6,7 @@
  */
 #pragma once
 #include "capture/cgroups.h"
+#include "capture/host_ids.h"
 
 /* How often hb_census_poll() wants to be called. */
 #define HB_CENSUS_POLL_NS (10 * HB_NS_PER_MS)
@@ -14,6 +15,7 @@ struct hb_census {
 	struct hb_host *host;
 	struct hb_cgroups *cgroups;
 	struct hb_snapshot *snapshot;
+	struct hb_host_ids *host_ids; /* set it inside a PID namespace; borrowed */
 	HB_VEC(struct hb_census_life) lives;
 	struct hb_map latest_by_tid;
 	HB_VEC(struct hb_census_visit) young;
@@ -37,5 +39,5 @@ int hb_census_walk(struct hb_census *census);
 int hb_census_add_command(struct hb_census *census, int pid);
 /* Does a bounded share of the work. @now_ns is used only for pacing. */
 int hb_census_poll(struct hb_census *census, int64_t now_ns);
-/* Adds the threads and their settings to the snapshot. */
+/* Adds the threads and their settings to the snapshot, under the host's ids. */
 int hb_census_finish(struct hb_census *census);

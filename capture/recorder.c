@@ -2,6 +2,7 @@
 #include "capture/census.h"
 #include "capture/clocks.h"
 #include "capture/drain.h"
+#include "capture/pid_mapping.h"
 #include "capture/stacks.h"
 #include "capture/topology.h"
 #include "capture/tracedat.h"
@@ -33,11 +34,13 @@ struct hb_recorder {
 	char *cpu_stats[HB_MAX_CPUS];
 	struct hb_legend legend;
 	struct hb_output output;
+	struct hb_output pid_mapping;
 
 	struct hb_host host;
 	struct hb_snapshot *snapshot;
 	struct hb_cgroups cgroups;
 	bool has_warned_of_cgroups;
+	struct hb_host_ids *host_ids; /* NULL outside a PID namespace */
 	struct hb_census census;
 	struct hb_clock_log clock_log;
 };
@@ -72,15 +75,27 @@ static int choose_cpus(struct hb_recorder *recorder, const struct hb_cpuset *onl
 	return 0;
 }
 
+static int open_output(struct hb_recorder *recorder, struct hb_output *output, const char *path,
+		       struct hb_error *err)
+{
+	const struct hb_record_options *options = recorder->options;
+
+	HB_TRY(hb_output_open(output, path, 0600, err));
+	if (options->owner_uid != (uid_t)-1 &&
+	    fchown(fileno(output->file), options->owner_uid, options->owner_gid) != 0)
+		hb_warn(recorder->warnings, "%s: cannot give it to user %u: %s; read it with sudo",
+			path, options->owner_uid, strerror(errno));
+	return 0;
+}
+
 static int open_files(struct hb_recorder *recorder, struct hb_error *err)
 {
 	const struct hb_record_options *options = recorder->options;
 
-	HB_TRY(hb_output_open(&recorder->output, options->path, 0600, err));
-	if (options->owner_uid != (uid_t)-1 &&
-	    fchown(fileno(recorder->output.file), options->owner_uid, options->owner_gid) != 0)
-		hb_warn(recorder->warnings, "%s: cannot give it to user %u: %s; read it with sudo",
-			options->path, options->owner_uid, strerror(errno));
+	HB_TRY(open_output(recorder, &recorder->output, options->path, err));
+	if (options->pid_mapping_path)
+		HB_TRY(open_output(recorder, &recorder->pid_mapping, options->pid_mapping_path,
+				   err));
 	return hb_spool_new(options->path, &recorder->spool, err);
 }
 
@@ -93,6 +108,41 @@ static int walk_threads(struct hb_recorder *recorder)
 					    "on the host, or in a container with --cgroupns=host");
 		recorder->has_warned_of_cgroups = true;
 	}
+	return 0;
+}
+
+static int learn_host_ids(struct hb_recorder *recorder, const struct hb_cpuset *online)
+{
+	static const char remedy[] = "record on the host, or in a container with --pid=host "
+				     "(Kubernetes: hostPID: true)";
+	struct hb_snapshot *snapshot = recorder->snapshot;
+	struct hb_error why;
+
+	snapshot->is_from_container = !hb_host_has_host_ids(&recorder->host);
+	if (!snapshot->is_from_container) {
+		snapshot->has_host_ids = true;
+		snapshot->recorder_pid = getpid();
+		return 0;
+	}
+
+	int status = hb_host_ids_open(&recorder->host, recorder->tracefs_fd, online,
+				      &recorder->host_ids, &why);
+	if (status == -ENOMEM)
+		return status;
+	if (status < 0) {
+		hb_warn(recorder->warnings,
+			"cannot learn the host's thread ids from inside this PID namespace (%s), "
+			"so "
+			"the job's threads can be found only by their timing; %s",
+			why.message, remedy);
+		return 0;
+	}
+	snapshot->has_host_ids = true;
+	snapshot->recorder_pid = hb_host_ids_ask(recorder->host_ids, getpid());
+	hb_warn(recorder->warnings,
+		"tasks outside this PID namespace are recorded, but not their CPU masks and "
+		"cgroups; for those, %s",
+		remedy);
 	return 0;
 }
 
@@ -109,14 +159,7 @@ static int describe_host(struct hb_recorder *recorder, const struct hb_cpuset *o
 	snapshot->kernel_release = hb_names_keep(strings, system.release);
 	snapshot->machine = hb_names_keep(strings, system.machine);
 	snapshot->recorded_cpus = hb_names_keep(strings, hb_cpuset_format(&recorder->cpus, list));
-	snapshot->has_host_ids = hb_host_has_host_ids(&recorder->host);
-	if (snapshot->has_host_ids)
-		snapshot->recorder_pid = getpid();
-	else
-		hb_warn(recorder->warnings,
-			"inside a PID namespace, the trace's thread ids cannot be matched to the "
-			"job's; record on the host, or in a container with --pid=host (Kubernetes: "
-			"hostPID: true)");
+	HB_TRY(learn_host_ids(recorder, online));
 	if (hb_raw_clock_is_shifted(&recorder->host))
 		hb_warn(recorder->warnings,
 			"this time namespace shifts the monotonic clock, so the events will not "
@@ -126,6 +169,7 @@ static int describe_host(struct hb_recorder *recorder, const struct hb_cpuset *o
 	HB_TRY(hb_topology_read_irqs(&recorder->host, snapshot));
 	hb_cgroups_init(&recorder->cgroups, &recorder->host, snapshot);
 	hb_census_init(&recorder->census, &recorder->cgroups);
+	recorder->census.host_ids = recorder->host_ids;
 	return walk_threads(recorder);
 }
 
@@ -303,6 +347,8 @@ static void leave_kernel(struct hb_recorder *recorder)
 	recorder->drain = NULL;
 	hb_instance_remove(recorder->instance, recorder->warnings);
 	recorder->instance = NULL;
+	hb_host_ids_close(recorder->host_ids, recorder->warnings);
+	recorder->host_ids = recorder->census.host_ids = NULL;
 }
 
 int hb_recorder_run(struct hb_recorder *recorder, int64_t duration_ns,
@@ -311,8 +357,6 @@ int hb_recorder_run(struct hb_recorder *recorder, int64_t duration_ns,
 	struct hb_snapshot *snapshot = recorder->snapshot;
 	pid_t command_pid = recorder->supervisor->command_pid;
 
-	if (command_pid && snapshot->has_host_ids)
-		snapshot->command_pid = command_pid;
 	if (command_pid)
 		HB_TRY(hb_census_add_command(&recorder->census, command_pid));
 	HB_TRY(watch(recorder, duration_ns ? snapshot->start_ns + duration_ns : INT64_MAX));
@@ -326,7 +370,11 @@ int hb_recorder_run(struct hb_recorder *recorder, int64_t duration_ns,
 	HB_TRY(hb_drain_finish(recorder->drain, err));
 	HB_TRY(count_losses(recorder, summary));
 	leave_kernel(recorder);
-	return write_file(recorder, summary, err);
+	HB_TRY(write_file(recorder, summary, err));
+	if (!recorder->options->pid_mapping_path)
+		return 0;
+	hb_pid_mapping_write(snapshot, recorder->pid_mapping.file);
+	return hb_output_commit(&recorder->pid_mapping, err);
 }
 
 void hb_recorder_free(struct hb_recorder *recorder)
@@ -337,6 +385,7 @@ void hb_recorder_free(struct hb_recorder *recorder)
 	if (recorder->tracefs_fd >= 0)
 		close(recorder->tracefs_fd);
 	hb_output_abandon(&recorder->output);
+	hb_output_abandon(&recorder->pid_mapping);
 	hb_spool_free(recorder->spool);
 	hb_legend_free(&recorder->legend);
 	hb_formats_free(&recorder->formats);

@@ -5,6 +5,7 @@
 
 struct hb_record_options {
 	const char *path;
+	const char *pid_mapping_path; /* or NULL */
 	const struct hb_cpuset *cpus; /* NULL for all that are online */
 	int64_t buffer_kb;	      /* for each CPU; 0 for hb_default_buffer_kb() */
 	unsigned groups;	      /* of enum hb_event_group */

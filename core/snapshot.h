@@ -14,7 +14,7 @@ struct hb_clock_pair {
 
 /* One life of one thread, as /proc last showed it. */
 struct hb_snapshot_thread {
-	int64_t tid; /* this and the next two are the host's: unknown from inside a PID namespace */
+	int64_t tid; /* this and the next two are the host's */
 	int64_t pid;
 	int64_t parent_pid;
 	int64_t ns_tid; /* in the thread's own PID namespace; equal to tid outside containers */
@@ -104,9 +104,10 @@ struct hb_snapshot {
 	int64_t stop_ns;
 	int64_t recorder_pid; /* the host's, as is the next */
 	int64_t command_pid;
-	bool has_host_ids; /* false when recorded from inside a PID namespace */
-	bool has_futexes;  /* recorded with --futex */
-	bool has_stacks;   /* and with --stacks */
+	bool has_host_ids;	/* false if a recorder in a PID namespace could not learn them */
+	bool is_from_container; /* so threads lists only those of that PID namespace */
+	bool has_futexes;	/* recorded with --futex */
+	bool has_stacks;	/* and with --stacks */
 
 	HB_VEC(struct hb_clock_pair) clock_pairs;
 	HB_VEC(struct hb_snapshot_thread) threads;

@@ -135,6 +135,7 @@ static const struct field snapshot_fields[] = {
 	FIELD(hb_snapshot, recorder_pid),
 	FIELD(hb_snapshot, command_pid),
 	FIELD(hb_snapshot, has_host_ids),
+	FIELD(hb_snapshot, is_from_container),
 	FIELD(hb_snapshot, has_futexes),
 	FIELD(hb_snapshot, has_stacks),
 	ROWS(clock_pairs, clock_pair_fields),

@@ -66,6 +66,18 @@ truth["realtime_ns"] = time.time_ns()
 print(json.dumps(truth))
 """
 
+# Each thread prints its ids: its own, and the host's from a /proc of the host's, in argv[1].
+CONTAINED_JOB = """
+import os, sys, threading, time
+def introduce():
+    ids = os.readlink(sys.argv[1] + "/thread-self").split("/")
+    os.write(1, f"{threading.get_native_id()} {os.getpid()} {ids[2]} {ids[0]}\\n".encode())
+    time.sleep(0.3)
+for _ in range(5):
+    threading.Thread(target=introduce).start()
+introduce()
+"""
+
 INTERRUPT_AND_EXEC = """
 import os, signal, sys
 os.kill(os.getpid(), signal.SIGINT)
@@ -196,6 +208,12 @@ def job(tmp_path_factory):
         (["--cpu", "3-1"], "--cpu takes a list"),
         (["--cpu", ""], "--cpu takes a list"),
         (["--buffer-kb", "-4"], "--buffer-kb takes"),
+        (["--bf_size", "0"], "--bf_size takes"),
+        (["--futex", "2"], "--futex takes 0, 1 or nothing"),
+        (["--record_time", "long"], "--record_time takes seconds"),
+        (["--backend", "perf"], "auto, trace-cmd or debugfs"),
+        (["--sched", "0", "--irq", "0"], "nothing to record"),
+        (["--sched", "0", "--stacks"], "--stacks needs"),
         (["--frequency"], "unknown option --frequency"),
         (["out.dat"], "a file goes after -o"),
         (["--"], "no command"),
@@ -547,16 +565,29 @@ class TestEnvironment:
         done = run(*prefix, HBTRACE, "record", "-o", out, "-d", "0.05")
         assert ("time namespace" in done.stderr) == (offset_s != 0)
 
-    def test_inside_a_pid_namespace(self, out):
-        prefix = ["unshare", "-pf", "--mount-proc"]
-        command = ["sh", "-c", "sleep 0.1; echo $$"]
-        done = run(*prefix, HBTRACE, "record", "-o", out, "--", *command)
+    @needs_host_ids
+    def test_inside_a_pid_namespace_the_hosts_ids_are_learnt(self, out, tmp_path_factory):
+        host_proc = tmp_path_factory.mktemp("proc")
+        script = f'mount --bind /proc {host_proc}; exec unshare -pf --mount-proc "$@"'
+        job = [sys.executable, "-c", CONTAINED_JOB, host_proc]
+        done = in_private_mounts(script, HBTRACE, "record", "-o", out, "--", *job)
+        truth = {tuple(map(int, line.split())) for line in done.stdout.splitlines()}
         snapshot = snapshot_of(out)
-        assert "--pid=host" in done.stderr
+        rows = [row for row in snapshot["threads"] if row["ns_pid"] != 1]
+        assert {(row["ns_tid"], row["ns_pid"], row["tid"], row["pid"]) for row in rows} == truth
+        assert len(truth) == 6 and snapshot["command_pid"] == rows[0]["pid"]
+        assert {row["parent_pid"] for row in rows} == {snapshot["recorder_pid"]}
+        assert snapshot["has_host_ids"] and snapshot["is_from_container"]
+        assert b"sched_process_wait" not in out.read_bytes()
+        assert instances_of(1) == []
+        assert_whole(out)
+
+    def test_inside_a_pid_namespace_with_anothers_proc_no_id_is_guessed(self, out):
+        done = run("unshare", "-pf", HBTRACE, "record", "-o", out, "--", "true")
+        snapshot = snapshot_of(out)
+        assert "only by their timing" in done.stderr and "--pid=host" in done.stderr
         assert not snapshot["has_host_ids"] and snapshot["command_pid"] is None
         assert {(row["tid"], row["pid"]) for row in snapshot["threads"]} == {(None, None)}
-        names = {row["ns_tid"]: row["name"] for row in snapshot["threads"]}
-        assert (names[1], names[int(done.stdout)]) == ("hbtrace", "sh")
         assert_whole(out)
 
     @needs_host_ids

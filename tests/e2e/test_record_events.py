@@ -1,11 +1,22 @@
 """Which events hbtrace record takes. trace-cmd is the independent reader."""
 
 import json
+import os
 import re
+import subprocess
 import sys
 
-from harness import hbtrace, needs_trace_cmd, needs_tracefs
-from test_record import LAST_CPU, needs_host_ids, report, snapshot_of
+import pytest
+from harness import HBTRACE, hbtrace, needs_trace_cmd, needs_tracefs
+from test_record import (
+    LAST_CPU,
+    instance_file,
+    instances_of,
+    needs_host_ids,
+    recording,
+    report,
+    snapshot_of,
+)
 
 pytestmark = [needs_tracefs, needs_trace_cmd, needs_host_ids]
 
@@ -65,3 +76,57 @@ def test_each_block_has_a_named_stack_and_no_other_symbol_leaves_the_host(tmp_pa
     saved = set(re.findall(r"^[0-9a-f]{8,} (\S+)", report(path, "-f"), re.MULTILINE))
     assert saved - {"unknown"} == used - {"unknown"}
     assert snapshot_of(path)["has_stacks"]
+
+
+@pytest.mark.parametrize(
+    "options, present, absent",
+    [
+        ("--futex 1", {"sys_enter_futex", "sched_switch", "softirq_entry"}, set()),
+        ("--futex=1 --irq 0", {"sys_exit_futex", "sched_switch"}, {"softirq_entry", "ipi_entry"}),
+        ("--futex 0 --sched 1 --irq 0", {"sched_waking"}, {"sys_enter_futex", "local_timer_entry"}),
+        ("--sched 0 --backend trace-cmd", {"irq_handler_entry"}, {"sched_switch", "task_newtask"}),
+    ],
+)
+def test_the_vendors_switches(tmp_path, options, present, absent):
+    path = tmp_path / "named.dat"
+    hbtrace("record", *options.split(), "--record_time", "0.05", "--output", path)
+    names = event_names(path)
+    assert present <= names and not absent & names
+
+
+@pytest.mark.parametrize(
+    "options, announced",
+    [
+        ("--backend auto", "for 30.0 s"),
+        ("--futex 1", "for 30.0 s"),
+        ("--futex", "until Ctrl-C"),
+        ("--record_time -1", "until Ctrl-C"),
+        ("--record_time 7 --duration 30", "for 7.00 s"),
+        ("--irq 1 -- sleep 5", "until the command ends"),
+    ],
+)
+def test_the_vendors_duration(tmp_path, options, announced):
+    command = [HBTRACE, "record", *options.split()]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, cwd=tmp_path) as process:
+        line = next(line for line in process.stderr if "hbtrace: recording" in line)
+        process.terminate()
+        process.communicate()
+    assert line.endswith(f" {announced}\n")
+
+
+def test_the_vendors_buffer_size(tmp_path):
+    with recording(tmp_path / "trace.dat", "--bf_size", "3000") as process:
+        [name] = instances_of(process.pid)
+        assert 3000 <= int(instance_file(name, "buffer_size_kb")) <= 3064
+        process.terminate()
+        process.communicate()
+
+
+def test_nspid_writes_the_vendors_map(tmp_path):
+    job = "import os, time; time.sleep(0.3); print(os.readlink('/proc/self'))"
+    command = ["unshare", "-pf", sys.executable, "-c", job]
+    pid = hbtrace("record", "--NSpid", "--", *command, cwd=tmp_path).stdout.strip()
+    mapping = json.loads((tmp_path / "pid_mapping.json").read_text())
+    assert (mapping[pid]["NSpid"], mapping[pid]["Tgid"]) == ("1", pid)
+    assert mapping[mapping[pid]["PPid"]]["name"] == "unshare"
+    assert mapping[str(os.getpid())]["NSpid"] == ""

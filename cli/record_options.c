@@ -1,0 +1,222 @@
+#include "cli/record_options.h"
+#include "cli/cli.h"
+#include "core/text.h"
+
+#include <getopt.h>
+#include <stdio.h>
+
+#define VENDOR_DURATION_NS (30 * HB_NS_PER_S)
+
+static const char usage[] =
+	"usage: hbtrace record [OPTIONS] [-- COMMAND...]\n\n"
+	"Records scheduler and interrupt events, and a snapshot of the host, into one trace.dat.\n"
+	"Needs root. Stops after -d, on Ctrl-C, SIGTERM or SIGHUP, or when COMMAND ends.\n\n"
+	"  -o, --output FILE       where to write (default: trace.dat)\n"
+	"  -d, --duration SECONDS  stop after this long; COMMAND is left to finish\n"
+	"      --cpu LIST          record only these CPUs, such as 0-3,8 (default: all)\n"
+	"      --buffer-kb N       kernel buffer for each CPU (default: 1024 to 8192, by CPU "
+	"count)\n"
+	"      --futex             also record futex calls, to tell which lock a thread waits for\n"
+	"      --stacks            also record the kernel stack of each task that blocks\n"
+	"  -h, --help              show this text\n\n"
+	"The flags of MindStudio's trace_record.py work too, and then, as there, it stops after\n"
+	"30 s by default: --record_time SECONDS, --bf_size KB, --sched 0|1, --irq 0|1,\n"
+	"--futex 0|1, --NSpid, --backend NAME.\n\n"
+	"Examples, with the job's own profiler switched on:\n"
+	"  sudo hbtrace record -d 30                beside a running job\n"
+	"  sudo hbtrace record -- python train.py   for as long as a command runs\n";
+
+enum {
+	OPTION_CPU = 256,
+	OPTION_BUFFER_KB,
+	OPTION_FUTEX,
+	OPTION_STACKS,
+	/* From here on, only the vendor has them. */
+	OPTION_RECORD_TIME,
+	OPTION_BF_SIZE,
+	OPTION_SCHED,
+	OPTION_IRQ,
+	OPTION_NSPID,
+	OPTION_BACKEND,
+};
+
+static const struct option long_options[] = {
+	{ "output", required_argument, NULL, 'o' },
+	{ "duration", required_argument, NULL, 'd' },
+	{ "cpu", required_argument, NULL, OPTION_CPU },
+	{ "buffer-kb", required_argument, NULL, OPTION_BUFFER_KB },
+	{ "futex", optional_argument, NULL, OPTION_FUTEX },
+	{ "stacks", no_argument, NULL, OPTION_STACKS },
+	{ "record_time", required_argument, NULL, OPTION_RECORD_TIME },
+	{ "bf_size", required_argument, NULL, OPTION_BF_SIZE },
+	{ "sched", optional_argument, NULL, OPTION_SCHED },
+	{ "irq", optional_argument, NULL, OPTION_IRQ },
+	{ "NSpid", no_argument, NULL, OPTION_NSPID },
+	{ "backend", required_argument, NULL, OPTION_BACKEND },
+	{ "help", no_argument, NULL, 'h' },
+	{ 0 },
+};
+
+struct parser {
+	char **argv;
+	struct cli_record_request *request;
+	int64_t record_time_ns; /* or HB_UNKNOWN */
+	bool speaks_as_vendor;
+	bool expects_text;
+};
+
+/* "--futex", "--futex 1" and "--futex=1" are the same. */
+static int parse_group(struct parser *parser, const char *flag, enum hb_event_group group)
+{
+	const char *next = parser->argv[optind];
+	const char *value = optarg;
+	unsigned *groups = &parser->request->options.groups;
+
+	if (!value && next && next[0] != '-')
+		value = parser->argv[optind++];
+	if (value && strcmp(value, "0") != 0 && strcmp(value, "1") != 0)
+		return cli_usage_error(
+			"record", "%s takes 0, 1 or nothing, not '%s'; a command goes after --",
+			flag, value);
+	parser->speaks_as_vendor |= value != NULL;
+	*groups = value && *value == '0' ? *groups & ~(unsigned)group : *groups | group;
+	return CLI_GO_ON;
+}
+
+static int parse_buffer_kb(const char *flag, int64_t *buffer_kb)
+{
+	if (hb_parse_integer(hb_str_of(optarg), buffer_kb) && *buffer_kb > 0 &&
+	    *buffer_kb <= CLI_MAX_BUFFER_KB)
+		return CLI_GO_ON;
+	return cli_usage_error("record", "%s takes a number from 1 to %d, not '%s'", flag,
+			       CLI_MAX_BUFFER_KB, optarg);
+}
+
+static bool parse_seconds(int64_t *ns)
+{
+	return hb_parse_decimal(hb_str_of(optarg), 9, ns) && *ns <= HB_MAX_TIME_NS;
+}
+
+static int parse_vendor_option(struct parser *parser, int option)
+{
+	struct hb_record_options *options = &parser->request->options;
+
+	parser->speaks_as_vendor = true;
+	switch (option) {
+	case OPTION_RECORD_TIME:
+		if (!parse_seconds(&parser->record_time_ns))
+			return cli_usage_error(
+				"record",
+				"--record_time takes seconds, or 0 for no limit, not '%s'", optarg);
+		parser->record_time_ns = hb_max(parser->record_time_ns, 0);
+		return CLI_GO_ON;
+	case OPTION_BF_SIZE:
+		return parse_buffer_kb("--bf_size", &options->buffer_kb);
+	case OPTION_SCHED:
+		return parse_group(parser, "--sched", HB_RECORD_SCHED);
+	case OPTION_IRQ:
+		return parse_group(parser, "--irq", HB_RECORD_IRQ);
+	case OPTION_NSPID:
+		options->pid_mapping_path = "pid_mapping.json";
+		return CLI_GO_ON;
+	default:
+		parser->expects_text = strcmp(optarg, "debugfs") == 0;
+		if (parser->expects_text || strcmp(optarg, "auto") == 0 ||
+		    strcmp(optarg, "trace-cmd") == 0)
+			return CLI_GO_ON;
+		return cli_usage_error(
+			"record", "--backend takes auto, trace-cmd or debugfs, not '%s'", optarg);
+	}
+}
+
+static int parse_option(struct parser *parser, int option)
+{
+	struct cli_record_request *request = parser->request;
+	struct hb_record_options *options = &request->options;
+
+	if (option >= OPTION_RECORD_TIME)
+		return parse_vendor_option(parser, option);
+	switch (option) {
+	case 'o':
+		options->path = optarg;
+		return *optarg ? CLI_GO_ON : cli_usage_error("record", "-o needs a file name");
+	case 'd':
+		if (parse_seconds(&request->duration_ns) && request->duration_ns > 0)
+			return CLI_GO_ON;
+		return cli_usage_error(
+			"record", "-d takes seconds above 0, such as 30 or 0.5, not '%s'", optarg);
+	case OPTION_CPU:
+		options->cpus = &request->cpus;
+		if (hb_cpuset_parse(optarg, &request->cpus) && hb_cpuset_count(&request->cpus))
+			return CLI_GO_ON;
+		return cli_usage_error("record", "--cpu takes a list such as 0-3,8, not '%s'",
+				       optarg);
+	case OPTION_BUFFER_KB:
+		return parse_buffer_kb("--buffer-kb", &options->buffer_kb);
+	case OPTION_FUTEX:
+		return parse_group(parser, "--futex", HB_RECORD_FUTEX);
+	case OPTION_STACKS:
+		options->groups |= HB_RECORD_STACKS;
+		return CLI_GO_ON;
+	case 'h':
+		fputs(usage, stdout);
+		return CLI_OK;
+	default:
+		return cli_option_error("record", option, parser->argv);
+	}
+}
+
+static int parse_command(int argc, char **argv, struct cli_record_request *request)
+{
+	/* Without this rule "hbtrace record out.dat" would try to run out.dat, as root. */
+	bool has_dashes = strcmp(argv[optind - 1], "--") == 0;
+
+	if (optind < argc && !has_dashes)
+		return cli_usage_error("record",
+				       "unexpected '%s': a file goes after -o, a command after --",
+				       argv[optind]);
+	if (optind == argc && has_dashes)
+		return cli_usage_error("record", "no command after --");
+	request->command = optind < argc ? argv + optind : NULL;
+	return CLI_GO_ON;
+}
+
+static int reconcile(const struct parser *parser)
+{
+	struct cli_record_request *request = parser->request;
+	unsigned groups = request->options.groups;
+
+	if (groups & HB_RECORD_STACKS && !(groups & HB_RECORD_SCHED))
+		return cli_usage_error("record",
+				       "--stacks needs the events that --sched 0 turns off");
+	if (!groups)
+		return cli_usage_error("record", "--sched 0 and --irq 0 leave nothing to record");
+
+	/* The vendor's script takes a --duration too, and ignores it. */
+	if (parser->record_time_ns != HB_UNKNOWN)
+		request->duration_ns = parser->record_time_ns;
+	else if (parser->speaks_as_vendor && !request->duration_ns && !request->command)
+		request->duration_ns = VENDOR_DURATION_NS;
+	if (parser->expects_text)
+		fputs("hbtrace: warning: --backend debugfs still gives a binary trace.dat, which "
+		      "hbtrace reads under any name; for text, run 'trace-cmd report' on it\n",
+		      stderr);
+	return CLI_GO_ON;
+}
+
+int cli_record_parse(int argc, char **argv, struct cli_record_request *request)
+{
+	struct parser parser = { .argv = argv, .request = request, .record_time_ns = HB_UNKNOWN };
+
+	request->options.path = "trace.dat";
+	request->options.groups = HB_RECORD_SCHED | HB_RECORD_IRQ;
+	for (int option; (option = getopt_long(argc, argv, "+:o:d:h", long_options, NULL)) != -1;) {
+		int status = parse_option(&parser, option);
+
+		if (status != CLI_GO_ON)
+			return status;
+	}
+
+	int status = parse_command(argc, argv, request);
+	return status == CLI_GO_ON ? reconcile(&parser) : status;
+}
