@@ -134,6 +134,7 @@ void hb_profile_shift(struct hb_profile *profile, int64_t offset_ns)
 			shift(window, offset_ns);
 	}
 	shift(&profile->range, offset_ns);
+	profile->file_offset_ns += offset_ns;
 	if (profile->raw_offset_ns != HB_UNKNOWN)
 		profile->raw_offset_ns -= offset_ns;
 	if (profile->wall_offset_ns != HB_UNKNOWN)

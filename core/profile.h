@@ -118,6 +118,7 @@ struct hb_profile {
 	int64_t raw_offset_ns;	/* a time here, less this, is on CLOCK_MONOTONIC_RAW */
 	int64_t started_raw_ns; /* when the profiler started */
 	int64_t wall_offset_ns; /* a time here, plus this, is wall time */
+	int64_t file_offset_ns; /* a time here, plus this, is as the file has it; always known */
 
 	struct hb_names names;
 	HB_VEC(struct hb_device) devices;
