@@ -2,6 +2,8 @@
 #pragma once
 #include "core/names.h"
 
+#include <string.h>
+
 #define HB_COMM_SIZE 16
 
 enum hb_event_kind {
@@ -69,6 +71,13 @@ struct hb_event_task {
 	int32_t tid;
 	int32_t prio;
 };
+
+/* Whether a task is of those that wait for work in HB_LEFT_IDLE. */
+static inline bool hb_comm_is_kernel_worker(const char comm[HB_COMM_SIZE])
+{
+	return strncmp(comm, "kworker/", strlen("kworker/")) == 0 ||
+	       strncmp(comm, "rcu_", strlen("rcu_")) == 0;
+}
 
 struct hb_event {
 	int64_t time_ns;

@@ -70,8 +70,9 @@ struct hb_trace {
 	const char *clock;
 	struct hb_snapshot *snapshot; /* or NULL */
 	struct hb_event_source *source;
-	int nr_declared_cpus; /* 0 if the file does not say */
-	bool lost_its_start;  /* CPUs begin at different times */
+	int nr_declared_cpus;	  /* 0 if the file does not say */
+	int64_t nr_lost_by_stats; /* the kernel's own count, where the recorder saved it */
+	bool lost_its_start;	  /* CPUs begin at different times */
 
 	/* Filled as events are read. */
 	struct hb_names names;

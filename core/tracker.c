@@ -612,6 +612,7 @@ static int finish(struct tracker *tracker, struct hb_error *err)
 		HB_TRY(set_state(tracker, thread, trace->range.end_ns, HB_STATE_UNKNOWN,
 				 HB_UNKNOWN_CPU));
 	}
+	trace->nr_lost_events = hb_max(trace->nr_lost_events, trace->nr_lost_by_stats);
 	if (trace->snapshot)
 		count_recorded_loss(trace);
 	return hb_trace_complete_threads(trace);

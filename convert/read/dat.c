@@ -1,42 +1,43 @@
 #include "convert/read/dat.h"
-#include "convert/read/dat_header.h"
-#include "core/input.h"
+#include "convert/read/dat_pages.h"
+#include "convert/read/ftrace_echoes.h"
+#include "convert/read/ftrace_events.h"
+#include "core/file.h"
 #include "core/merge.h"
 #include "core/snapshot_trailer.h"
 
-#include <inttypes.h>
 #include <kbuffer.h>
 #include <unistd.h>
 
-/* The merge touches every CPU's buffer in turn, so together they should fit a cache. */
-#define ALL_BUFFERS_BYTES (1 << 20)
-#define MAX_BUFFER_BYTES (128 << 10)
-/* kbuffer reads a count of lost events, or a record's length, from just past a page's data. */
-#define BUFFER_SLACK_BYTES 16
 #define CACHE_LINE_BYTES 64
 
-struct cpu_stream {
+/* The records of one CPU in one buffer. */
+struct stream {
 	struct kbuffer *kbuffer;
-	const char *record; /* the next one, or NULL at the end */
-	char *buffer;
-	size_t nr_buffered;
-	size_t nr_used;
-	int64_t offset; /* in the file, of the next page to load */
-	int64_t end_offset;
-	bool is_cut;
+	char *record; /* the next one, or NULL at the end */
+	int32_t cpu;
+	uint32_t buffer;
 	bool has_loss; /* before the next record */
+	bool ends_in_loss;
 	int64_t nr_lost;
+	struct hb_dat_pages *pages;
 };
 
 struct dat_source {
 	struct hb_event_source source;
 	struct hb_trace *trace;
 	struct hb_dat_decoder *decoder;
-	struct hb_dat_header header;
-	int fd;
-	size_t buffer_bytes;
-	HB_VEC(struct cpu_stream) streams;
+	HB_VEC(struct stream) streams;
 	struct hb_merge merge;
+	bool converts_time;
+	struct hb_dat_file file;
+	struct hb_dat_header header;
+	HB_VEC(struct hb_dat_pages) pages;
+
+	/* For merging several buffers. */
+	const struct stream *last_stream;
+	struct hb_ftrace_echoes echoes;
+	int64_t hidden_until_ns[HB_MAX_CPUS];
 };
 
 bool hb_dat_recognise(const char *head)
@@ -44,103 +45,76 @@ bool hb_dat_recognise(const char *head)
 	return hb_starts_with(head, HB_DAT_MAGIC);
 }
 
-/* kbuffer trusts the lengths in a page: a wrong one makes it read outside, or loop for ever. */
-static bool page_is_sound(const struct hb_dat_header *header, const char *page)
-{
-	enum {
-		TYPE_LEN_BITS = 5,
-		MAX_INLINE_TYPE = 28,
-		COMMIT_BITS = 27,
-		WORD_BYTES = 4
-	};
-	const bool is_big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__;
-	const char *data = page + sizeof(uint64_t) + header->long_bytes;
-	uint32_t commit;
-	uint64_t time_ns;
-
-	memcpy(&time_ns, page, sizeof(time_ns));
-	memcpy(&commit, is_big_endian ? data - WORD_BYTES : page + sizeof(uint64_t), WORD_BYTES);
-
-	uint64_t size = commit & ((1u << COMMIT_BITS) - 1);
-	if (time_ns > HB_MAX_TIME_NS || size > header->page_bytes - (uint64_t)(data - page))
-		return false;
-
-	uint64_t at = 0;
-	while (at < size) {
-		uint32_t words[2];
-
-		memcpy(words, data + at, sizeof(words));
-		uint32_t type = is_big_endian ? words[0] >> (32 - TYPE_LEN_BITS)
-					      : words[0] & ((1u << TYPE_LEN_BITS) - 1);
-		if (type > 0 && type <= MAX_INLINE_TYPE)
-			at += WORD_BYTES + type * WORD_BYTES;
-		else if (type > KBUFFER_TYPE_PADDING)
-			at += sizeof(words);
-		else if (words[1] < WORD_BYTES || words[1] > header->page_bytes)
-			return false;
-		else
-			at += WORD_BYTES + (type ? words[1] : (words[1] + 3) & ~3u);
-		/* Padding may claim the rest of the page. */
-		if (at > size && type != KBUFFER_TYPE_PADDING)
-			return false;
-	}
-	return true;
-}
-
-static int refill(struct dat_source *dat, struct cpu_stream *stream, struct hb_error *err)
-{
-	size_t wanted =
-		(size_t)hb_min(stream->end_offset - stream->offset, (int64_t)dat->buffer_bytes);
-	int64_t got = hb_read_at(dat->fd, stream->buffer, wanted, stream->offset);
-
-	if (got != (int64_t)wanted)
-		return hb_fail(err, EIO, "%s: cannot read byte %" PRId64 ": %s", dat->trace->path,
-			       stream->offset, got < 0 ? strerror((int)-got) : "the file shrank");
-	stream->nr_buffered = wanted;
-	stream->nr_used = 0;
-	return 0;
-}
-
 /* Moves to the first record of the next page that has one. */
-static int load_page(struct dat_source *dat, struct cpu_stream *stream, unsigned long long *time_ns,
+static int load_page(struct dat_source *dat, struct stream *stream, unsigned long long *stamp,
 		     struct hb_error *err)
 {
-	while (!stream->record && stream->offset < stream->end_offset) {
-		if (stream->nr_used == stream->nr_buffered)
-			HB_TRY(refill(dat, stream, err));
+	while (!stream->record) {
+		char *page;
+		int status = hb_dat_pages_next(stream->pages, &dat->file, &page, err);
 
-		char *page = stream->buffer + stream->nr_used;
-		if (page_is_sound(&dat->header, page)) {
-			kbuffer_load_subbuffer(stream->kbuffer, page);
-			/* -1 when the page had no room for the count */
-			int nr_missed = kbuffer_missed_events(stream->kbuffer);
-			stream->has_loss |= nr_missed != 0;
-			stream->nr_lost += hb_max(nr_missed, 0);
-			stream->record = kbuffer_read_event(stream->kbuffer, time_ns);
-		} else {
-			hb_trace_note_damage(dat->trace, "byte", stream->offset);
-			stream->has_loss = true;
+		HB_TRY(status);
+		if (status == HB_DAT_NO_MORE_PAGES) {
+			stream->has_loss |= stream->ends_in_loss;
+			break;
 		}
-		stream->nr_used += dat->header.page_bytes;
-		stream->offset += dat->header.page_bytes;
-	}
-	if (!stream->record && stream->is_cut) {
-		hb_trace_note_damage(dat->trace, "byte", stream->offset);
-		stream->has_loss = true;
+		if (status == HB_DAT_DAMAGED_PAGES) {
+			hb_trace_note_damage(dat->trace, "byte", stream->pages->place);
+			stream->has_loss = true;
+			continue;
+		}
+		kbuffer_load_subbuffer(stream->kbuffer, page);
+		/* -1 when the page had no room for the count */
+		int nr_missed = kbuffer_missed_events(stream->kbuffer);
+		stream->has_loss |= nr_missed != 0;
+		stream->nr_lost += hb_max(nr_missed, 0);
+		stream->record = kbuffer_read_event(stream->kbuffer, stamp);
 	}
 	return 0;
+}
+
+static int64_t convert_time(const struct hb_dat_header *header, uint64_t stamp)
+{
+	uint64_t time_ns = stamp;
+
+	if (header->tsc_multiplier)
+		time_ns = ((stamp & UINT32_MAX) * header->tsc_multiplier >> header->tsc_shift) +
+			  ((stamp >> 32) * header->tsc_multiplier << (32 - header->tsc_shift));
+	if (time_ns > HB_MAX_TIME_NS)
+		return HB_MAX_TIME_NS;
+	return hb_max(0, hb_min((int64_t)time_ns + header->offset_ns, HB_MAX_TIME_NS));
+}
+
+static inline int64_t next_time(const struct dat_source *dat, const struct stream *stream,
+				unsigned long long stamp)
+{
+	if (!stream->record)
+		return HB_MERGE_ENDED;
+	if (dat->converts_time || stamp > HB_MAX_TIME_NS)
+		return convert_time(&dat->header, stamp);
+	return (int64_t)stamp;
 }
 
 /* A loss goes first, so that the gap opens where it begins. */
-static inline void queue_next(struct dat_source *dat, size_t cpu, unsigned long long time_ns)
+static inline void queue_next(struct dat_source *dat, size_t index, unsigned long long stamp)
 {
-	const struct cpu_stream *stream = &dat->streams.items[cpu];
-	int64_t next_ns = time_ns > HB_MAX_TIME_NS ? HB_MAX_TIME_NS : (int64_t)time_ns;
+	const struct stream *stream = &dat->streams.items[index];
 
-	hb_merge_set(&dat->merge, cpu,
-		     stream->has_loss ? -1
-		     : stream->record ? next_ns
-				      : HB_MERGE_ENDED);
+	hb_merge_set(&dat->merge, index, stream->has_loss ? -1 : next_time(dat, stream, stamp));
+}
+
+static void give_loss(struct dat_source *dat, size_t index, struct hb_event *event)
+{
+	struct stream *stream = &dat->streams.items[index];
+	unsigned long long stamp = kbuffer_timestamp(stream->kbuffer);
+
+	event->kind = HB_EVENT_LOSS;
+	event->nr_lost = stream->nr_lost;
+	stream->has_loss = false;
+	stream->nr_lost = 0;
+	dat->hidden_until_ns[stream->cpu] =
+		hb_max(dat->hidden_until_ns[stream->cpu], next_time(dat, stream, stamp));
+	queue_next(dat, index, stamp);
 }
 
 static int next_event(struct hb_event_source *source, struct hb_event *event, struct hb_error *err)
@@ -150,78 +124,131 @@ static int next_event(struct hb_event_source *source, struct hb_event *event, st
 
 	while (status == 0 && hb_merge_first(&dat->merge).time_ns != HB_MERGE_ENDED) {
 		struct hb_merge_entry first = hb_merge_first(&dat->merge);
-		struct cpu_stream *stream = &dat->streams.items[first.stream];
-		unsigned long long next_ns = 0;
+		struct stream *stream = &dat->streams.items[first.stream];
+		unsigned long long stamp = 0;
 
-		event->cpu = (int32_t)first.stream;
+		dat->last_stream = stream;
+		event->cpu = stream->cpu;
 		event->time_ns = first.time_ns;
 		if (stream->has_loss) {
-			event->kind = HB_EVENT_LOSS;
-			event->nr_lost = stream->nr_lost;
-			stream->has_loss = false;
-			stream->nr_lost = 0;
-			queue_next(dat, first.stream, kbuffer_timestamp(stream->kbuffer));
+			give_loss(dat, first.stream, event);
 			return 1;
 		}
 
 		status = hb_dat_decode(dat->decoder, stream->record,
 				       (uint32_t)kbuffer_event_size(stream->kbuffer), event);
 		if (status == 0)
-			hb_trace_note_damage(dat->trace, "byte",
-					     stream->offset - dat->header.page_bytes);
-		stream->record = kbuffer_next_event(stream->kbuffer, &next_ns);
+			hb_trace_note_damage(dat->trace, "byte", stream->pages->place);
+		stream->record = kbuffer_next_event(stream->kbuffer, &stamp);
 		if (!stream->record)
-			HB_TRY(load_page(dat, stream, &next_ns, err));
+			HB_TRY(load_page(dat, stream, &stamp, err));
 		else /* Hundreds of interleaved streams defeat the hardware's prefetcher. */
 			__builtin_prefetch(stream->record + CACHE_LINE_BYTES);
-		queue_next(dat, first.stream, next_ns);
+		queue_next(dat, first.stream, stamp);
 	}
 	return status;
 }
 
-static int start_stream(struct dat_source *dat, size_t cpu, struct hb_error *err)
+static int next_event_of_many_buffers(struct hb_event_source *source, struct hb_event *event,
+				      struct hb_error *err)
+{
+	struct dat_source *dat = (struct dat_source *)source;
+	int status;
+
+	do {
+		memset(event, 0, sizeof(*event));
+		status = next_event(source, event, err);
+		if (status <= 0 || event->kind == HB_EVENT_LOSS)
+			return status;
+		status = hb_ftrace_is_echo(&dat->echoes, dat->last_stream->buffer, event);
+	} while (status > 0);
+
+	/* One buffer's events must not close a gap in another's. */
+	if (event->time_ns < dat->hidden_until_ns[event->cpu])
+		event->kind = HB_EVENT_ASIDE;
+	return status < 0 ? status : 1;
+}
+
+static bool is_on_clock(const struct hb_dat_buffer *buffer, const char *clock)
+{
+	return buffer->clock && clock ? strcmp(buffer->clock, clock) == 0 : buffer->clock == clock;
+}
+
+/* Only buffers on one clock can be merged: that of profiles, or else that with the most data. */
+static int choose_clock(struct dat_source *dat, struct hb_warnings *warnings, struct hb_error *err)
+{
+	struct hb_dat_header *header = &dat->header;
+	struct hb_trace *trace = dat->trace;
+	uint64_t most_bytes = 0;
+	size_t nr_merged = 0;
+
+	HB_EACH(buffer, &header->buffers) {
+		if (buffer->bytes > most_bytes ||
+		    (buffer->bytes && is_on_clock(buffer, HB_FTRACE_PROFILE_CLOCK))) {
+			trace->clock = buffer->clock;
+			most_bytes = is_on_clock(buffer, HB_FTRACE_PROFILE_CLOCK) ? UINT64_MAX
+										  : buffer->bytes;
+		}
+	}
+	HB_EACH(buffer, &header->buffers) {
+		if (buffer->bytes && is_on_clock(buffer, trace->clock))
+			nr_merged++;
+		else if (buffer->bytes)
+			hb_warn(warnings,
+				"%s: the buffer '%s' is on another clock than the rest, and was "
+				"left "
+				"out; give each instance the same -C",
+				trace->path, *buffer->name ? buffer->name : "top level");
+	}
+	if (nr_merged > 1)
+		dat->source.next = next_event_of_many_buffers;
+
+	if (trace->clock && hb_ftrace_clock_is_counter(trace->clock) && !header->tsc_multiplier)
+		return hb_fail(err, ENOTSUP,
+			       "%s: was recorded on the clock '%s', which does not count "
+			       "nanoseconds; record with 'hbtrace record', or with -C mono_raw",
+			       trace->path, trace->clock);
+	/* Wall time would only take a trace off the clock that it shares with profiles. */
+	if (!trace->clock || strcmp(trace->clock, HB_FTRACE_PROFILE_CLOCK) != 0)
+		header->offset_ns =
+			hb_min(header->offset_ns + header->date_offset_ns, HB_MAX_TIME_NS);
+	dat->converts_time = header->tsc_multiplier || header->offset_ns;
+	return 0;
+}
+
+static int start_stream(struct dat_source *dat, size_t index, struct hb_error *err)
 {
 	const struct hb_dat_header *header = &dat->header;
-	struct hb_dat_extent extent = header->cpus.items[cpu];
-	struct cpu_stream *stream = &dat->streams.items[cpu];
-	uint64_t file_bytes = (uint64_t)header->file_bytes;
-	unsigned long long time_ns = 0;
+	const struct hb_dat_extent *extent = &header->extents.items[index];
+	struct stream *stream = &dat->streams.items[index];
+	unsigned long long stamp = 0;
 
-	if (extent.bytes == 0)
+	if (!is_on_clock(&header->buffers.items[extent->buffer], dat->trace->clock))
 		return 0;
-	stream->offset = (int64_t)(extent.offset < file_bytes ? extent.offset : file_bytes);
-
-	uint64_t present = file_bytes - (uint64_t)stream->offset;
-	present = present < extent.bytes ? present : extent.bytes;
-	present -= present % header->page_bytes;
-	stream->end_offset = stream->offset + (int64_t)present;
-	stream->is_cut = present < extent.bytes;
-
-	stream->buffer = calloc(1, hb_min((int64_t)dat->buffer_bytes, (int64_t)present) +
-					   BUFFER_SLACK_BYTES);
+	stream->cpu = extent->cpu;
+	stream->buffer = extent->buffer;
+	stream->ends_in_loss = hb_cpuset_has(&header->overflowed_cpus, extent->cpu);
+	stream->pages = &dat->pages.items[index];
+	hb_dat_pages_start(stream->pages, &dat->file, header, extent);
 	stream->kbuffer =
 		kbuffer_alloc(header->long_bytes == 8 ? KBUFFER_LSIZE_8 : KBUFFER_LSIZE_4,
-			      __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? KBUFFER_ENDIAN_BIG
-								     : KBUFFER_ENDIAN_LITTLE);
-	if (!stream->buffer || !stream->kbuffer)
+			      dat->file.is_big_endian ? KBUFFER_ENDIAN_BIG : KBUFFER_ENDIAN_LITTLE);
+	if (!stream->kbuffer)
 		return -ENOMEM;
-	HB_TRY(load_page(dat, stream, &time_ns, err));
-	queue_next(dat, cpu, time_ns);
+	HB_TRY(load_page(dat, stream, &stamp, err));
+	queue_next(dat, index, stamp);
 	return 0;
 }
 
 static int start_streams(struct dat_source *dat, struct hb_error *err)
 {
-	size_t nr_cpus = dat->header.cpus.nr;
-	int64_t share_bytes =
-		hb_min(ALL_BUFFERS_BYTES / hb_max((int64_t)nr_cpus, 1), MAX_BUFFER_BYTES);
+	size_t nr_streams = dat->header.extents.nr;
 
-	dat->buffer_bytes =
-		(size_t)hb_max(share_bytes / dat->header.page_bytes, 1) * dat->header.page_bytes;
-	HB_TRY(HB_EXTEND(&dat->streams, nr_cpus));
-	HB_TRY(hb_merge_start(&dat->merge, nr_cpus));
-	for (size_t cpu = 0; cpu < nr_cpus; cpu++)
-		HB_TRY(start_stream(dat, cpu, err));
+	HB_TRY(HB_EXTEND(&dat->streams, nr_streams));
+	HB_TRY(HB_EXTEND(&dat->pages, nr_streams));
+	HB_TRY(hb_merge_start(&dat->merge, nr_streams));
+	for (size_t i = 0; i < nr_streams; i++)
+		HB_TRY(start_stream(dat, i, err));
 	return 0;
 }
 
@@ -230,16 +257,20 @@ static void free_source(struct hb_event_source *source)
 	struct dat_source *dat = (struct dat_source *)source;
 
 	HB_EACH(stream, &dat->streams) {
-		free(stream->buffer);
 		if (stream->kbuffer)
 			kbuffer_free(stream->kbuffer);
 	}
+	HB_EACH(pages, &dat->pages)
+		hb_dat_pages_free(pages);
 	free(dat->streams.items);
+	free(dat->pages.items);
 	hb_merge_free(&dat->merge);
-	free(dat->header.cpus.items);
+	hb_ftrace_echoes_free(&dat->echoes);
+	hb_dat_header_free(&dat->header);
 	hb_dat_decoder_free(dat->decoder);
-	if (dat->fd >= 0)
-		close(dat->fd);
+	hb_dat_codec_free(&dat->file.codec);
+	if (dat->file.fd >= 0)
+		close(dat->file.fd);
 	free(dat);
 }
 
@@ -251,17 +282,25 @@ int hb_dat_open(struct hb_trace *trace, struct hb_warnings *warnings, struct hb_
 		return -ENOMEM;
 	dat->source = (struct hb_event_source){ next_event, free_source };
 	dat->trace = trace;
+	dat->file = (struct hb_dat_file){ .path = trace->path, .fd = -1 };
 	trace->source = &dat->source;
-	HB_TRY(hb_file_open_unpacked(trace->path, &dat->fd, err));
+	HB_TRY(hb_file_open_unpacked(trace->path, &dat->file.fd, err));
 	dat->decoder = hb_dat_decoder_new(trace);
 	if (!dat->decoder)
 		return -ENOMEM;
-	HB_TRY(hb_dat_read_header(dat->fd, trace, dat->decoder, &dat->header, err));
+	HB_TRY(hb_dat_read_header(&dat->file, trace, dat->decoder, &dat->header, err));
+	HB_TRY(choose_clock(dat, warnings, err));
 
 	int status = hb_snapshot_read_trailer(trace->path, &trace->snapshot, err);
 	if (status == -EBADMSG || status == -ENODATA)
 		hb_warn(warnings, "%s; going on without the host snapshot", err->message);
 	else
 		HB_TRY(status);
+	/* Our recorder saves the formats of just the events that it enabled. */
+	if (trace->snapshot) {
+		trace->has_memory_events = hb_dat_decoder_knows(dat->decoder, HB_EVENT_STALL_BEGIN);
+		trace->has_futex_events = trace->snapshot->has_futexes;
+		trace->has_stacks = trace->snapshot->has_stacks;
+	}
 	return start_streams(dat, err);
 }

@@ -1,4 +1,5 @@
 #include "convert/read/dat_decoder.h"
+#include "convert/read/dat_symbols.h"
 #include "convert/read/ftrace_events.h"
 
 #include <event-parse.h>
@@ -27,13 +28,14 @@ enum role {
 	PREV_STATE,
 	FROM_CPU,
 	TO_CPU,
-	NUMBER, /* an interrupt's, clone flags, or a work function's address */
+	NUMBER, /* an interrupt's, clone flags, a work function, a futex's op or a stack's depth */
 	NAME,
+	SUCCESS,
 	NR_ROLES,
 };
 
 /* The first of a role's names that the event has is taken. */
-static const char *const field_names[NR_ROLES][5] = {
+static const char *const field_names[NR_ROLES][7] = {
 	[TID] = { "next_pid", "child_pid", "pid" },
 	[COMM] = { "next_comm", "child_comm", "newcomm", "comm" },
 	[PRIO] = { "next_prio", "prio" },
@@ -43,8 +45,9 @@ static const char *const field_names[NR_ROLES][5] = {
 	[PREV_STATE] = { "prev_state" },
 	[FROM_CPU] = { "orig_cpu" },
 	[TO_CPU] = { "target_cpu", "dest_cpu" },
-	[NUMBER] = { "irq", "vec", "vector", "clone_flags", "function" },
+	[NUMBER] = { "irq", "vec", "vector", "clone_flags", "function", "op", "size" },
 	[NAME] = { "name" },
+	[SUCCESS] = { "success" },
 };
 
 struct field {
@@ -58,24 +61,27 @@ struct layout {
 	struct hb_ftrace_meaning meaning;
 	uint32_t min_size;
 	struct field fields[NR_ROLES];
+	uint16_t frames_offset;
+	hb_name stall;
 };
 
-struct symbol {
-	uint64_t address;
-	const char *name; /* ends at a blank */
+/* What a record's common_type stands for. */
+struct type {
+	hb_name name;
+	uint32_t index; /* in the trace's event types, once one has occurred */
+	bool has_index;
+	uint8_t layout; /* 0 for an event of no use to us */
 };
 
 struct hb_dat_decoder {
 	struct hb_trace *trace;
 	struct tep_handle *tep;
-	uint8_t layout_by_type[UINT16_MAX + 1]; /* layout 0 is for events of no use to us */
+	bool is_swapped;
+	uint16_t long_bytes;
 	HB_VEC(struct layout) layouts;
-	hb_name name_by_type[UINT16_MAX + 1];
-	uint32_t index_by_type[UINT16_MAX + 1]; /* in the trace's event types, plus 1 */
 	uint32_t state_of_bit[MAX_STATE_BITS];
-	char *kallsyms;
-	HB_VEC(struct symbol) symbols;
-	struct hb_map name_by_address;
+	struct hb_dat_symbols symbols;
+	struct type types[UINT16_MAX + 1];
 };
 
 struct hb_dat_decoder *hb_dat_decoder_new(struct hb_trace *trace)
@@ -100,9 +106,7 @@ void hb_dat_decoder_free(struct hb_dat_decoder *decoder)
 	if (decoder->tep)
 		tep_free(decoder->tep);
 	free(decoder->layouts.items);
-	free(decoder->kallsyms);
-	free(decoder->symbols.items);
-	hb_map_free(&decoder->name_by_address);
+	hb_dat_symbols_free(&decoder->symbols);
 	free(decoder);
 }
 
@@ -132,6 +136,11 @@ static void read_state_bits(struct hb_dat_decoder *decoder, const char *print_fo
 	}
 }
 
+static bool is_text(enum role role)
+{
+	return role == COMM || role == PREV_COMM || role == NAME;
+}
+
 static bool find_fields(struct tep_event *event, struct layout *layout)
 {
 	for (int role = 0; role < NR_ROLES; role++) {
@@ -144,10 +153,9 @@ static bool find_fields(struct tep_event *event, struct layout *layout)
 			continue;
 
 		bool is_dynamic = found->flags & TEP_FIELD_IS_DYNAMIC;
-		bool is_text = role == COMM || role == PREV_COMM || role == NAME;
 		if (found->offset < 0 || found->offset > UINT16_MAX || found->size <= 0 ||
 		    found->size > UINT8_MAX ||
-		    ((is_dynamic || !is_text) && found->size != 4 && found->size != 8))
+		    ((is_dynamic || !is_text(role)) && found->size != 4 && found->size != 8))
 			return false;
 		layout->fields[role] = (struct field){
 			.offset = (uint16_t)found->offset,
@@ -158,6 +166,16 @@ static bool find_fields(struct tep_event *event, struct layout *layout)
 		layout->min_size = (uint32_t)hb_max(layout->min_size, found->offset + found->size);
 	}
 	return true;
+}
+
+static void find_frames(struct tep_event *event, struct layout *layout)
+{
+	const struct tep_format_field *frames = tep_find_field(event, "caller");
+
+	if (frames && frames->offset > 0 && frames->offset <= UINT16_MAX)
+		layout->frames_offset = (uint16_t)frames->offset;
+	else
+		layout->meaning.kind = HB_EVENT_ASIDE;
 }
 
 static bool has_needed_fields(const struct layout *layout)
@@ -171,7 +189,14 @@ static bool has_needed_fields(const struct layout *layout)
 	case HB_EVENT_INTERRUPT_EXIT:
 		return fields[NUMBER].size || layout->meaning.interrupt_kind == HB_INTERRUPT_VECTOR;
 	case HB_EVENT_WORK:
+	case HB_EVENT_FUTEX_WAIT:
 		return fields[NUMBER].size;
+	case HB_EVENT_STACK:
+	case HB_EVENT_FUTEX_EXIT:
+	case HB_EVENT_STALL_BEGIN:
+	case HB_EVENT_STALL_END:
+	case HB_EVENT_ASIDE:
+		return true;
 	default:
 		return fields[TID].size;
 	}
@@ -194,7 +219,7 @@ int hb_dat_decoder_add_format(struct hb_dat_decoder *decoder, const char *format
 	if (id)
 		HB_TRY(hb_names_intern(
 			&decoder->trace->names, name, strcspn(name, "\n"),
-			&decoder->name_by_type[(uint16_t)strtoul(id + strlen("\nID:"), NULL, 10)]));
+			&decoder->types[(uint16_t)strtoul(id + strlen("\nID:"), NULL, 10)].name));
 	if (layout.meaning.kind == HB_EVENT_OTHER)
 		return 0;
 
@@ -216,51 +241,62 @@ int hb_dat_decoder_add_format(struct hb_dat_decoder *decoder, const char *format
 
 	if (layout.meaning.kind == HB_EVENT_SWITCH)
 		read_state_bits(decoder, print_format);
-	decoder->layout_by_type[event->id] = (uint8_t)decoder->layouts.nr;
+	if (layout.meaning.kind == HB_EVENT_STACK)
+		find_frames(event, &layout);
+	if (layout.meaning.stall)
+		HB_TRY(hb_names_intern(&decoder->trace->names, layout.meaning.stall,
+				       strlen(layout.meaning.stall), &layout.stall));
+	decoder->types[event->id].layout = (uint8_t)decoder->layouts.nr;
 	return HB_PUSH(&decoder->layouts, layout);
 }
 
-static int compare_symbols(const void *left, const void *right)
+void hb_dat_decoder_set_machine(struct hb_dat_decoder *decoder, uint32_t long_bytes,
+				bool is_swapped)
 {
-	uint64_t a = ((const struct symbol *)left)->address;
-	uint64_t b = ((const struct symbol *)right)->address;
-
-	return (a > b) - (a < b);
+	decoder->long_bytes = (uint16_t)long_bytes;
+	decoder->is_swapped = is_swapped;
 }
 
-int hb_dat_decoder_adopt_symbols(struct hb_dat_decoder *decoder, char *kallsyms)
+void hb_dat_decoder_adopt_symbols(struct hb_dat_decoder *decoder, char *kallsyms)
 {
-	decoder->kallsyms = kallsyms;
-	/* "ffffffff8110a2b0 t vmstat_update" */
-	for (char *line, *rest = kallsyms; (line = strsep(&rest, "\n"));) {
-		char *end;
-		uint64_t address = strtoull(line, &end, 16);
+	decoder->symbols.kallsyms = kallsyms;
+}
 
-		if (address && end[0] == ' ' && end[1] && end[2] == ' ')
-			HB_TRY(HB_PUSH(&decoder->symbols, (struct symbol){ address, end + 3 }));
+bool hb_dat_decoder_knows(const struct hb_dat_decoder *decoder, enum hb_event_kind kind)
+{
+	HB_EACH(layout, &decoder->layouts) {
+		if (layout->meaning.kind == kind)
+			return true;
 	}
-	HB_SORT(&decoder->symbols, compare_symbols);
-	return 0;
+	return false;
 }
 
-/* A work item points at the very start of its function. */
-static int name_function(struct hb_dat_decoder *decoder, uint64_t address, hb_name *out)
+static void reverse(char *bytes, size_t size)
 {
-	const struct symbol wanted = { .address = address };
+	for (size_t low = 0, high = size; low + 1 < high; low++) {
+		char kept = bytes[--high];
 
-	*out = hb_map_get(&decoder->name_by_address, address);
-	if (*out != HB_NONE)
-		return 0;
+		bytes[high] = bytes[low];
+		bytes[low] = kept;
+	}
+}
 
-	const struct symbol *symbol =
-		decoder->symbols.nr ? bsearch(&wanted, decoder->symbols.items, decoder->symbols.nr,
-					      sizeof(wanted), compare_symbols)
-				    : NULL;
-	*out = HB_NO_NAME;
-	if (symbol)
-		HB_TRY(hb_names_intern(&decoder->trace->names, symbol->name,
-				       strcspn(symbol->name, " \t"), out));
-	return hb_map_put(&decoder->name_by_address, address, *out);
+/* Turns the numbers that we read into this machine's byte order, but for a stack's frames. */
+static void swap_record(const struct hb_dat_decoder *decoder, char *record, uint32_t size)
+{
+	struct common_fields common;
+
+	reverse(record + offsetof(struct common_fields, type), sizeof(common.type));
+	reverse(record + offsetof(struct common_fields, pid), sizeof(common.pid));
+	memcpy(&common, record, sizeof(common));
+
+	const struct layout *layout = &decoder->layouts.items[decoder->types[common.type].layout];
+	for (int role = 0; role < NR_ROLES && size >= layout->min_size; role++) {
+		struct field field = layout->fields[role];
+
+		if (field.is_dynamic || !is_text(role))
+			reverse(record + field.offset, field.size);
+	}
 }
 
 static inline uint64_t read_number(const char *record, struct field field)
@@ -314,32 +350,52 @@ static inline uint32_t translate_state(const struct hb_dat_decoder *decoder, uin
 	return state;
 }
 
-static int add_type(struct hb_dat_decoder *decoder, uint16_t type)
+static int add_type(struct hb_trace *trace, struct type *type)
 {
-	hb_name name = decoder->name_by_type[type];
-	const char *text = name ? hb_names_text(&decoder->trace->names, name) : "unknown";
+	const char *name = type->name ? hb_names_text(&trace->names, type->name) : "unknown";
 
-	HB_TRY(hb_trace_event_type(decoder->trace, hb_str_of(text), &decoder->index_by_type[type]));
-	decoder->index_by_type[type]++;
-	return 0;
+	type->has_index = true;
+	return hb_trace_event_type(trace, hb_str_of(name), &type->index);
 }
 
-int hb_dat_decode(struct hb_dat_decoder *decoder, const char *record, uint32_t size,
+/* The format declares 8 frames, or none, however many the record holds. */
+static int read_stack(struct hb_dat_decoder *decoder, const struct layout *layout, char *record,
+		      uint32_t size, struct hb_wait_site *site)
+{
+	const struct field frame = { .size = decoder->long_bytes };
+	uint64_t depth =
+		layout->fields[NUMBER].size ? read_number(record, layout->fields[NUMBER]) : 0;
+
+	*site = (struct hb_wait_site){ 0 };
+	for (uint32_t at = layout->frames_offset; depth > 0 && at + frame.size <= size; depth--) {
+		if (decoder->is_swapped)
+			reverse(record + at, frame.size);
+		HB_TRY(hb_dat_add_frame(&decoder->symbols, &decoder->trace->names,
+					read_number(record + at, frame), site));
+		at += frame.size;
+	}
+	return 1;
+}
+
+int hb_dat_decode(struct hb_dat_decoder *decoder, char *record, uint32_t size,
 		  struct hb_event *event)
 {
 	struct common_fields common;
 
 	if (size < sizeof(common))
 		return 0;
+	if (decoder->is_swapped)
+		swap_record(decoder, record, size);
 	memcpy(&common, record, sizeof(common));
 
-	const struct layout *layout = &decoder->layouts.items[decoder->layout_by_type[common.type]];
+	struct type *type = &decoder->types[common.type];
+	const struct layout *layout = &decoder->layouts.items[type->layout];
 	const struct field *fields = layout->fields;
 	if (size < layout->min_size || common.pid < 0)
 		return 0;
-	if (!decoder->index_by_type[common.type])
-		HB_TRY(add_type(decoder, common.type));
-	event->type = decoder->index_by_type[common.type] - 1;
+	if (!type->has_index)
+		HB_TRY(add_type(decoder->trace, type));
+	event->type = type->index;
 	event->kind = layout->meaning.kind;
 	event->tid = common.pid;
 	event->context = common.flags & (FLAG_HARDIRQ | FLAG_NMI) ? HB_CONTEXT_HARDIRQ
@@ -352,6 +408,7 @@ int hb_dat_decode(struct hb_dat_decoder *decoder, const char *record, uint32_t s
 			translate_state(decoder, read_number(record, fields[PREV_STATE]));
 		if (!read_task(record, size, &fields[PREV_TID], &event->prev))
 			return 0;
+		hb_ftrace_settle_state(event);
 		break;
 	case HB_EVENT_WAKING:
 	case HB_EVENT_WAKEUP:
@@ -360,6 +417,8 @@ int hb_dat_decode(struct hb_dat_decoder *decoder, const char *record, uint32_t s
 		event->from_cpu = (int32_t)read_number(record, fields[FROM_CPU]);
 		event->to_cpu =
 			fields[TO_CPU].size ? (int32_t)read_number(record, fields[TO_CPU]) : -1;
+		if (fields[SUCCESS].size && !read_number(record, fields[SUCCESS]))
+			event->kind = HB_EVENT_OTHER;
 		break;
 	case HB_EVENT_BIRTH:
 		event->born_as = !fields[NUMBER].size ? HB_BORN_UNKNOWN
@@ -378,9 +437,19 @@ int hb_dat_decode(struct hb_dat_decoder *decoder, const char *record, uint32_t s
 					  &event->interrupt));
 		return 1;
 	case HB_EVENT_WORK:
-		HB_TRY(name_function(decoder, read_number(record, fields[NUMBER]),
-				     &event->work_function));
+		HB_TRY(hb_dat_name_function(&decoder->symbols, &decoder->trace->names,
+					    read_number(record, fields[NUMBER]),
+					    &event->work_function));
 		return 1;
+	case HB_EVENT_STALL_BEGIN:
+		event->stall = layout->stall;
+		return 1;
+	case HB_EVENT_FUTEX_WAIT:
+		if (!hb_ftrace_futex_waits(read_number(record, fields[NUMBER])))
+			event->kind = HB_EVENT_FUTEX_OTHER;
+		return 1;
+	case HB_EVENT_STACK:
+		return read_stack(decoder, layout, record, size, &event->site);
 	default:
 		return 1;
 	}

@@ -11,9 +11,19 @@ void hb_dat_decoder_free(struct hb_dat_decoder *decoder);
 /* Takes the text of an event's format file. Returns -EBADMSG if we need it and cannot use it. */
 int hb_dat_decoder_add_format(struct hb_dat_decoder *decoder, const char *format);
 
-/* Takes the text of kallsyms, which names work functions, and frees it with the decoder. */
-int hb_dat_decoder_adopt_symbols(struct hb_dat_decoder *decoder, char *kallsyms);
+/* Gives the size of the recorded kernel's long, and whether its byte order is not ours. */
+void hb_dat_decoder_set_machine(struct hb_dat_decoder *decoder, uint32_t long_bytes,
+				bool is_swapped);
 
-/* Sets all of @event but its time and CPU. Returns 1, 0 for a damaged record, or -ENOMEM. */
-int hb_dat_decode(struct hb_dat_decoder *decoder, const char *record, uint32_t size,
+/* Whether the format of an event of @kind was added. */
+bool hb_dat_decoder_knows(const struct hb_dat_decoder *decoder, enum hb_event_kind kind);
+
+/* Takes the text of kallsyms, once, and frees it with the decoder. */
+void hb_dat_decoder_adopt_symbols(struct hb_dat_decoder *decoder, char *kallsyms);
+
+/*
+ * Sets all of @event but its time and CPU, and may change @record. Returns 1, 0 for a damaged
+ * record, or -ENOMEM.
+ */
+int hb_dat_decode(struct hb_dat_decoder *decoder, char *record, uint32_t size,
 		  struct hb_event *event);

@@ -1,169 +1,102 @@
 #include "convert/read/dat_header.h"
-#include "core/input.h"
+#include "convert/read/dat_options.h"
+#include "convert/read/ftrace_echoes.h"
 
-#include <inttypes.h>
 #include <sys/stat.h>
 
 #define MIN_PAGE_BYTES 256
 #define MAX_PAGE_BYTES (8 << 20)
 #define SECTION_TAG_BYTES 10
-
-enum option {
-	OPTION_DONE = 0,
-	OPTION_INSTANCE = 3,
-	OPTION_CLOCK = 4,
-};
+#define MAX_NAME_BYTES 256
+/* trace-cmd writes three; a longer chain is a loop. */
+#define MAX_OPTION_SECTIONS 1024
 
 struct parser {
-	int fd;
-	int64_t offset;
 	struct hb_trace *trace;
 	struct hb_dat_decoder *decoder;
 	struct hb_dat_header *header;
-	struct hb_error *err;
-	bool names_clock;
-	bool has_instance;
+	bool names_clocks;				  /* version 6: after each table of CPUs */
+	uint64_t instance_offsets[HB_FTRACE_MAX_BUFFERS]; /* version 6, by buffer */
+	uint64_t section_offsets[HB_DAT_NR_OPTIONS];	  /* version 7 */
 };
 
-static int reject(const struct parser *parser, const char *problem)
+static int take_page_size(struct hb_dat_cursor *at, uint32_t *out)
 {
-	return hb_fail(parser->err, EBADMSG,
-		       "%s: byte %" PRId64 ": %s; the trace.dat header is cut or damaged, so copy "
-		       "the file again or record anew",
-		       parser->trace->path, parser->offset, problem);
-}
+	uint64_t bytes;
 
-static int check_room(const struct parser *parser, uint64_t size)
-{
-	if (size > (uint64_t)(parser->header->file_bytes - parser->offset))
-		return reject(parser, "a section runs past the end of the file");
+	HB_TRY(hb_dat_take_number(at, sizeof(uint32_t), &bytes));
+	if (bytes < MIN_PAGE_BYTES || bytes > MAX_PAGE_BYTES)
+		return hb_dat_reject(at, "the page size is impossible");
+	*out = (uint32_t)bytes;
 	return 0;
 }
 
-static int take(struct parser *parser, void *out, size_t size)
+static int skip_part(struct hb_dat_cursor *at, size_t width)
 {
-	HB_TRY(check_room(parser, size));
+	struct hb_dat_cursor part;
 
-	int64_t got = hb_read_at(parser->fd, out, size, parser->offset);
-	if (got != (int64_t)size)
-		return reject(parser, got < 0 ? strerror((int)-got) : "the file shrank");
-	parser->offset += got;
-	return 0;
-}
-
-static int take_string(struct parser *parser, char *out, size_t size)
-{
-	for (size_t i = 0; i < size; i++) {
-		HB_TRY(take(parser, &out[i], 1));
-		if (out[i] == '\0')
-			return 0;
-	}
-	return reject(parser, "a name has no end");
-}
-
-/* Reads a length of @width bytes and that much text, which the caller frees. @out may be NULL. */
-static int take_block(struct parser *parser, size_t width, char **out)
-{
-	uint32_t narrow = 0;
-	uint64_t size = 0;
-
-	HB_TRY(take(parser, width == sizeof(narrow) ? (void *)&narrow : &size, width));
-	size += narrow;
-	HB_TRY(check_room(parser, size));
-	if (!out) {
-		parser->offset += (int64_t)size;
-		return 0;
-	}
-
-	char *text = calloc(size + 1, 1);
-	int status = text ? take(parser, text, size) : -ENOMEM;
-	if (status < 0)
-		free(text);
-	else
-		*out = text;
-	return status;
-}
-
-static int read_preamble(struct parser *parser)
-{
-	const char *path = parser->trace->path;
-	struct hb_dat_header *header = parser->header;
-	char magic_and_version[32];
-	uint8_t endian_and_long[2];
-
-	HB_TRY(take_string(parser, magic_and_version, sizeof(magic_and_version)));
-	if (!hb_starts_with(magic_and_version, HB_DAT_MAGIC))
-		return reject(parser, "the magic number is wrong");
-
-	const char *version = magic_and_version + strlen(HB_DAT_MAGIC);
-	if (strcmp(version, "6") != 0)
-		return hb_fail(parser->err, ENOTSUP,
-			       "%s: is trace.dat version %s, and hbtrace reads version 6; run "
-			       "'trace-cmd convert --file-version 6 --compression none -i FILE -o "
-			       "v6.dat'",
-			       path, version);
-	HB_TRY(take(parser, endian_and_long, sizeof(endian_and_long)));
-	if ((endian_and_long[0] != 0) != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__))
-		return hb_fail(parser->err, ENOTSUP,
-			       "%s: is from a machine of the other byte order; give hbtrace the "
-			       "output of 'trace-cmd report -N -t' instead",
-			       path);
-	header->long_bytes = endian_and_long[1];
-	HB_TRY(take(parser, &header->page_bytes, sizeof(header->page_bytes)));
-	if (header->page_bytes < MIN_PAGE_BYTES || header->page_bytes > MAX_PAGE_BYTES)
-		return reject(parser, "the page size is impossible");
-	return 0;
+	return hb_dat_take_part(at, width, &part);
 }
 
 /* The preamble gives the recorder's long, which can be narrower than the kernel's. */
-static int read_page_layout(struct parser *parser)
+static int read_page_layout(struct parser *parser, struct hb_dat_cursor *at)
 {
+	struct hb_dat_header *header = parser->header;
 	char name[16];
 	char *text;
 
-	HB_TRY(take_string(parser, name, sizeof(name)));
-	HB_TRY(take_block(parser, sizeof(uint64_t), &text));
+	HB_TRY(hb_dat_take_string(at, name, sizeof(name)));
+	HB_TRY(hb_dat_take_text(at, sizeof(uint64_t), &text));
 
 	const char *commit = strstr(text, "commit;");
 	const char *size = commit ? strstr(commit, "size:") : NULL;
 	if (size)
-		parser->header->long_bytes = (uint32_t)strtoul(size + strlen("size:"), NULL, 10);
+		header->long_bytes = (uint32_t)strtoul(size + strlen("size:"), NULL, 10);
 	free(text);
-	if (parser->header->long_bytes != 4 && parser->header->long_bytes != 8)
-		return reject(parser, "header_page gives an impossible size of long");
+	if (header->long_bytes != 4 && header->long_bytes != 8)
+		return hb_dat_reject(at, "header_page gives an impossible size of long");
+	hb_dat_decoder_set_machine(parser->decoder, header->long_bytes, at->file->is_swapped);
 
-	HB_TRY(take_string(parser, name, sizeof(name)));
-	return take_block(parser, sizeof(uint64_t), NULL);
+	HB_TRY(hb_dat_take_string(at, name, sizeof(name)));
+	return skip_part(at, sizeof(uint64_t));
 }
 
-static int read_formats(struct parser *parser)
+static int read_formats(struct parser *parser, struct hb_dat_cursor *at)
 {
-	uint32_t nr_formats;
+	uint64_t nr_formats;
 
-	HB_TRY(take(parser, &nr_formats, sizeof(nr_formats)));
+	HB_TRY(hb_dat_take_number(at, sizeof(uint32_t), &nr_formats));
 	while (nr_formats-- > 0) {
 		char *format;
 
-		HB_TRY(take_block(parser, sizeof(uint64_t), &format));
+		HB_TRY(hb_dat_take_text(at, sizeof(uint64_t), &format));
 		int status = hb_dat_decoder_add_format(parser->decoder, format);
 		free(format);
-		HB_TRY(status == -EBADMSG ? reject(parser, "an event's format cannot be used")
+		HB_TRY(status == -EBADMSG ? hb_dat_reject(at, "an event's format cannot be used")
 					  : status);
 	}
 	return 0;
 }
 
-static int read_all_formats(struct parser *parser)
+static int read_systems(struct parser *parser, struct hb_dat_cursor *at)
 {
-	uint32_t nr_systems;
-	char system[256];
+	uint64_t nr_systems;
+	char system[MAX_NAME_BYTES];
 
-	HB_TRY(read_formats(parser)); /* ftrace's own */
-	HB_TRY(take(parser, &nr_systems, sizeof(nr_systems)));
+	HB_TRY(hb_dat_take_number(at, sizeof(uint32_t), &nr_systems));
 	while (nr_systems-- > 0) {
-		HB_TRY(take_string(parser, system, sizeof(system)));
-		HB_TRY(read_formats(parser));
+		HB_TRY(hb_dat_take_string(at, system, sizeof(system)));
+		HB_TRY(read_formats(parser, at));
 	}
+	return 0;
+}
+
+static int read_kallsyms(struct parser *parser, struct hb_dat_cursor *at)
+{
+	char *text;
+
+	HB_TRY(hb_dat_take_text(at, sizeof(uint32_t), &text));
+	hb_dat_decoder_adopt_symbols(parser->decoder, text);
 	return 0;
 }
 
@@ -183,101 +116,250 @@ static int note_names(struct hb_trace *trace, char *cmdlines)
 	return 0;
 }
 
-static int read_names(struct parser *parser)
+static int read_cmdlines(struct parser *parser, struct hb_dat_cursor *at)
 {
 	char *text;
 
-	HB_TRY(take_block(parser, sizeof(uint32_t), &text));
-	HB_TRY(hb_dat_decoder_adopt_symbols(parser->decoder, text));
-	HB_TRY(take_block(parser, sizeof(uint32_t), NULL)); /* printk formats */
-	HB_TRY(take_block(parser, sizeof(uint64_t), &text));
+	HB_TRY(hb_dat_take_text(at, sizeof(uint64_t), &text));
 
 	int status = note_names(parser->trace, text);
 	free(text);
 	return status;
 }
 
-/* The text lists clocks, with the one in use in brackets. */
-static int read_clock(struct parser *parser, size_t width)
+static int refuse_latency_text(const struct hb_dat_cursor *at)
 {
-	char *text;
+	return hb_fail(at->err, ENOTSUP,
+		       "%s: holds a latency tracer's text, not events; record with 'hbtrace "
+		       "record', or without -p",
+		       at->file->path);
+}
 
-	HB_TRY(take_block(parser, width, &text));
+static int add_buffer(struct parser *parser, const struct hb_dat_cursor *at, const char *name)
+{
+	struct hb_dat_buffer buffer = { .name = hb_names_keep(&parser->trace->names, name),
+					.page_bytes = parser->header->page_bytes };
 
-	char *name = strchr(text, '[');
-	if (name) {
-		name[strcspn(name, "]")] = '\0';
-		parser->trace->clock = hb_names_keep(&parser->trace->names, name + 1);
+	if (parser->header->buffers.nr == HB_FTRACE_MAX_BUFFERS)
+		return hb_fail(at->err, ENOTSUP, "%s: has more than %d instances; record fewer",
+			       at->file->path, HB_FTRACE_MAX_BUFFERS - 1);
+	return buffer.name ? HB_PUSH(&parser->header->buffers, buffer) : -ENOMEM;
+}
+
+static int read_extent(struct parser *parser, struct hb_dat_cursor *at, size_t buffer, uint64_t cpu)
+{
+	struct hb_dat_extent extent = { .buffer = (uint32_t)buffer, .cpu = (int32_t)cpu };
+
+	if (cpu >= HB_MAX_CPUS)
+		return hb_dat_reject(at, "a CPU's number is impossible");
+	HB_TRY(hb_dat_take_number(at, sizeof(uint64_t), &extent.offset));
+	HB_TRY(hb_dat_take_number(at, sizeof(uint64_t), &extent.bytes));
+	parser->header->buffers.items[buffer].bytes += extent.bytes;
+	return extent.bytes > 0 ? HB_PUSH(&parser->header->extents, extent) : 0;
+}
+
+static int read_v6_options(struct parser *parser, struct hb_dat_cursor *at)
+{
+	for (;;) {
+		struct hb_dat_cursor body;
+		char name[MAX_NAME_BYTES];
+		uint64_t id, offset;
+
+		HB_TRY(hb_dat_take_number(at, sizeof(uint16_t), &id));
+		if (id == HB_DAT_OPTION_DONE)
+			return 0;
+		HB_TRY(hb_dat_take_part(at, sizeof(uint32_t), &body));
+		parser->names_clocks |= id == HB_DAT_OPTION_CLOCK;
+		if (id != HB_DAT_OPTION_BUFFER) {
+			HB_TRY(hb_dat_read_option(id, &body, parser->trace, parser->header));
+			continue;
+		}
+		HB_TRY(hb_dat_take_number(&body, sizeof(uint64_t), &offset));
+		HB_TRY(hb_dat_take_string(&body, name, sizeof(name)));
+		HB_TRY(add_buffer(parser, at, name));
+		parser->instance_offsets[parser->header->buffers.nr - 1] = offset;
 	}
-	free(text);
+}
+
+static int read_v6_buffer(struct parser *parser, struct hb_dat_cursor *at, size_t buffer,
+			  uint64_t nr_cpus)
+{
+	char tag[SECTION_TAG_BYTES + 1] = "";
+	struct hb_dat_cursor clocks;
+
+	HB_TRY(hb_dat_take(at, tag, SECTION_TAG_BYTES));
+	if (buffer == 0 && hb_starts_with(tag, "options")) {
+		HB_TRY(read_v6_options(parser, at));
+		HB_TRY(hb_dat_take(at, tag, SECTION_TAG_BYTES));
+	}
+	if (hb_starts_with(tag, "latency"))
+		return refuse_latency_text(at);
+	if (strcmp(tag, "flyrecord") != 0)
+		return hb_dat_reject(at, "there is no flyrecord section");
+	for (uint64_t cpu = 0; cpu < nr_cpus; cpu++)
+		HB_TRY(read_extent(parser, at, buffer, cpu));
+
+	const char **clock = &parser->header->buffers.items[buffer].clock;
+	if (buffer == 0)
+		*clock = parser->header->clock;
+	if (!parser->names_clocks || *clock)
+		return 0;
+	HB_TRY(hb_dat_take_part(at, sizeof(uint64_t), &clocks));
+	return hb_dat_read_clock(&clocks, parser->trace, clock);
+}
+
+static int read_v6(struct parser *parser, struct hb_dat_cursor *at)
+{
+	uint64_t nr_cpus;
+
+	HB_TRY(read_page_layout(parser, at));
+	HB_TRY(read_formats(parser, at)); /* ftrace's own */
+	HB_TRY(read_systems(parser, at));
+	HB_TRY(read_kallsyms(parser, at));
+	HB_TRY(skip_part(at, sizeof(uint32_t))); /* printk formats */
+	HB_TRY(read_cmdlines(parser, at));
+	HB_TRY(hb_dat_take_number(at, sizeof(uint32_t), &nr_cpus));
+	if (nr_cpus > HB_MAX_CPUS)
+		return hb_dat_reject(at, "the number of CPUs is impossible");
+	parser->trace->nr_declared_cpus = (int)nr_cpus;
+
+	HB_TRY(add_buffer(parser, at, ""));
+	HB_TRY(read_v6_buffer(parser, at, 0, nr_cpus));
+	for (size_t buffer = 1; buffer < parser->header->buffers.nr; buffer++) {
+		struct hb_dat_cursor instance;
+
+		HB_TRY(hb_dat_seek(at, parser->instance_offsets[buffer], &instance));
+		HB_TRY(read_v6_buffer(parser, &instance, buffer, nr_cpus));
+	}
 	return 0;
 }
 
-static int read_options(struct parser *parser)
+static int read_v7_buffer(struct parser *parser, struct hb_dat_cursor *at)
+{
+	struct hb_dat_cursor section, pages;
+	char name[MAX_NAME_BYTES];
+	uint64_t offset, nr_cpus, cpu;
+
+	HB_TRY(hb_dat_take_number(at, sizeof(uint64_t), &offset));
+	HB_TRY(hb_dat_take_string(at, name, sizeof(name)));
+	HB_TRY(add_buffer(parser, at, name));
+
+	struct hb_dat_buffer *buffer = HB_LAST(&parser->header->buffers);
+	HB_TRY(hb_dat_take_string(at, name, sizeof(name)));
+	buffer->clock = *name ? hb_names_keep(&parser->trace->names, name) : NULL;
+	HB_TRY(take_page_size(at, &buffer->page_bytes));
+	HB_TRY(hb_dat_take_number(at, sizeof(uint32_t), &nr_cpus));
+	if (nr_cpus > HB_MAX_CPUS)
+		return hb_dat_reject(at, "the number of CPUs is impossible");
+	while (nr_cpus-- > 0) {
+		HB_TRY(hb_dat_take_number(at, sizeof(uint32_t), &cpu));
+		HB_TRY(read_extent(parser, at, parser->header->buffers.nr - 1, cpu));
+	}
+	HB_TRY(hb_dat_seek(at, offset, &section));
+	return hb_dat_take_section(&section, HB_DAT_OPTION_BUFFER, &buffer->is_packed, &pages);
+}
+
+/* Sets *@next to the offset of the next such section, or 0. */
+static int read_v7_options(struct parser *parser, struct hb_dat_cursor *at, uint64_t *next)
 {
 	for (;;) {
-		uint16_t option;
+		struct hb_dat_cursor body;
+		uint64_t id;
 
-		HB_TRY(take(parser, &option, sizeof(option)));
-		if (option == OPTION_DONE)
-			return 0;
-		parser->has_instance |= option == OPTION_INSTANCE;
-		parser->names_clock |= option == OPTION_CLOCK;
-		HB_TRY(option == OPTION_CLOCK ? read_clock(parser, sizeof(uint32_t))
-					      : take_block(parser, sizeof(uint32_t), NULL));
+		HB_TRY(hb_dat_take_number(at, sizeof(uint16_t), &id));
+		HB_TRY(hb_dat_take_part(at, sizeof(uint32_t), &body));
+		if (id == HB_DAT_OPTION_DONE)
+			return hb_dat_take_number(&body, sizeof(uint64_t), next);
+		if (id == HB_DAT_OPTION_LATENCY_TEXT)
+			return refuse_latency_text(at);
+		if (id == HB_DAT_OPTION_BUFFER)
+			HB_TRY(read_v7_buffer(parser, &body));
+		else if (id >= HB_DAT_OPTION_PAGE_LAYOUT && id < HB_DAT_NR_OPTIONS)
+			HB_TRY(hb_dat_take_number(&body, sizeof(uint64_t),
+						  &parser->section_offsets[id]));
+		else
+			HB_TRY(hb_dat_read_option(id, &body, parser->trace, parser->header));
 	}
 }
 
-static int read_cpus(struct parser *parser)
+static int read_v7(struct parser *parser, struct hb_dat_cursor *at)
 {
-	struct hb_dat_header *header = parser->header;
-	char tag[SECTION_TAG_BYTES + 1] = "";
-	uint32_t nr_cpus;
-
-	HB_TRY(take(parser, &nr_cpus, sizeof(nr_cpus)));
-	if (nr_cpus > HB_MAX_CPUS)
-		return reject(parser, "the number of CPUs is impossible");
-	HB_TRY(take(parser, tag, SECTION_TAG_BYTES));
-	if (hb_starts_with(tag, "options")) {
-		HB_TRY(read_options(parser));
-		HB_TRY(take(parser, tag, SECTION_TAG_BYTES));
-	}
-	if (strcmp(tag, "flyrecord") != 0)
-		return reject(parser, "there is no flyrecord section");
-
-	parser->trace->nr_declared_cpus = (int)nr_cpus;
-	HB_TRY(HB_EXTEND(&header->cpus, nr_cpus));
-	HB_TRY(take(parser, header->cpus.items, nr_cpus * sizeof(*header->cpus.items)));
-	if (parser->names_clock && !parser->trace->clock)
-		HB_TRY(read_clock(parser, sizeof(uint64_t)));
-
-	HB_EACH(cpu, &header->cpus) {
-		if (cpu->bytes > 0)
-			return 0;
-	}
-	if (!parser->has_instance)
-		return 0;
-	return hb_fail(parser->err, ENOTSUP,
-		       "%s: its events are in a trace-cmd instance, which hbtrace does not read; "
-		       "record with 'hbtrace record', or without -B",
-		       parser->trace->path);
-}
-
-int hb_dat_read_header(int fd, struct hb_trace *trace, struct hb_dat_decoder *decoder,
-		       struct hb_dat_header *header, struct hb_error *err)
-{
-	struct parser parser = {
-		.fd = fd, .trace = trace, .decoder = decoder, .header = header, .err = err
+	static const struct {
+		enum hb_dat_option id;
+		int (*read)(struct parser *parser, struct hb_dat_cursor *at);
+	} sections[] = {
+		{ HB_DAT_OPTION_PAGE_LAYOUT, read_page_layout },
+		{ HB_DAT_OPTION_FTRACE_FORMATS, read_formats },
+		{ HB_DAT_OPTION_EVENT_FORMATS, read_systems },
+		{ HB_DAT_OPTION_KALLSYMS, read_kallsyms },
+		{ HB_DAT_OPTION_CMDLINES, read_cmdlines },
 	};
+	struct hb_dat_cursor section;
+	char name[MAX_NAME_BYTES];
+	uint64_t offset;
+
+	HB_TRY(hb_dat_take_string(at, name, sizeof(name)));
+	if (!hb_dat_codec_choose(&at->file->codec, name))
+		return hb_fail(at->err, ENOTSUP,
+			       "%s: is compressed with '%s', and hbtrace knows zstd and zlib; run "
+			       "'trace-cmd convert --compression none -i FILE -o plain.dat'",
+			       at->file->path, name);
+	HB_TRY(hb_dat_take_string(at, name, sizeof(name))); /* the library's version */
+	HB_TRY(hb_dat_take_number(at, sizeof(uint64_t), &offset));
+	for (int nr_sections = 0; offset != 0; nr_sections++) {
+		if (nr_sections == MAX_OPTION_SECTIONS)
+			return hb_dat_reject(at, "the chain of options has no end");
+		HB_TRY(hb_dat_open_section(at, offset, HB_DAT_OPTION_DONE, &section));
+		HB_TRY(read_v7_options(parser, &section, &offset));
+	}
+	if (!parser->section_offsets[HB_DAT_OPTION_PAGE_LAYOUT])
+		return hb_dat_reject(at, "no option leads to header_page");
+
+	for (size_t i = 0; i < HB_COUNT(sections); i++) {
+		offset = parser->section_offsets[sections[i].id];
+		if (offset == 0)
+			continue;
+		HB_TRY(hb_dat_open_section(at, offset, sections[i].id, &section));
+		HB_TRY(sections[i].read(parser, &section));
+	}
+	return 0;
+}
+
+int hb_dat_read_header(struct hb_dat_file *file, struct hb_trace *trace,
+		       struct hb_dat_decoder *decoder, struct hb_dat_header *header,
+		       struct hb_error *err)
+{
+	struct parser parser = { .trace = trace, .decoder = decoder, .header = header };
+	char magic_and_version[32];
+	uint8_t endian_and_long[2];
 	struct stat info;
 
-	if (fstat(fd, &info) != 0)
-		return hb_fail(err, errno, "%s: %s", trace->path, strerror(errno));
-	header->file_bytes = info.st_size;
+	if (fstat(file->fd, &info) != 0)
+		return hb_fail(err, errno, "%s: %s", file->path, strerror(errno));
+	file->bytes = info.st_size;
 
-	HB_TRY(read_preamble(&parser));
-	HB_TRY(read_page_layout(&parser));
-	HB_TRY(read_all_formats(&parser));
-	HB_TRY(read_names(&parser));
-	return read_cpus(&parser);
+	struct hb_dat_cursor at = { .file = file, .err = err, .end_offset = file->bytes };
+	HB_TRY(hb_dat_take_string(&at, magic_and_version, sizeof(magic_and_version)));
+	if (!hb_starts_with(magic_and_version, HB_DAT_MAGIC))
+		return hb_dat_reject(&at, "the magic number is wrong");
+
+	const char *version = magic_and_version + strlen(HB_DAT_MAGIC);
+	bool is_v7 = strcmp(version, "7") == 0;
+	if (!is_v7 && strcmp(version, "6") != 0)
+		return hb_fail(err, ENOTSUP,
+			       "%s: is trace.dat version %s, and hbtrace reads 6 and 7; run "
+			       "'trace-cmd convert --file-version 7 -i FILE -o v7.dat'",
+			       file->path, version);
+	HB_TRY(hb_dat_take(&at, endian_and_long, sizeof(endian_and_long)));
+	file->is_big_endian = endian_and_long[0] != 0;
+	file->is_swapped = file->is_big_endian != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
+	header->long_bytes = endian_and_long[1];
+	HB_TRY(take_page_size(&at, &header->page_bytes));
+	return is_v7 ? read_v7(&parser, &at) : read_v6(&parser, &at);
+}
+
+void hb_dat_header_free(struct hb_dat_header *header)
+{
+	free(header->buffers.items);
+	free(header->extents.items);
 }

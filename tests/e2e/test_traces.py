@@ -63,6 +63,7 @@ def preempted_dat(path, main=MAIN, acl=ACL, idle_from=None, **options):
         ("trappy-android-tgid", 2506, 715, 8, 538064659000, 538802729000),
         ("trappy-arm64-v6", 757, 755, 4, 106439675570920, 106439679363540),
         ("lisa-arm64-idle-migrate-v6", 3724, 399, 6, 2084021442860, 2084449525380),
+        ("lisa-arm64-converted-v7", 3724, 399, 6, 2084021442860, 2084449525380),
     ],
 )
 def test_public_traces(name, events, switches, cpus, first_ns, last_ns):
@@ -76,7 +77,6 @@ def test_public_traces(name, events, switches, cpus, first_ns, last_ns):
     "name, words",
     [
         ("trappy-arm32-no-sched-v6", "no sched_switch"),
-        ("lisa-arm64-converted-v7", "trace-cmd convert"),
         ("lisa-report-raw", "no readable sched_switch"),
     ],
 )
