@@ -16,7 +16,10 @@ static bool is_any_json(const char *path, struct hb_str head)
 }
 
 const struct hb_profile_format hb_profile_formats[] = {
-	{ .recognise = hb_kineto_recognise, .loose_files = "*.json*", .read = hb_kineto_read },
+	{ .recognise = hb_kineto_recognise,
+	  .loose_files = "*.json*",
+	  .is_copy = hb_kineto_is_copy,
+	  .read = hb_kineto_read },
 	/* Last: an Ascend timeline can begin with gigabytes of ops that do not name the vendor. */
 	{ .recognise = is_any_json, .find = hb_ascend_find, .read = hb_ascend_read },
 	{ 0 },

@@ -1,32 +1,73 @@
 #include "convert/read/kineto.h"
 #include "convert/read/kineto_import.h"
 
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define USUAL_SUFFIX ".pt.trace.json"
 /* Later than any time that counts from a base, and earlier than any date. */
 #define FIRST_DATE_NS INT64_C(1000000000000000000)
 
-static bool mentions(struct hb_str head, const char *text)
+/* Whether @head has one of @words, up to a NULL, as a whole JSON string. */
+static bool quotes(struct hb_str head, const char *const *words)
 {
-	return memmem(head.text, head.len, text, strlen(text)) != NULL;
+	for (; *words; words++) {
+		char quoted[32];
+		int len = snprintf(quoted, sizeof(quoted), "\"%s\"", *words);
+
+		if (memmem(head.text, head.len, quoted, (size_t)len))
+			return true;
+	}
+	return false;
 }
 
 bool hb_kineto_recognise(const char *path, struct hb_str head)
 {
 	/* Any key can come last, and any kind of event first. "cpu_op" is Ascend's too. */
-	static const char *const marks[] = {
-		"\"deviceProperties\"", "\"baseTimeNanoseconds\"", "\"distributedInfo\"",
-		"\"External id\"",	"\"external id\"",	   "\"Ev Idx\"",
-		"\"cuda_runtime\"",	"\"correlation\"",	   "\"ac2g\"",
-		"\"CPU functions\"",
-	};
+	static const char *const own_keys[] = { "deviceProperties", "baseTimeNanoseconds",
+						"distributedInfo", NULL };
+	static const char *const event_keys[] = { "traceEvents", "ph", NULL };
+	static const char *const marks[] = { "schemaVersion", "External id", "external id",
+					     "Ev Idx",	      "correlation", "ac2g",
+					     "CPU functions", NULL };
 
-	if (!hb_is_json(head))
+	return hb_is_json(head) &&
+	       (strstr(hb_base_name(path), USUAL_SUFFIX) || quotes(head, own_keys) ||
+		(quotes(head, event_keys) && quotes(head, marks)));
+}
+
+bool hb_kineto_is_copy(const char *path)
+{
+	char unpacked[PATH_MAX];
+
+	if (!hb_ends_with(path, ".gz") && !hb_ends_with(path, ".zst"))
 		return false;
-	for (size_t i = 0; i < HB_COUNT(marks); i++) {
-		if (mentions(head, marks[i]))
-			return true;
-	}
-	return (mentions(head, "\"schemaVersion\"") && mentions(head, "\"traceEvents\"")) ||
-	       strstr(hb_base_name(path), ".pt.trace.json");
+	snprintf(unpacked, sizeof(unpacked), "%.*s", (int)(strrchr(path, '.') - path), path);
+	return access(unpacked, R_OK) == 0;
+}
+
+/* tensorboard_trace_handler() writes HOST_PID.TIME.pt.trace.json, unless given another name. */
+static int name_host_after_file(struct hb_profile *profile)
+{
+	const char *file = hb_base_name(profile->path);
+	char pid[32];
+	hb_name host;
+
+	snprintf(pid, sizeof(pid), "_%" PRId64 ".", profile->pid);
+
+	const char *at = strstr(file, pid);
+	if (profile->host_name || !at || at == file)
+		return 0;
+
+	const char *time = at + strlen(pid);
+	size_t nr_digits = strspn(time, "0123456789");
+	if (nr_digits == 0 || !hb_starts_with(time + nr_digits, USUAL_SUFFIX))
+		return 0;
+	HB_TRY(hb_names_intern(&profile->names, file, (size_t)(at - file), &host));
+	profile->host_name = hb_names_text(&profile->names, host);
+	return 0;
 }
 
 static bool has_work(const struct hb_profile *profile)
@@ -74,6 +115,7 @@ static int build(struct hb_kineto_import *import, struct hb_warnings *warnings,
 			       "profiler's schedule reached an active step",
 			       profile->path);
 	HB_TRY(hb_kineto_settle_lanes(import, warnings));
+	HB_TRY(name_host_after_file(profile));
 	HB_TRY(hb_kineto_place_waits(import));
 	hb_profile_index(profile);
 	HB_TRY(hb_kineto_link(import));

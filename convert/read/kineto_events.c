@@ -231,9 +231,12 @@ static int add_samples(struct hb_kineto_import *import, const struct hb_chrome_e
 static int on_instant(struct hb_kineto_import *import, const struct hb_chrome_event *event)
 {
 	char title[64] = "CPU memory:";
+	struct hb_chrome_event mark = *event;
 
+	mark.duration_ns = 0;
+	/* The profiler's own marks, on pids that are text, only repeat its extent. */
 	if (strcmp(text_of(import, event->name), "[memory]") != 0)
-		return 0;
+		return event->pid == HB_UNKNOWN ? 0 : on_span(import, &mark);
 	if (event->numbers[MEMORY_DEVICE] >= 0)
 		snprintf(title, sizeof(title),
 			 "GPU %" PRId64 " memory:", event->numbers[MEMORY_DEVICE]);

@@ -75,6 +75,34 @@ TEST(tokens_survive_a_refill_at_any_byte)
 	}
 }
 
+TEST(mended_strings_survive_a_refill_at_any_byte)
+{
+	static const char tail[] = "{\"a\": \"f(\"x\", \"y\")\" ,\"b\": \"C:\\\", \"c\": \"d\" }";
+	enum {
+		BUFFER_BYTES = 256 << 10
+	};
+	static char text[BUFFER_BYTES + sizeof(tail)];
+	struct document document;
+
+	for (size_t shift = 0; shift < sizeof(tail); shift++) {
+		memset(text, ' ', BUFFER_BYTES);
+		memcpy(text + BUFFER_BYTES - shift, tail, sizeof(tail));
+		open_document(&document, text);
+		document.json.mends = true;
+		expect(&document, HB_JSON_OBJECT, NULL);
+		expect(&document, HB_JSON_KEY, "a");
+		expect(&document, HB_JSON_STRING, "f(\"x\", \"y\")");
+		expect(&document, HB_JSON_KEY, "b");
+		expect(&document, HB_JSON_STRING, "C:\\");
+		expect(&document, HB_JSON_KEY, "c");
+		expect(&document, HB_JSON_STRING, "d");
+		expect(&document, HB_JSON_CLOSE, NULL);
+		assert_int_equal(document.json.nr_mended_strings, 2);
+		assert_int_equal(document.json.first_mended_offset, BUFFER_BYTES - shift + 6);
+		close_document(&document);
+	}
+}
+
 TEST(errors_give_their_place)
 {
 	static const struct {
@@ -116,6 +144,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(escapes_are_decoded),
 		cmocka_unit_test(tokens_survive_a_refill_at_any_byte),
+		cmocka_unit_test(mended_strings_survive_a_refill_at_any_byte),
 		cmocka_unit_test(errors_give_their_place),
 		cmocka_unit_test(writer_makes_valid_json_of_any_bytes),
 	};
