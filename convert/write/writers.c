@@ -1,11 +1,13 @@
 #include "convert/write/writers.h"
 #include "convert/load.h"
+#include "convert/write/insight.h"
 #include "convert/write/perfetto.h"
 
 #define MB INT64_C(1000000)
 
 static const struct hb_writer writers[] = {
 	{ "perfetto", { ".pftrace", ".perfetto-trace" }, hb_perfetto_write, 200 * MB },
+	{ "db", { ".db" }, hb_insight_write, 0 },
 };
 
 const struct hb_writer *hb_writer_of_format(const char *format)
