@@ -1,6 +1,7 @@
 #include "convert/read/formats.h"
 #include "convert/read/ascend.h"
 #include "convert/read/kineto.h"
+#include "convert/read/xprof.h"
 
 bool hb_is_json(struct hb_str head)
 {
@@ -16,6 +17,13 @@ static bool is_any_json(const char *path, struct hb_str head)
 }
 
 const struct hb_profile_format hb_profile_formats[] = {
+	{ .recognise = hb_xprof_is_space,
+	  .loose_files = "*.xplane.pb*",
+	  .read = hb_xprof_read_space },
+	{ .recognise = hb_xprof_is_json,
+	  .loose_files = "*.trace.json*",
+	  .is_copy = hb_xprof_is_copy,
+	  .read = hb_xprof_read_json },
 	{ .recognise = hb_kineto_recognise,
 	  .loose_files = "*.json*",
 	  .is_copy = hb_kineto_is_copy,

@@ -39,6 +39,9 @@ static void print_span(struct hb_json_writer *json, const struct hb_profile *pro
 			    hb_span_is_task(span) && span->link != HB_NONE
 				    ? profile->launches.items[span->link].call.start_ns
 				    : HB_UNKNOWN);
+	hb_json_put_integer(json, "enqueue",
+			    span->kind == HB_SPAN_DEQUEUE && span->link != HB_NONE ? span->link
+										   : HB_UNKNOWN);
 	hb_json_close_object(json);
 }
 
