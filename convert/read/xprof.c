@@ -11,8 +11,7 @@
 
 bool hb_xprof_is_space(const char *path, struct hb_str head)
 {
-	/* By its name too, so that a ruined one among many hosts is reported and not passed over.
-	 */
+	/* By name too, so that a ruined one among many hosts is reported, not passed over. */
 	return hb_xplane_recognise(head) || (hb_ends_with(path, SPACE_SUFFIX) && !hb_is_json(head));
 }
 

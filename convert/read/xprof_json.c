@@ -147,8 +147,7 @@ static int read_file(struct reader *reader)
 		if (profile->spans.nr == event_caps[i])
 			hb_warn(import->warnings,
 				"%s: has %zu events, which is where XProf stops writing them, so "
-				"the "
-				"end of the run is missing; give its *.xplane.pb",
+				"the end of the run is missing; give its *.xplane.pb",
 				profile->path, profile->spans.nr);
 	}
 	return 0;

@@ -20,8 +20,7 @@ struct source {
 
 struct thread_links {
 	uint32_t producer; /* of a consumer whose work came from another thread */
-	uint32_t taken_in; /* the innermost such consumer around the span, or else the outermost
-			      span */
+	uint32_t taken_in; /* the innermost such consumer around it, or else the outermost span */
 };
 
 struct linker {
@@ -292,8 +291,7 @@ static int link_all(struct linker *linker)
 	if (linker->nr_orphans > 0 && linker->import->is_json)
 		hb_warn(linker->import->warnings,
 			"%s: does not say which thread queued the work that was launched, so a "
-			"wait "
-			"for it counts as unknown; give the run's *.xplane.pb, which does",
+			"wait for it counts as unknown; give the run's *.xplane.pb, which does",
 			profile->path);
 	return 0;
 }

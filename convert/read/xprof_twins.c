@@ -24,8 +24,7 @@ static bool has_only_calls(const struct hb_xprof_import *import, const struct hb
 	return true;
 }
 
-/* The span of @lane that @call would be a leaf of, or HB_NONE if the thread was doing other things.
- */
+/* The span of @lane that @call would be a leaf of, or HB_NONE if the thread was elsewhere. */
 static uint32_t holder_of(const struct hb_xprof_import *import, uint32_t lane,
 			  const struct hb_span *call)
 {
@@ -43,8 +42,7 @@ static uint32_t holder_of(const struct hb_xprof_import *import, uint32_t lane,
 										    : HB_NONE;
 }
 
-/* The mean length of the spans of @lane around the calls, or HB_UNKNOWN if they do not fit there.
- */
+/* The mean length of the spans of @lane around the calls, or HB_UNKNOWN if they do not fit. */
 static int64_t looseness_ns(const struct hb_xprof_import *import, const struct hb_lane *calls,
 			    uint32_t lane)
 {
