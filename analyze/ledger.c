@@ -124,22 +124,25 @@ void hb_ledger_keep_hops(struct hb_ledger *ledger, struct hb_device_report *devi
 	ledger->drawn = device;
 }
 
-static int add_hop(struct hb_ledger *ledger, const struct hb_charge *charge)
+static int add_hop(struct hb_ledger *ledger, const struct hb_charge *charge,
+		   const struct hb_chain *chain)
 {
 	const struct hb_charge_key *key = &charge->key;
+	bool is_on_device = key->victim.lane == HB_NONE && key->victim.thread == HB_NONE;
+	struct hb_actor holder = is_on_device ? key->victim : chain->actors[chain->length - 1];
 	struct hb_hop *later = ledger->hops.nr > 0 ? HB_LAST(&ledger->hops) : NULL;
 	struct hb_hop hop = { charge->range,
 			      key->cause,
-			      key->victim.lane,
-			      key->victim.thread,
+			      holder.lane,
+			      holder.thread,
 			      hb_party_of(ledger->job, ledger->profile, key->victim).name,
 			      culprit_name_of(ledger, key),
 			      op_of(ledger, key),
 			      charge->cpu };
 
 	if (later && later->cause == hop.cause && later->lane == hop.lane &&
-	    later->thread == hop.thread && later->culprit == hop.culprit && later->op == hop.op &&
-	    later->cpu == hop.cpu) {
+	    later->thread == hop.thread && later->victim == hop.victim &&
+	    later->culprit == hop.culprit && later->op == hop.op && later->cpu == hop.cpu) {
 		later->range.start_ns = hop.range.start_ns;
 		return 0;
 	}
@@ -157,7 +160,7 @@ int hb_ledger_charge(struct hb_ledger *ledger, const struct hb_charge *charge,
 	if (ns <= 0)
 		return 0;
 	if (ledger->drawn)
-		HB_TRY(add_hop(ledger, charge));
+		HB_TRY(add_hop(ledger, charge, chain));
 	HB_TRY(find_account(ledger, &charge->key, &index));
 
 	struct account *account = &ledger->accounts.items[index];

@@ -1,10 +1,9 @@
 #include "convert/write/perfetto.h"
-#include "convert/write/perfetto_profile.h"
+#include "convert/write/draw_profile.h"
 #include "convert/write/perfetto_sched.h"
 #include "core/output.h"
 
 #include <fnmatch.h>
-#include <inttypes.h>
 
 #define INTERNED_STATE_CLEARED 1
 
@@ -61,49 +60,44 @@ static int write_system(struct hb_pf *pf, const struct hb_snapshot *snapshot)
 	return hb_pf_packet(pf, &packet);
 }
 
-static int64_t rank_of_process(const struct hb_job *job, int32_t pid)
-{
-	HB_EACH(profile, &job->profiles) {
-		HB_EACH(lane, &(*profile)->lanes) {
-			if (lane->thread != HB_NONE &&
-			    job->trace->threads.items[lane->thread].pid == pid)
-				return (*profile)->rank;
-		}
-	}
-	return HB_UNKNOWN;
-}
-
 static int write_tree_entry(struct hb_pf *pf, const struct hb_job *job, uint32_t index)
 {
 	const struct hb_thread *source = &job->trace->threads.items[index];
-	int64_t rank = source->pid == source->tid ? rank_of_process(job, source->pid) : HB_UNKNOWN;
+	bool is_leader = source->pid == source->tid;
 	Pf__TracePacket packet = PF__TRACE_PACKET__INIT;
 	Pf__ProcessTree tree = PF__PROCESS_TREE__INIT;
 	Pf__Process process = PF__PROCESS__INIT;
 	Pf__Thread thread = PF__THREAD__INIT;
-	char title[64];
+	struct hb_label title = is_leader ? hb_process_title(job, index) : (struct hb_label){ "" };
 
 	thread.tid = source->tid;
 	thread.tgid = source->pid;
 	thread.name = (char *)hb_thread_name(job->trace, index);
-	snprintf(title, sizeof(title), rank == HB_UNKNOWN ? "%s" : "%s (Rank %" PRId64 ")",
-		 thread.name, rank);
 	process.pid = source->pid;
 	process.has_ppid = source->parent_pid != 0;
 	process.ppid = source->parent_pid;
 	/* Perfetto would cut a lone argument at its first space. */
-	process.cmdline = (char *[]){ title, "" };
+	process.cmdline = (char *[]){ title.text, "" };
 	process.n_cmdline = 2;
 
 	tree.threads = (Pf__Thread *[]){ &thread };
 	tree.n_threads = 1;
 	tree.processes = (Pf__Process *[]){ &process };
-	tree.n_processes = source->pid == source->tid;
+	tree.n_processes = is_leader;
 	packet.process_tree = &tree;
 	packet.has_timestamp = true;
 	packet.timestamp = (uint64_t)hb_max(hb_pf_life_start_ns(job->trace, source),
 					    job->trace->range.start_ns);
 	return hb_pf_packet(pf, &packet);
+}
+
+/* A life outside the cut would lend its name and process to another life of its tid. */
+static bool lives_in_cut(const struct hb_pf *pf, const struct hb_thread *thread)
+{
+	const struct hb_cut *cut = pf->canvas.cut;
+
+	return hb_pf_life_start_ns(pf->canvas.job->trace, thread) < cut->range.end_ns &&
+	       (thread->died_ns == HB_UNKNOWN || thread->died_ns >= cut->range.start_ns);
 }
 
 /* Threads with events, and the leaders that give their processes a name. */
@@ -120,8 +114,9 @@ static int write_tree(struct hb_pf *pf, const struct hb_job *job)
 	for (uint32_t i = HB_IDLE_THREAD + 1; status == 0 && i < trace->threads.nr; i++) {
 		const struct hb_thread *thread = &trace->threads.items[i];
 
-		if (thread->pid && (thread->has_events ||
-				    hb_map_get(&active_pids, (uint32_t)thread->tid) != HB_NONE))
+		if (thread->pid && lives_in_cut(pf, thread) &&
+		    (thread->has_events ||
+		     hb_map_get(&active_pids, (uint32_t)thread->tid) != HB_NONE))
 			status = write_tree_entry(pf, job, i);
 	}
 	hb_map_free(&active_pids);
@@ -143,7 +138,7 @@ static int write_all(struct hb_pf *pf, struct hb_job *job, const struct hb_repor
 		/* Known only now; Perfetto sorts it to the front by its times. */
 		HB_TRY(write_tree(pf, job));
 	}
-	return hb_pf_write_profiles(pf, job, report);
+	return hb_draw_profiles(&pf->canvas, report);
 }
 
 int hb_perfetto_write(struct hb_job *job, const struct hb_report *report, const struct hb_cut *cut,
@@ -151,11 +146,9 @@ int hb_perfetto_write(struct hb_job *job, const struct hb_report *report, const 
 {
 	struct hb_output output;
 
-	(void)cut;
-
 	HB_TRY(hb_output_open(&output, path, 0666, err));
 
-	struct hb_pf pf = { .file = output.file };
+	struct hb_pf pf = hb_pf_start(job, cut, output.file);
 	int status = write_all(&pf, job, report, err);
 	hb_pf_free(&pf);
 	if (status == 0)

@@ -4,7 +4,7 @@
  */
 #include "convert/write/perfetto_sched.h"
 #include "convert/write/perfetto_bundle.h"
-#include "core/tracker.h"
+#include "convert/write/perfetto_cut.h"
 
 #define PERFETTO_MAX_CPUS 1024
 #define PERFETTO_NR_SOFTIRQS 10
@@ -19,7 +19,7 @@ struct cpu {
 	int64_t current_since_ns;
 	int64_t last_ns;
 	bool lost_events;
-	uint64_t gap_track;
+	uint32_t gap_track;
 };
 
 struct writer {
@@ -28,19 +28,10 @@ struct writer {
 	struct hb_error *err;
 	struct hb_pf_bundler *bundler;
 	hb_name idle_name;
-	uint64_t gaps_process;
+	uint32_t gaps_group;
 	HB_VEC(int64_t) last_ns_by_thread;
 	struct cpu cpus[HB_MAX_CPUS];
 };
-
-int64_t hb_pf_life_start_ns(const struct hb_trace *trace, const struct hb_thread *thread)
-{
-	if (thread->earlier_life == HB_NONE)
-		return HB_UNKNOWN;
-	return thread->born_ns != HB_UNKNOWN
-		       ? thread->born_ns
-		       : trace->threads.items[thread->earlier_life].died_ns + 2;
-}
 
 static int flush(struct writer *writer, int cpu_id)
 {
@@ -49,11 +40,11 @@ static int flush(struct writer *writer, int cpu_id)
 	if (cpu->staged.nr == 0 && !cpu->lost_events)
 		return 0;
 	if (cpu_id >= PERFETTO_MAX_CPUS)
-		return hb_fail(
-			writer->err, ERANGE,
-			"%s: has events of CPU %d, and Perfetto shows only 0 to %d; record with "
-			"--cpu",
-			writer->trace->path, cpu_id, PERFETTO_MAX_CPUS - 1);
+		return hb_fail(writer->err, ERANGE,
+			       "%s: has events of CPU %d, and Perfetto shows only 0 to %d; keep "
+			       "those with "
+			       "--cpu",
+			       writer->trace->path, cpu_id, PERFETTO_MAX_CPUS - 1);
 	HB_TRY(hb_pf_bundle(writer->bundler, cpu_id, cpu->staged.items, cpu->staged.nr,
 			    cpu->lost_events));
 	cpu->staged.nr = 0;
@@ -90,7 +81,8 @@ static int meet_threads(struct writer *writer, int cpu_id)
 		int64_t start_ns = hb_pf_life_start_ns(writer->trace, thread);
 
 		HB_TRY(HB_PUSH(&writer->last_ns_by_thread, start_ns));
-		if (start_ns != HB_UNKNOWN)
+		if (start_ns != HB_UNKNOWN &&
+		    hb_cut_keeps_time(writer->pf->canvas.cut, start_ns - 1))
 			HB_TRY(stage(writer, cpu_id,
 				     (struct hb_pf_ftrace_event){
 					     .time_ns = start_ns - 1,
@@ -256,24 +248,21 @@ static int on_gap(void *self, int cpu_id, struct hb_range range)
 {
 	struct writer *writer = self;
 	struct cpu *cpu = &writer->cpus[cpu_id];
+	struct hb_canvas *canvas = &writer->pf->canvas;
 	char name[32];
 
 	cpu->lost_events |= writer->trace->nr_loss_gaps > 0;
 	if (hb_range_ns(range) <= 0)
 		return 0;
-	if (!writer->gaps_process)
-		HB_TRY(hb_pf_process_track(writer->pf, hb_pf_make_up_id(writer->pf),
-					   "Gaps in the trace", &writer->gaps_process));
-	if (!cpu->gap_track) {
+	if (writer->gaps_group == HB_NO_TRACK)
+		HB_TRY(hb_canvas_add_group(canvas, "Gaps in the trace", &writer->gaps_group));
+	if (cpu->gap_track == HB_NO_TRACK) {
 		snprintf(name, sizeof(name), "CPU %d", cpu_id);
-		HB_TRY(hb_pf_child_track(writer->pf, writer->gaps_process, name, &cpu->gap_track));
+		HB_TRY(hb_canvas_add_child(canvas, writer->gaps_group, name, &cpu->gap_track));
 	}
-	return hb_pf_slice(writer->pf,
-			   &(struct hb_pf_event){ .type = HB_PF_BEGIN,
-						  .track = cpu->gap_track,
-						  .time_ns = range.start_ns,
-						  .name = "events lost" },
-			   range.end_ns);
+	return hb_canvas_slice(canvas, &(struct hb_stroke){ .track = cpu->gap_track,
+							    .range = range,
+							    .name = "events lost" });
 }
 
 /* A pinned thread can keep its CPU for a whole trace, which would leave that track empty. */
@@ -310,7 +299,7 @@ static int write_all(struct writer *writer)
 		return -ENOMEM;
 	HB_TRY(hb_names_intern(&writer->trace->names, "swapper", strlen("swapper"),
 			       &writer->idle_name));
-	HB_TRY(hb_track_scheduler(writer->trace, &sink, writer, writer->err));
+	HB_TRY(hb_pf_track_cut(writer->trace, writer->pf->canvas.cut, &sink, writer, writer->err));
 	for (int cpu = 0; cpu < HB_MAX_CPUS; cpu++)
 		HB_TRY(finish_cpu(writer, cpu));
 	return 0;

@@ -3,7 +3,6 @@
 
 #define SEQUENCE_ID 1
 #define NEEDS_INTERNED_STATE 2
-#define PID_MAX_LIMIT (1 << 22)
 #define PACKET_TAG 0x0a
 #define MAX_FRAME_BYTES 11
 
@@ -16,13 +15,14 @@ enum table {
 
 /* The strings that a packet is the first to use. */
 struct new_strings {
-	Pf__InternedString entries[NR_TABLES][HB_PF_MAX_ARGS];
-	Pf__InternedString *pointers[NR_TABLES][HB_PF_MAX_ARGS];
+	Pf__InternedString entries[NR_TABLES][HB_MAX_NOTES];
+	Pf__InternedString *pointers[NR_TABLES][HB_MAX_NOTES];
 	size_t nr[NR_TABLES];
 };
 
 void hb_pf_free(struct hb_pf *pf)
 {
+	hb_canvas_free(&pf->canvas);
 	HB_VEC_FREE(&pf->packed);
 	HB_VEC_FREE(&pf->tables_of_string);
 	hb_names_free(&pf->strings);
@@ -46,68 +46,49 @@ int hb_pf_packet(struct hb_pf *pf, Pf__TracePacket *packet)
 	return 0;
 }
 
-int32_t hb_pf_make_up_id(struct hb_pf *pf)
+int64_t hb_pf_life_start_ns(const struct hb_trace *trace, const struct hb_thread *thread)
 {
-	return PID_MAX_LIMIT + ++pf->nr_made_up_ids;
+	if (thread->earlier_life == HB_NONE)
+		return HB_UNKNOWN;
+	return thread->born_ns != HB_UNKNOWN
+		       ? thread->born_ns
+		       : trace->threads.items[thread->earlier_life].died_ns + 2;
 }
 
-static int add_track(struct hb_pf *pf, Pf__TrackDescriptor *track, int64_t since_ns, uint64_t *uuid)
+static int add_track(struct hb_canvas *canvas, uint32_t id, const struct hb_canvas_track *source)
 {
 	Pf__TracePacket packet = PF__TRACE_PACKET__INIT;
-
-	*uuid = track->uuid = ++pf->nr_tracks;
-	packet.track_descriptor = track;
-	packet.has_timestamp = since_ns != HB_UNKNOWN;
-	packet.timestamp = (uint64_t)since_ns;
-	return hb_pf_packet(pf, &packet);
-}
-
-int hb_pf_process_track(struct hb_pf *pf, int32_t pid, const char *name, uint64_t *uuid)
-{
 	Pf__TrackDescriptor track = PF__TRACK_DESCRIPTOR__INIT;
 	Pf__ProcessDescriptor process = PF__PROCESS_DESCRIPTOR__INIT;
-
-	process.pid = pid;
-	process.process_name = (char *)name;
-	track.process = &process;
-	return add_track(pf, &track, HB_UNKNOWN, uuid);
-}
-
-int hb_pf_thread_track(struct hb_pf *pf, int32_t pid, int32_t tid, const char *name,
-		       int64_t since_ns, uint64_t *uuid)
-{
-	Pf__TrackDescriptor track = PF__TRACK_DESCRIPTOR__INIT;
 	Pf__ThreadDescriptor thread = PF__THREAD_DESCRIPTOR__INIT;
-
-	thread.pid = pid;
-	thread.tid = tid;
-	thread.thread_name = (char *)name;
-	track.thread = &thread;
-	return add_track(pf, &track, since_ns, uuid);
-}
-
-static int add_child(struct hb_pf *pf, uint64_t parent, const char *name,
-		     Pf__CounterDescriptor *counter, uint64_t *uuid)
-{
-	Pf__TrackDescriptor track = PF__TRACK_DESCRIPTOR__INIT;
-
-	track.name = (char *)name;
-	track.has_parent_uuid = true;
-	track.parent_uuid = parent;
-	track.counter = counter;
-	return add_track(pf, &track, HB_UNKNOWN, uuid);
-}
-
-int hb_pf_child_track(struct hb_pf *pf, uint64_t parent, const char *name, uint64_t *uuid)
-{
-	return add_child(pf, parent, name, NULL, uuid);
-}
-
-int hb_pf_counter_track(struct hb_pf *pf, uint64_t parent, const char *name, uint64_t *uuid)
-{
 	Pf__CounterDescriptor counter = PF__COUNTER_DESCRIPTOR__INIT;
+	const struct hb_trace *trace = canvas->job->trace;
+	int64_t since_ns = HB_UNKNOWN;
 
-	return add_child(pf, parent, name, &counter, uuid);
+	if (source->kind == HB_TRACK_PROCESS) {
+		process.pid = source->pid;
+		process.process_name = (char *)source->name;
+		track.process = &process;
+	} else if (source->kind == HB_TRACK_THREAD) {
+		thread.pid = source->pid;
+		thread.tid = source->tid;
+		track.thread = &thread;
+		if (source->thread == HB_NONE)
+			thread.thread_name = (char *)source->name;
+		else
+			since_ns =
+				hb_pf_life_start_ns(trace, &trace->threads.items[source->thread]);
+	} else {
+		track.name = (char *)source->name;
+		track.has_parent_uuid = true;
+		track.parent_uuid = source->parent;
+		track.counter = source->kind == HB_TRACK_COUNTER ? &counter : NULL;
+	}
+	track.uuid = id;
+	packet.track_descriptor = &track;
+	packet.has_timestamp = since_ns != HB_UNKNOWN;
+	packet.timestamp = (uint64_t)since_ns;
+	return hb_pf_packet((struct hb_pf *)canvas, &packet);
 }
 
 static int intern(struct hb_pf *pf, struct new_strings *fresh, enum table table, const char *text,
@@ -130,43 +111,50 @@ static int intern(struct hb_pf *pf, struct new_strings *fresh, enum table table,
 	return 0;
 }
 
-static int annotate(struct hb_pf *pf, struct new_strings *fresh, const struct hb_pf_arg *arg,
+static int annotate(struct hb_pf *pf, struct new_strings *fresh, const struct hb_note *note,
 		    Pf__DebugAnnotation *annotation)
 {
 	pf__debug_annotation__init(annotation);
-	annotation->has_int_value = hb_parse_integer(hb_str_of(arg->value), &annotation->int_value);
+	annotation->has_int_value = hb_note_is_number(note, &annotation->int_value);
 	annotation->has_string_value_iid = !annotation->has_int_value;
 	if (annotation->has_string_value_iid)
-		HB_TRY(intern(pf, fresh, ARG_VALUES, arg->value, &annotation->string_value_iid));
-	return intern(pf, fresh, ARG_KEYS, arg->key, &annotation->name_iid);
+		HB_TRY(intern(pf, fresh, ARG_VALUES, note->value, &annotation->string_value_iid));
+	return intern(pf, fresh, ARG_KEYS, note->key, &annotation->name_iid);
 }
 
-int hb_pf_event(struct hb_pf *pf, const struct hb_pf_event *event)
+static int draw(struct hb_canvas *canvas, const struct hb_stroke *stroke)
 {
+	static const uint32_t types[] = { [HB_STROKE_BEGIN] = 1,
+					  [HB_STROKE_END] = 2,
+					  [HB_STROKE_INSTANT] = 3,
+					  [HB_STROKE_SAMPLE] = 4 };
+	struct hb_pf *pf = (struct hb_pf *)canvas;
+	int64_t time_ns =
+		stroke->kind == HB_STROKE_END ? stroke->range.end_ns : stroke->range.start_ns;
 	Pf__TracePacket packet = PF__TRACE_PACKET__INIT;
 	Pf__TrackEvent message = PF__TRACK_EVENT__INIT;
 	Pf__InternedData interned = PF__INTERNED_DATA__INIT;
-	Pf__DebugAnnotation annotations[HB_PF_MAX_ARGS];
-	Pf__DebugAnnotation *pointers[HB_PF_MAX_ARGS];
+	Pf__DebugAnnotation annotations[HB_MAX_NOTES];
+	Pf__DebugAnnotation *pointers[HB_MAX_NOTES];
 	struct new_strings fresh;
 
 	memset(fresh.nr, 0, sizeof(fresh.nr));
-	message.type = event->type;
-	message.track_uuid = event->track;
-	message.has_name_iid = event->name != NULL;
-	if (event->name)
-		HB_TRY(intern(pf, &fresh, EVENT_NAMES, event->name, &message.name_iid));
-	message.has_double_counter_value = event->type == HB_PF_COUNTER;
-	message.double_counter_value = event->value;
-	message.flow_ids = event->flows;
-	message.n_flow_ids = event->nr_flows;
-	message.terminating_flow_ids = event->ending_flows;
-	message.n_terminating_flow_ids = event->nr_ending_flows;
+	message.type = types[stroke->kind];
+	message.track_uuid = stroke->track;
+	message.has_name_iid = stroke->name != NULL;
+	if (stroke->name)
+		HB_TRY(intern(pf, &fresh, EVENT_NAMES, stroke->name, &message.name_iid));
+	message.has_double_counter_value = stroke->kind == HB_STROKE_SAMPLE;
+	message.double_counter_value = stroke->value;
+	message.flow_ids = stroke->leaving.ids;
+	message.n_flow_ids = stroke->leaving.nr;
+	message.terminating_flow_ids = stroke->arriving.ids;
+	message.n_terminating_flow_ids = stroke->arriving.nr;
 	message.debug_annotations = pointers;
-	for (size_t i = 0; i < event->nr_args; i++) {
-		if (!event->args[i].value)
+	for (size_t i = 0; i < stroke->nr_notes; i++) {
+		if (!stroke->notes[i].value)
 			continue;
-		HB_TRY(annotate(pf, &fresh, &event->args[i], &annotations[i]));
+		HB_TRY(annotate(pf, &fresh, &stroke->notes[i], &annotations[i]));
 		pointers[message.n_debug_annotations++] = &annotations[i];
 	}
 
@@ -181,18 +169,16 @@ int hb_pf_event(struct hb_pf *pf, const struct hb_pf_event *event)
 
 	packet.has_timestamp = packet.has_sequence_flags = true;
 	/* Perfetto drops what comes before zero, as a counter sample might once it is aligned. */
-	packet.timestamp = (uint64_t)hb_max(event->time_ns, 0);
+	packet.timestamp = (uint64_t)hb_max(time_ns, 0);
 	packet.sequence_flags = NEEDS_INTERNED_STATE;
 	packet.track_event = &message;
 	return hb_pf_packet(pf, &packet);
 }
 
-int hb_pf_slice(struct hb_pf *pf, const struct hb_pf_event *begin, int64_t end_ns)
+struct hb_pf hb_pf_start(struct hb_job *job, const struct hb_cut *cut, FILE *file)
 {
-	const struct hb_pf_event end = { .type = HB_PF_END,
-					 .track = begin->track,
-					 .time_ns = end_ns };
-
-	HB_TRY(hb_pf_event(pf, begin));
-	return hb_pf_event(pf, &end);
+	return (struct hb_pf){
+		.canvas = { .job = job, .cut = cut, .add_track = add_track, .draw = draw },
+		.file = file
+	};
 }

@@ -1,13 +1,18 @@
 #include "convert/write/writers.h"
 #include "convert/load.h"
+#include "convert/write/chrome.h"
 #include "convert/write/insight.h"
 #include "convert/write/perfetto.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
 
 #define MB INT64_C(1000000)
 
 static const struct hb_writer writers[] = {
 	{ "perfetto", { ".pftrace", ".perfetto-trace" }, hb_perfetto_write, 200 * MB },
 	{ "db", { ".db" }, hb_insight_write, 0 },
+	{ "json", { ".json" }, hb_chrome_write, 1000 * MB },
 };
 
 const struct hb_writer *hb_writer_of_format(const char *format)
@@ -29,6 +34,29 @@ const struct hb_writer *hb_writer_of_path(const char *path)
 			return &writers[i];
 	}
 	return NULL;
+}
+
+void hb_writer_warn_of_size(const struct hb_writer *writer, const char *path,
+			    struct hb_warnings *warnings)
+{
+	struct stat file;
+
+	if (writer->comfortable_bytes > 0 && stat(path, &file) == 0 &&
+	    file.st_size > writer->comfortable_bytes)
+		hb_warn(warnings,
+			"%s: has %" PRId64
+			" MB, and a browser may run out of memory beyond %" PRId64
+			" MB; keep less with --from, --to, --rank or --cpu",
+			path, (int64_t)file.st_size / MB, writer->comfortable_bytes / MB);
+}
+
+int hb_job_scan_trace(struct hb_job *job, struct hb_error *err)
+{
+	if (!job->trace || job->trace->nr_events > 0)
+		return 0;
+	HB_TRY(hb_track_scheduler(job->trace, &(struct hb_sched_sink){ 0 }, NULL, err));
+	hb_trace_warn(job->trace, &job->warnings);
+	return 0;
 }
 
 int hb_with_unread_trace(struct hb_job *job,

@@ -18,6 +18,14 @@ struct hb_writer {
 const struct hb_writer *hb_writer_of_format(const char *format);
 const struct hb_writer *hb_writer_of_path(const char *path);
 
+/* Warns if the finished file at @path is too much for a browser. */
+void hb_writer_warn_of_size(const struct hb_writer *writer, const char *path,
+			    struct hb_warnings *warnings);
+
+/* Reads the job's trace through, unless that is done or there is none, for its times and threads.
+ */
+int hb_job_scan_trace(struct hb_job *job, struct hb_error *err);
+
 /*
  * Calls @read with the job's trace, its events unread: the job's own, or else the file opened
  * again, which numbers its threads the same way. @read runs hb_track_scheduler() on it.

@@ -11,7 +11,7 @@ from planted import ACL, IDLE, MAIN, OFFSET_NS, SQ, T0_NS, Trace, both_running, 
 pytestmark = needs_perfetto
 
 BUBBLES = """select s.name, s.dur, extract_arg(s.arg_set_id, 'debug.culprit') from slice s
-    join track t on t.id = s.track_id where t.name = 'Bubbles'"""
+    join track t on t.id = s.track_id where t.name = 'Bubbles' and s.depth = 0"""
 STATES = """select tid, ts - 5000000000000, dur, state,
     (select tid from thread w where w.utid = waker_utid)
     from thread_state join thread using (utid) where tid != 0 order by ts"""

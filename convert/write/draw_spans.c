@@ -1,0 +1,189 @@
+#include "convert/write/draw_spans.h"
+
+/* An end closes the innermost open slice, so each track takes only spans that nest. */
+struct layer {
+	uint32_t track;
+	HB_VEC(struct hb_range) open;
+};
+
+struct writer {
+	struct hb_drawing *drawing;
+	struct hb_canvas *canvas;
+	const struct hb_profile *profile;
+	HB_VEC(uint64_t) ids; /* of the drawing's arrows, in their order */
+	size_t next_arrow;
+	HB_VEC(struct layer) layers; /* of the current lane */
+	size_t nr_reversed_flows;
+};
+
+static int compare_arrows(const void *left, const void *right)
+{
+	const struct hb_span_arrow *a = left;
+	const struct hb_span_arrow *b = right;
+
+	return a->span != b->span ? hb_compare(a->span, b->span) : hb_compare(a->end, b->end);
+}
+
+static struct hb_range range_of(const struct writer *writer, uint32_t span)
+{
+	const struct hb_span *spans = writer->profile->spans.items;
+
+	return (struct hb_range){ spans[span].start_ns, spans[span].end_ns };
+}
+
+static int add_flow(struct writer *writer, const struct hb_flow *flow)
+{
+	struct hb_drawing *drawing = writer->drawing;
+	struct hb_canvas *canvas = writer->canvas;
+	bool has_span = flow->from != HB_NONE;
+	struct hb_range from = has_span ? range_of(writer, flow->from)
+					: (struct hb_range){ flow->from_ns, flow->from_ns };
+	int64_t to_ns = range_of(writer, flow->to).start_ns;
+
+	if (!hb_cut_keeps_time(canvas->cut, to_ns) || !hb_cut_clip(canvas->cut, &from))
+		return 0;
+
+	uint64_t id = ++canvas->nr_arrows;
+	/* An arrow that arrives before it leaves would vanish, so it is turned round. */
+	bool is_turned = to_ns < from.start_ns ||
+			 (to_ns == from.start_ns && has_span && flow->to < flow->from);
+
+	writer->nr_reversed_flows += to_ns < from.start_ns;
+	HB_TRY(HB_PUSH(&drawing->arrows,
+		       (struct hb_span_arrow){
+			       flow->to, is_turned ? HB_ARROW_LEAVES : HB_ARROW_ARRIVES, id }));
+	if (has_span)
+		return HB_PUSH(
+			&drawing->arrows,
+			(struct hb_span_arrow){
+				flow->from, is_turned ? HB_ARROW_ARRIVES : HB_ARROW_LEAVES, id });
+
+	struct hb_stroke launch = {
+		.kind = HB_STROKE_INSTANT,
+		.track = drawing->lanes.items[flow->from_lane].track,
+		.range = from,
+		.name = "launch",
+	};
+	*(is_turned ? &launch.arriving : &launch.leaving) = (struct hb_arrow_ends){ &id, 1 };
+	return canvas->draw(canvas, &launch);
+}
+
+static int index_arrows(struct writer *writer)
+{
+	HB_EACH(flow, &writer->profile->flows)
+		HB_TRY(add_flow(writer, flow));
+	HB_SORT(&writer->drawing->arrows, compare_arrows);
+	HB_EACH(arrow, &writer->drawing->arrows)
+		HB_TRY(HB_PUSH(&writer->ids, arrow->id));
+	return 0;
+}
+
+/* Calls must come in the arrows' order. */
+static struct hb_arrow_ends take_arrows(struct writer *writer, uint32_t span, enum hb_arrow_end end)
+{
+	const struct hb_span_arrow wanted = { span, end, 0 };
+	size_t first = writer->next_arrow;
+
+	while (writer->next_arrow < writer->ids.nr &&
+	       compare_arrows(&writer->drawing->arrows.items[writer->next_arrow], &wanted) == 0)
+		writer->next_arrow++;
+	return (struct hb_arrow_ends){ writer->next_arrow > first ? &writer->ids.items[first]
+								  : NULL,
+				       writer->next_arrow - first };
+}
+
+static int begin(struct writer *writer, struct layer *layer, uint32_t index, struct hb_range range)
+{
+	const struct hb_profile *profile = writer->profile;
+	struct hb_note notes[HB_MAX_NOTES];
+	struct hb_stroke stroke = {
+		.kind = HB_STROKE_BEGIN,
+		.track = layer->track,
+		.range = range,
+		.name = hb_span_name(profile, index),
+		.notes = notes,
+	};
+
+	notes[stroke.nr_notes++] = hb_note_of_cut(writer->canvas->cut, range_of(writer, index));
+	for (uint32_t i = profile->spans.items[index].args;
+	     i != HB_NONE && profile->args.items[i].key && stroke.nr_notes < HB_MAX_NOTES; i++)
+		notes[stroke.nr_notes++] = (struct hb_note){
+			.key = hb_names_text(&profile->names, profile->args.items[i].key),
+			.value = hb_names_text(&profile->names, profile->args.items[i].value),
+		};
+	stroke.leaving = take_arrows(writer, index, HB_ARROW_LEAVES);
+	stroke.arriving = take_arrows(writer, index, HB_ARROW_ARRIVES);
+	HB_TRY(HB_PUSH(&layer->open, range));
+	return writer->canvas->draw(writer->canvas, &stroke);
+}
+
+static int end_until(struct writer *writer, struct layer *layer, int64_t time_ns)
+{
+	for (; layer->open.nr > 0 && HB_LAST(&layer->open)->end_ns <= time_ns; layer->open.nr--) {
+		const struct hb_stroke end = { .kind = HB_STROKE_END,
+					       .track = layer->track,
+					       .range = *HB_LAST(&layer->open) };
+
+		HB_TRY(writer->canvas->draw(writer->canvas, &end));
+	}
+	return 0;
+}
+
+static int place(struct writer *writer, const struct hb_lane_place *lane, uint32_t index)
+{
+	struct hb_range range = range_of(writer, index);
+	struct layer fresh = { .track = lane->track };
+
+	if (!hb_cut_clip(writer->canvas->cut, &range))
+		return 0;
+	HB_EACH(layer, &writer->layers) {
+		HB_TRY(end_until(writer, layer, range.start_ns));
+		if (layer->open.nr == 0 || HB_LAST(&layer->open)->end_ns >= range.end_ns)
+			return begin(writer, layer, index, range);
+	}
+	if (writer->layers.nr > 0)
+		HB_TRY(hb_canvas_add_child(writer->canvas, lane->overflow_parent,
+					   lane->overflow_name, &fresh.track));
+	HB_TRY(HB_PUSH(&writer->layers, fresh));
+	return begin(writer, HB_LAST(&writer->layers), index, range);
+}
+
+static void drop_layers(struct writer *writer)
+{
+	HB_EACH(layer, &writer->layers)
+		free(layer->open.items);
+	HB_VEC_FREE(&writer->layers);
+}
+
+static int draw_lanes(struct writer *writer)
+{
+	HB_TRY(index_arrows(writer));
+	for (size_t i = 0; i < writer->profile->lanes.nr; i++) {
+		const struct hb_lane *lane = &writer->profile->lanes.items[i];
+
+		for (uint32_t n = 0; n < lane->nr_spans; n++)
+			HB_TRY(place(writer, &writer->drawing->lanes.items[i],
+				     lane->first_span + n));
+		HB_EACH(layer, &writer->layers)
+			HB_TRY(end_until(writer, layer, INT64_MAX));
+		drop_layers(writer);
+	}
+	return 0;
+}
+
+int hb_draw_spans(struct hb_drawing *drawing)
+{
+	struct writer writer = { .drawing = drawing,
+				 .canvas = drawing->canvas,
+				 .profile = drawing->profile };
+	int status = draw_lanes(&writer);
+
+	if (writer.nr_reversed_flows > 0)
+		hb_warn(&writer.canvas->job->warnings,
+			"%s: %zu arrows point backwards: by the device's clock, those tasks began "
+			"before their launch",
+			writer.profile->path, writer.nr_reversed_flows);
+	drop_layers(&writer);
+	free(writer.ids.items);
+	return status;
+}
