@@ -112,8 +112,8 @@ struct hb_party hb_party_of(const struct hb_job *job, const struct hb_profile *p
 			party.name = hb_thread_name(job->trace, actor.thread);
 		party.thread = actor.thread;
 		party.tid = thread->tid;
-		if (thread->facts && thread->facts->ns_tid != thread->tid)
-			party.ns_tid = thread->facts->ns_tid;
+		if (thread->ns_tid && thread->ns_tid != thread->tid)
+			party.ns_tid = thread->ns_tid;
 	}
 	return party;
 }

@@ -3,6 +3,11 @@
 
 int cli_input_option(int option, char **argv, struct hb_load_options *load)
 {
+	if (option == CLI_OPTION_PID_MAPPING) {
+		load->pid_mapping_path = optarg;
+		return *optarg ? CLI_OK
+			       : cli_usage_error(argv[0], "--pid_mapping needs a file name");
+	}
 	if (option != CLI_OPTION_CLOCK_OFFSET)
 		return cli_option_error(argv[0], option, argv);
 	if (!hb_parse_integer(hb_str_of(optarg), &load->clock_offset_ns) ||

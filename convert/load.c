@@ -4,6 +4,7 @@
 #include "convert/read/dat.h"
 #include "convert/read/ftrace_text.h"
 #include "convert/read/inputs.h"
+#include "convert/read/pid_mapping.h"
 #include "convert/thread_match.h"
 #include "core/input.h"
 
@@ -90,22 +91,47 @@ static struct hb_range wanted_range(const struct hb_job *job)
 	return job->profiles.nr > 0 ? range : (struct hb_range){ INT64_MIN, INT64_MAX };
 }
 
+static int read_trace(struct hb_job *job, const char *pid_mapping_path, struct hb_error *err)
+{
+	struct hb_pid_mapping mapping = { 0 };
+	int status =
+		hb_pid_mapping_load(&mapping, pid_mapping_path, job->trace, &job->warnings, err);
+
+	if (status == 0)
+		status = hb_timeline_build(job->trace, wanted_range(job), &job->timeline, err);
+	if (status == 0)
+		hb_pid_mapping_apply(&mapping, job->trace);
+	hb_pid_mapping_free(&mapping);
+	return status;
+}
+
 static int load(const struct hb_load_options *options, const struct hb_inputs *inputs,
 		struct hb_job *job, struct hb_error *err)
 {
+	const char *pid_mapping_path =
+		options->pid_mapping_path ? options->pid_mapping_path : inputs->pid_mapping_path;
+
+	if (pid_mapping_path && !inputs->trace_path)
+		return hb_fail(err, EINVAL, "%s: maps the ids of a scheduler trace; give that too",
+			       pid_mapping_path);
+	HB_TRY(refuse_overwrite(options->output_path, pid_mapping_path, err));
 	HB_TRY(refuse_overwrite(options->output_path, inputs->trace_path, err));
 	if (inputs->trace_path)
 		HB_TRY(hb_trace_open(inputs->trace_path, &job->trace, &job->warnings, err));
 	HB_TRY(read_profiles(options, inputs, job, err));
 	HB_EACH(profile, &job->profiles)
 		HB_TRY(hb_correct_drift(*profile, &job->warnings));
-	HB_TRY(hb_clocks_align(job, options->clock_offset_ns, err));
+	hb_clocks_align(job, options->clock_offset_ns);
+	if (pid_mapping_path && options->for_drawing && job->profiles.nr == 0)
+		hb_warn(&job->warnings,
+			"%s: is of no use without a profile; the output has the host's ids",
+			pid_mapping_path);
 	if (!job->trace || (options->for_drawing && job->profiles.nr == 0))
 		return 0;
 
-	HB_TRY(hb_timeline_build(job->trace, wanted_range(job), &job->timeline, err));
+	HB_TRY(read_trace(job, pid_mapping_path, err));
 	hb_trace_warn(job->trace, &job->warnings);
-	HB_TRY(hb_clocks_check_overlap(job, err));
+	HB_TRY(hb_clocks_check(job, options->clock_offset_ns, err));
 	return hb_match_threads(job);
 }
 

@@ -5,7 +5,8 @@
 struct hb_load_options {
 	char *const *paths;
 	size_t nr_paths;
-	int64_t clock_offset_ns; /* profile time less trace time, or HB_UNKNOWN to find it */
+	int64_t clock_offset_ns;      /* profile time less trace time, or HB_UNKNOWN to find it */
+	const char *pid_mapping_path; /* or NULL, to look beside the trace */
 	/* Keeps what only a viewer needs, and leaves a trace with no profile unread, to stream it.
 	 */
 	bool for_drawing;

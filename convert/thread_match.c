@@ -1,112 +1,190 @@
 #include "convert/thread_match.h"
+#include "convert/clock_search.h"
+#include "convert/id_match.h"
+#include "convert/timing_match.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
-#define MAX_SAMPLES 512
-#define MIN_SAMPLES_TO_REFUSE 8
-
-/* A thread must be on a CPU to begin a span. That tests both the id and the clock. */
-struct fit {
-	int nr_running;
-	int nr_not_running;
-};
-
-static struct fit measure_fit(const struct hb_job *job, const struct hb_profile *profile,
-			      const struct hb_lane *lane, uint32_t thread)
+/* Ftrace text has no process ids. A match tells both kinds of id. */
+static void learn_ids(struct hb_trace *trace, const struct hb_profile *profile)
 {
-	uint32_t stride = lane->nr_spans / MAX_SAMPLES + 1;
-	struct fit fit = { 0 };
+	int64_t pid = 0;
 
-	for (uint32_t i = 0; i < lane->nr_spans; i += stride) {
-		int64_t time_ns = profile->spans.items[lane->first_span + i].start_ns + 1;
-		struct hb_stint stint = hb_timeline_state(job->timeline, thread, time_ns);
+	HB_EACH(lane, &profile->lanes) {
+		const struct hb_thread *thread =
+			lane->thread == HB_NONE ? NULL : &trace->threads.items[lane->thread];
 
-		if (stint.state == HB_STATE_RUNNING)
-			fit.nr_running++;
-		else if (stint.state != HB_STATE_UNKNOWN &&
-			 time_ns - HB_CLOCK_SLACK_NS > stint.range.start_ns &&
-			 time_ns + HB_CLOCK_SLACK_NS < stint.range.end_ns)
-			fit.nr_not_running++;
+		if (thread && thread->pid)
+			pid = thread->pid;
+		else if (thread && !pid && thread->tid == lane->tid)
+			pid = profile->pid;
+		else if (thread && !pid && lane->tid > 0 && lane->tid == profile->pid)
+			pid = thread->tid;
 	}
-	return fit;
-}
-
-static bool is_refuted(struct fit fit)
-{
-	return fit.nr_not_running >= MIN_SAMPLES_TO_REFUSE && fit.nr_not_running > fit.nr_running;
-}
-
-static bool agree(int64_t a, int64_t b)
-{
-	return a <= 0 || b <= 0 || a == b;
-}
-
-/* The profile holds the ids that its process saw, which in a container are not the host's. */
-static bool has_ids(const struct hb_thread *thread, const struct hb_profile *profile, int64_t tid)
-{
-	if (thread->facts && thread->facts->ns_tid > 0)
-		return thread->facts->ns_tid == tid && agree(thread->facts->ns_pid, profile->pid);
-	return thread->tid == tid && agree(thread->pid, profile->pid);
-}
-
-static bool lives_during(const struct hb_thread *thread, struct hb_range range)
-{
-	return thread->born_ns < range.end_ns &&
-	       (thread->died_ns == HB_UNKNOWN || thread->died_ns > range.start_ns);
-}
-
-/* Ftrace text has no process ids, but then the match was by the host's own ids. */
-static void learn_pid(struct hb_thread *thread, const struct hb_profile *profile,
-		      const struct hb_lane *lane)
-{
-	if (!thread->pid && thread->tid == lane->tid && profile->pid != HB_UNKNOWN)
-		thread->pid = (int32_t)profile->pid;
-}
-
-static void match_lane(struct hb_job *job, const struct hb_profile *profile, struct hb_lane *lane)
-{
-	const struct hb_trace *trace = job->trace;
-	struct fit best = { 0 };
-	int nr_candidates = 0;
-	int nr_fitting = 0;
-	int runner_up_misses = INT32_MAX;
-
-	for (uint32_t i = HB_IDLE_THREAD + 1; i < trace->threads.nr; i++) {
-		const struct hb_thread *thread = &trace->threads.items[i];
-
-		if (!has_ids(thread, profile, lane->tid) || !lives_during(thread, profile->range))
+	HB_EACH(lane, &profile->lanes) {
+		if (lane->thread == HB_NONE)
 			continue;
 
-		struct fit fit = measure_fit(job, profile, lane, i);
-		if (nr_candidates++ == 0 || fit.nr_running > best.nr_running) {
-			runner_up_misses = nr_fitting > 0 ? best.nr_not_running : INT32_MAX;
-			best = fit;
-			lane->thread = i;
-		} else if (fit.nr_running > 0) {
-			runner_up_misses = (int)hb_min(runner_up_misses, fit.nr_not_running);
-		}
-		nr_fitting += fit.nr_running > 0;
+		struct hb_thread *thread = &trace->threads.items[lane->thread];
+		if (!thread->pid && hb_is_real_tid(pid))
+			thread->pid = (int32_t)pid;
+		if (!thread->ns_tid && hb_is_real_tid(lane->tid))
+			thread->ns_tid = (int32_t)lane->tid;
 	}
+}
 
-	/* Two containers can use the same ids; then the other must be clearly worse. */
-	bool is_ambiguous = nr_candidates > 1 &&
-			    (nr_fitting == 0 || runner_up_misses <= 2 * best.nr_not_running);
-	if (is_ambiguous || is_refuted(best))
-		lane->thread = HB_NONE;
-	if (lane->thread != HB_NONE)
-		learn_pid(&trace->threads.items[lane->thread], profile, lane);
-	if (lane->thread != HB_NONE || !hb_lane_dispatches(lane))
-		return;
+static bool has_match(const struct hb_profile *profile)
+{
+	HB_EACH(lane, &profile->lanes) {
+		if (lane->thread != HB_NONE)
+			return true;
+	}
+	return false;
+}
 
-	const char *reason = "is not in the trace. If the job ran in a container, run 'hbtrace "
-			     "record' on the host, which saves the container's ids";
-	if (is_refuted(best))
-		reason = "was off the CPU, says the trace, when most of its ops began: it ran on "
-			 "CPUs that were not recorded, or the clocks or ids do not belong together";
-	else if (is_ambiguous)
-		reason = "fits threads of several containers";
-	hb_warn(&job->warnings, "%s: thread %" PRId64 " %s. Its time counts as unknown",
-		profile->path, lane->tid, reason);
+static struct hb_label name_of(const struct hb_profile *profile, const struct hb_lane *lane)
+{
+	struct hb_label label;
+
+	if (lane->tid == HB_UNKNOWN)
+		snprintf(label.text, sizeof(label.text), "'%.60s'",
+			 hb_names_text(&profile->names, lane->name));
+	else
+		snprintf(label.text, sizeof(label.text), "%" PRId64, lane->tid);
+	return label;
+}
+
+static void warn_of_timing(struct hb_job *job, const struct hb_profile *profile,
+			   const struct hb_id_match *matches)
+{
+	char list[400] = "";
+	size_t len = 0;
+
+	for (size_t i = 0; i < profile->lanes.nr && len < sizeof(list); i++) {
+		const struct hb_lane *lane = &profile->lanes.items[i];
+
+		if (lane->thread == HB_NONE || lane->thread == matches[i].thread)
+			continue;
+		len += (size_t)snprintf(list + len, sizeof(list) - len, "%s%s is %s (%d)",
+					len ? ", " : "", name_of(profile, lane).text,
+					hb_printable(hb_thread_name(job->trace, lane->thread)).text,
+					job->trace->threads.items[lane->thread].tid);
+	}
+	if (len > 0)
+		hb_warn(&job->warnings,
+			"%s: threads were matched by their timing, as no id leads to them: %s%s. "
+			"'hbtrace record' saves a container's ids",
+			profile->path, list, len < sizeof(list) ? "" : "...");
+}
+
+static void warn_of_misfit(struct hb_job *job, const struct hb_profile *profile,
+			   const struct hb_lane *lane, struct hb_fit fit, const char *hint)
+{
+	const char *reason = "it ran on CPUs that were not recorded, or the clocks or ids do not "
+			     "belong together";
+
+	if (!job->trace->clock)
+		reason = "text does not name its clock, and mono_raw does not seem to fit (or the "
+			 "thread ran on CPUs that were not recorded, or has a container's id)";
+	hb_warn(&job->warnings,
+		"%s: thread %s was off the CPU, says the trace, when %s of its ops began: %s. %s "
+		"counts as unknown.%s",
+		profile->path, name_of(profile, lane).text,
+		hb_percent(fit.nr_off, fit.nr_off + fit.nr_running).text, reason,
+		has_match(profile) ? "Its time" : "The time of every thread", hint);
+}
+
+static void warn_of_unmatched(struct hb_job *job, const struct hb_profile *profile,
+			      const struct hb_id_match *matches, bool *may_search)
+{
+	static const char absent[] =
+		"is not in the trace. If the job ran in a container, its timing singles out no "
+		"thread either: use 'hbtrace record', which saves the container's ids, or give "
+		"--pid_mapping";
+	bool has_told_of_misfit = false;
+
+	for (size_t i = 0; i < profile->lanes.nr; i++) {
+		const struct hb_lane *lane = &profile->lanes.items[i];
+		enum hb_match_verdict verdict = matches[i].verdict;
+		struct hb_clock_hint hint = { "" };
+
+		if (lane->kind != HB_LANE_THREAD || lane->thread != HB_NONE)
+			continue;
+		if (verdict == HB_MATCH_REFUTED && (has_match(profile) || !has_told_of_misfit)) {
+			if (*may_search && !has_match(profile)) {
+				hint = hb_clock_search(job, profile);
+				*may_search = false;
+			}
+			warn_of_misfit(job, profile, lane, matches[i].fit, hint.text);
+			has_told_of_misfit = true;
+		} else if (hb_lane_dispatches(lane) &&
+			   (verdict == HB_MATCH_AMBIGUOUS || verdict == HB_MATCH_ABSENT)) {
+			hb_warn(&job->warnings, "%s: thread %s %s. Its time counts as unknown",
+				profile->path, name_of(profile, lane).text,
+				verdict == HB_MATCH_ABSENT ? absent
+							   : "fits threads of several containers");
+		}
+	}
+}
+
+static void take_id_matches(struct hb_profile *profile, const struct hb_id_match *matches)
+{
+	for (size_t i = 0; i < profile->lanes.nr; i++) {
+		if (matches[i].verdict == HB_MATCH_FOUND)
+			profile->lanes.items[i].thread = matches[i].thread;
+	}
+}
+
+/* A container's small ids are often those of the host's kernel threads, which seldom run. */
+static bool is_borne_out(const struct hb_profile *profile, const struct hb_id_match *matches)
+{
+	for (size_t i = 0; i < profile->lanes.nr; i++) {
+		if (matches[i].verdict == HB_MATCH_FOUND && matches[i].fit.nr_running > 0)
+			return true;
+	}
+	return false;
+}
+
+/* Timing has shown that the ids led to other threads. */
+static void forget_id_matches(const struct hb_profile *profile, struct hb_id_match *matches)
+{
+	for (size_t i = 0; i < profile->lanes.nr; i++) {
+		if (matches[i].thread != profile->lanes.items[i].thread)
+			matches[i] = (struct hb_id_match){ .verdict = HB_MATCH_ABSENT,
+							   .thread = HB_NONE };
+	}
+}
+
+/* If timing agrees with refuted or doubted ids, the ids are right and the clock is not. */
+static void keep_doubts(struct hb_profile *profile, const struct hb_id_match *matches)
+{
+	bool is_clock_wrong = false;
+
+	for (size_t i = 0; i < profile->lanes.nr; i++)
+		is_clock_wrong |= matches[i].verdict >= HB_MATCH_REFUTED &&
+				  matches[i].thread == profile->lanes.items[i].thread;
+	for (size_t i = 0; is_clock_wrong && i < profile->lanes.nr; i++) {
+		if (matches[i].verdict != HB_MATCH_FOUND)
+			profile->lanes.items[i].thread = HB_NONE;
+	}
+}
+
+static int match_profile(struct hb_job *job, struct hb_profile *profile,
+			 struct hb_id_match *matches, bool *may_search)
+{
+	HB_TRY(hb_match_by_ids(job, profile, matches));
+	if (is_borne_out(profile, matches))
+		take_id_matches(profile, matches);
+	HB_TRY(hb_match_by_timing(job, profile));
+	keep_doubts(profile, matches);
+	if (!has_match(profile))
+		take_id_matches(profile, matches);
+	else if (!is_borne_out(profile, matches))
+		forget_id_matches(profile, matches);
+	warn_of_timing(job, profile, matches);
+	warn_of_unmatched(job, profile, matches, may_search);
+	return 0;
 }
 
 static bool are_rivals(const struct hb_profile *a, const struct hb_profile *b)
@@ -167,13 +245,19 @@ static int drop_rival_claims(struct hb_job *job)
 
 int hb_match_threads(struct hb_job *job)
 {
+	bool may_search = true; /* once: it reads the trace again, and one offset serves all */
+
 	HB_EACH(profile, &job->profiles) {
 		if (!hb_job_traces(job, *profile))
 			continue;
-		HB_EACH(lane, &(*profile)->lanes) {
-			if (lane->kind == HB_LANE_THREAD)
-				match_lane(job, *profile, lane);
-		}
+
+		struct hb_id_match *matches = calloc((*profile)->lanes.nr + 1, sizeof(*matches));
+		int status = matches ? match_profile(job, *profile, matches, &may_search) : -ENOMEM;
+		free(matches);
+		HB_TRY(status);
 	}
-	return drop_rival_claims(job);
+	HB_TRY(drop_rival_claims(job));
+	HB_EACH(profile, &job->profiles)
+		learn_ids(job->trace, *profile);
+	return 0;
 }

@@ -114,10 +114,12 @@ struct hb_profile {
 	int64_t rank;
 	int64_t pid; /* as the process saw it */
 
-	struct hb_range range;	/* of the spans */
-	int64_t raw_offset_ns;	/* a time here, less this, is on CLOCK_MONOTONIC_RAW */
-	int64_t started_raw_ns; /* when the profiler started */
-	int64_t wall_offset_ns; /* a time here, plus this, is wall time */
+	struct hb_range range;	    /* of the spans */
+	int64_t raw_offset_ns;	    /* a time here, less this, is on CLOCK_MONOTONIC_RAW */
+	int64_t started_raw_ns;	    /* when the profiler started */
+	int64_t wall_offset_ns;	    /* a time here, plus this, is wall time */
+	int64_t shifted_ns;	    /* what aligning with the trace took off every time */
+	bool ticks_with_wall_clock; /* which NTP steers, so it drifts from the raw one */
 	int64_t file_offset_ns; /* a time here, plus this, is as the file has it; always known */
 
 	struct hb_names names;

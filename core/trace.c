@@ -148,6 +148,8 @@ int hb_trace_complete_threads(struct hb_trace *trace)
 			thread->pid = (int32_t)hinted_pid;
 		if (facts) {
 			thread->inherited = facts;
+			thread->ns_tid = is_id(facts->ns_tid) ? (int32_t)facts->ns_tid : 0;
+			thread->ns_pid = is_id(facts->ns_pid) ? (int32_t)facts->ns_pid : 0;
 			if (is_id(facts->pid))
 				thread->pid = (int32_t)facts->pid;
 			/* The creator is the true parent; /proc shows init for an orphan. */

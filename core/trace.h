@@ -13,6 +13,8 @@ struct hb_thread {
 	int32_t tid;
 	int32_t pid; /* this and the next are 0 when unknown */
 	int32_t parent_pid;
+	int32_t ns_tid; /* as its own process sees them; 0 when unknown */
+	int32_t ns_pid;
 	hb_name name;	       /* the last it had */
 	uint32_t creator;      /* HB_NONE unless it was born in the trace */
 	uint32_t earlier_life; /* the thread that had this tid before, or HB_NONE */

@@ -1,6 +1,7 @@
 #include "convert/read/inputs.h"
 #include "convert/read/dat.h"
 #include "convert/read/ftrace_text.h"
+#include "convert/read/pid_mapping.h"
 #include "core/input.h"
 
 #include <fnmatch.h>
@@ -123,8 +124,12 @@ static int refuse(const char *path, struct hb_str head, struct hb_error *err)
 static int add_named_file(struct finder *finder, const char *path, struct hb_str head,
 			  struct hb_error *err)
 {
-	const struct hb_profile_format *format = hb_profile_format_of(path, head);
+	if (hb_pid_mapping_recognise(head.text)) {
+		finder->inputs->pid_mapping_path = path;
+		return 0;
+	}
 
+	const struct hb_profile_format *format = hb_profile_format_of(path, head);
 	if (format)
 		return offer_lone_profile(finder, format, path);
 

@@ -9,7 +9,8 @@ struct hb_profile_files {
 
 /* Start zeroed. */
 struct hb_inputs {
-	char *trace_path; /* or NULL */
+	char *trace_path;	      /* or NULL */
+	const char *pid_mapping_path; /* one of the paths, or NULL */
 	HB_VEC(struct hb_profile_files) profiles;
 };
 

@@ -93,7 +93,8 @@ static int set_clock(const struct hb_kineto_import *import, struct hb_warnings *
 				       profile->path);
 		hb_profile_shift(profile, -import->base_ns);
 	}
-	if (profile->range.start_ns >= FIRST_DATE_NS)
+	profile->ticks_with_wall_clock = profile->range.start_ns >= FIRST_DATE_NS;
+	if (profile->ticks_with_wall_clock)
 		profile->wall_offset_ns = 0;
 	else if (import->base_ns == HB_UNKNOWN)
 		hb_warn(warnings,

@@ -1,0 +1,40 @@
+/* Finds a profile's threads in the trace by their ids, and checks them against their timing. */
+#pragma once
+#include "convert/lane_fit.h"
+
+/* In place of a container's process: threads whose own ids are the host's, for all we know. */
+#define HB_ON_HOST 0
+
+enum hb_match_verdict {
+	HB_MATCH_ABSENT,
+	HB_MATCH_FOUND,
+	HB_MATCH_AMBIGUOUS,
+	HB_MATCH_REFUTED,
+	HB_MATCH_DOUBTED, /* another lane was refuted, which may be the clock's fault */
+};
+
+struct hb_id_match {
+	enum hb_match_verdict verdict;
+	uint32_t thread; /* the best that has the ids, or HB_NONE */
+	struct hb_fit fit;
+};
+
+/* Old Kineto and XProf files have hashes for ids. The limit is the kernel's PID_MAX_LIMIT. */
+static inline bool hb_is_real_tid(int64_t tid)
+{
+	return tid > 0 && tid <= 1 << 22;
+}
+
+/* A profile holds the ids that its process saw, which in a container are not the host's. */
+bool hb_thread_has_ids(const struct hb_thread *thread, const struct hb_profile *profile,
+		       const struct hb_lane *lane);
+
+/* Equal for the threads of one process, and tells apart containers that use the same ids. */
+int32_t hb_thread_home(const struct hb_thread *thread);
+
+/* Whether the trace is known to leave out some of the host's CPUs. */
+bool hb_trace_lacks_cpus(const struct hb_trace *trace);
+
+/* Fills @matches, which has an element for each lane. */
+int hb_match_by_ids(const struct hb_job *job, const struct hb_profile *profile,
+		    struct hb_id_match *matches);
