@@ -2,6 +2,7 @@
 #include "convert/clocks.h"
 #include "convert/drift.h"
 #include "convert/read/dat.h"
+#include "convert/read/ftrace_shift.h"
 #include "convert/read/ftrace_text.h"
 #include "convert/read/inputs.h"
 #include "convert/read/pid_mapping.h"
@@ -25,6 +26,8 @@ int hb_trace_open(const char *path, struct hb_trace **out, struct hb_warnings *w
 		return -ENOMEM;
 
 	int status = is_dat ? hb_dat_open(trace, warnings, err) : hb_ftrace_text_open(trace, err);
+	if (status == 0)
+		status = hb_ftrace_unshift_states(trace);
 	if (status < 0)
 		hb_trace_free(trace);
 	else

@@ -23,10 +23,11 @@ enum hb_event_kind {
 	HB_EVENT_FUTEX_WAIT,
 	HB_EVENT_FUTEX_OTHER, /* a call that does not wait */
 	HB_EVENT_FUTEX_EXIT,
-	HB_EVENT_STACK, /* of the event before it on this CPU */
-	HB_EVENT_ASIDE, /* is counted, but tells nothing of the CPU */
-	HB_EVENT_LOSS,	/* between this CPU's previous event and its next; has no time, tid or type
-			 */
+	HB_EVENT_STACK,	     /* of the event before it on this CPU */
+	HB_EVENT_CALL_CHAIN, /* as a stack, but part of the event before it, and not counted */
+	HB_EVENT_ASIDE,	     /* is counted, but tells nothing of the CPU */
+	HB_EVENT_LOSS, /* between this CPU's previous event and its next; has no time, tid or type
+			*/
 };
 
 enum hb_context {

@@ -34,6 +34,7 @@ void hb_trace_free(struct hb_trace *trace)
 	hb_map_free(&trace->interrupt_by_number);
 	hb_map_free(&trace->name_by_tid);
 	hb_map_free(&trace->pid_by_tid);
+	hb_map_free(&trace->ns_tid_by_tid);
 	free(trace);
 }
 
@@ -141,7 +142,10 @@ int hb_trace_complete_threads(struct hb_trace *trace)
 		const struct hb_snapshot_thread *facts = thread->facts;
 		uint32_t hinted_pid = hb_map_get(&trace->pid_by_tid, (uint32_t)thread->tid);
 		uint32_t hinted_name = hb_map_get(&trace->name_by_tid, (uint32_t)thread->tid);
+		uint32_t ns_tid = hb_map_get(&trace->ns_tid_by_tid, (uint32_t)thread->tid);
 
+		if (ns_tid != HB_NONE)
+			thread->ns_tid = (int32_t)ns_tid;
 		if (thread->creator != HB_NONE)
 			inherit(thread, &trace->threads.items[thread->creator]);
 		if (!thread->pid && hinted_pid != HB_NONE)
@@ -190,6 +194,10 @@ void hb_trace_warn(const struct hb_trace *trace, struct hb_warnings *warnings)
 			"before them",
 		[HB_ODD_IDLE_ASLEEP] = "the idle task went to sleep, as on Linux 4.15 to 4.19.8, "
 				       "which misreport task states; all waits count as unknown",
+		[HB_ODD_WORKER_IN_DOUBT] =
+			"task states were shifted by one bit, as on Linux 4.15 to 4.19.8, and are "
+			"corrected. But there an idle kernel worker looks preempted, so its "
+			"preemptions count as sleeps",
 	};
 
 	warn_of_loss(trace, warnings);

@@ -54,6 +54,7 @@ enum hb_oddity {
 	HB_ODD_MISSING_SWITCH,
 	HB_ODD_TIME_BACKWARDS,
 	HB_ODD_IDLE_ASLEEP,
+	HB_ODD_WORKER_IN_DOUBT,
 	HB_NR_ODDITIES,
 };
 
@@ -84,6 +85,7 @@ struct hb_trace {
 	struct hb_map interrupt_by_number;
 	struct hb_map name_by_tid; /* a reader's hints, for threads that no payload names */
 	struct hb_map pid_by_tid;
+	struct hb_map ns_tid_by_tid;
 	/* Each that occurs, whether we make use of it or not. */
 	HB_VEC(struct hb_event_type) event_types;
 	struct hb_map event_type_by_name;

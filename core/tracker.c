@@ -510,6 +510,8 @@ static int on_event(struct tracker *tracker, struct hb_event *event)
 			trace->nr_lost_events = INT64_MAX;
 		return open_gap(tracker, event->cpu, true);
 	}
+	if (event->kind == HB_EVENT_CALL_CHAIN)
+		return on_stack(tracker, event);
 
 	trace->event_types.items[event->type].count++;
 	if (trace->nr_events++ == 0)
@@ -593,8 +595,8 @@ static int finish(struct tracker *tracker, struct hb_error *err)
 		return hb_fail(
 			err, ENODATA,
 			"%s: holds no readable sched_switch event; the first unreadable part "
-			"is at %s. hbtrace reads a whole trace.dat, or the text of the "
-			"kernel's own 'trace' file",
+			"is at %s. hbtrace reads a whole trace.dat, or the unchanged text of the "
+			"kernel, trace-cmd report or perf script",
 			trace->path, trace->first_damage.text);
 	if (trace->nr_switches == 0)
 		return hb_fail(

@@ -1,305 +1,306 @@
+/*
+ *   kernel      feeder-4100    (   4000) [003] d..2.   645.937820: sched_switch:
+ *   latency     feeder-4100     3d..2. 61184us!: sched_switch:
+ *   trace-cmd   instance:  feeder-4100  [003]   645.937820: (+126) sched_switch:
+ *   perf        feeder  4000/4100 [003]   645.937820:    1  sched:sched_switch:
+ *
+ * A name is any bytes, so a header is read backwards from the colon after its time. The back_*()
+ * functions move *@end towards the start of @line.
+ */
 #include "convert/read/ftrace_line.h"
+#include "convert/read/ftrace_scan.h"
 
-/* The take_*() functions advance *@at past what they match, and leave it alone otherwise. */
-static inline bool take(const char **at, const char *text)
+#include <stdio.h>
+
+#define NAME_COLUMNS 16
+#define LATENCY_NAME_COLUMNS 8
+/* Those of a name, an instance's and a file's. */
+#define MAX_COLONS_BEFORE_TIME 24
+
+static inline void back_blanks(const char *line, const char **end)
 {
-	if (!hb_starts_with(*at, text))
+	while (*end > line && hb_is_blank((*end)[-1]))
+		(*end)--;
+}
+
+static inline bool back_char(const char *line, const char **end, char c)
+{
+	if (*end == line || (*end)[-1] != c)
 		return false;
-	*at += strlen(text);
+	(*end)--;
 	return true;
 }
 
-static inline bool is_digit(char c)
+static inline bool back_int(const char *line, const char **end, int32_t *out)
 {
-	return c >= '0' && c <= '9';
-}
+	const char *start = *end;
 
-static inline const char *skip_blanks(const char *at)
-{
-	while (*at == ' ' || *at == '\t')
-		at++;
-	return at;
-}
-
-static inline bool take_int(const char **at, int32_t *out)
-{
-	bool negative = **at == '-';
-	const char *end = *at + negative;
-	int64_t value = 0;
-
-	if (!is_digit(*end))
+	while (start > line && hb_is_digit(start[-1]))
+		start--;
+	if (start == *end)
 		return false;
-	for (; is_digit(*end); end++) {
-		value = value * 10 + (*end - '0');
-		if (value > INT32_MAX)
-			return false;
-	}
-	*out = (int32_t)(negative ? -value : value);
-	*at = end;
-	return true;
+	*end = start;
+	return hb_take_int(&start, out) && *out >= 0;
 }
 
-static inline bool take_field(const char **at, const char *key, int32_t *out)
+static bool back_time(const char *line, const char **end, struct hb_ftrace_header *header,
+		      int64_t *time_ns)
 {
-	return take(at, key) && take_int(at, out);
-}
-
-/* "645.937820:". A time with no point comes from a counter, not a clock. */
-static bool take_time(const char **at, int64_t *time_ns)
-{
-	const char *end = *at;
+	/* After "us" comes a mark for the length of the delay. */
+	bool is_relative = *end - line > 3 && (*end)[-3] == 'u' && (*end)[-2] == 's';
+	const char *last = is_relative ? *end - 3 : *end;
+	const char *first = last;
 	bool has_point = false;
 
-	for (; is_digit(*end) || *end == '.'; end++)
-		has_point |= *end == '.';
-	if (!has_point || *end != ':' ||
-	    !hb_parse_decimal((struct hb_str){ *at, (size_t)(end - *at) }, 9, time_ns) ||
-	    *time_ns > HB_MAX_TIME_NS)
+	for (; first > line && (hb_is_digit(first[-1]) || first[-1] == '.'); first--)
+		has_point |= first[-1] == '.';
+	if (first == last || first == line || !(hb_is_blank(first[-1]) || first[-1] == ']'))
 		return false;
-	*at = end + 1;
-	return true;
+	*end = first;
+	header->time_kind = is_relative ? HB_FTRACE_SINCE_START
+			    : has_point ? HB_FTRACE_SECONDS
+					: HB_FTRACE_COUNTER;
+	return header->time_kind == HB_FTRACE_COUNTER ||
+	       (hb_parse_decimal((struct hb_str){ first, (size_t)(last - first) },
+				 is_relative ? 3 : 9, time_ns) &&
+		*time_ns <= HB_MAX_TIME_NS);
 }
 
 /* The column's width and order vary between kernels, but no other flag uses these letters. */
-static enum hb_context take_flags(const char **at)
+static enum hb_context back_flags(const char *line, const char **end)
 {
 	enum hb_context context = HB_CONTEXT_TASK;
 
-	for (; **at && **at != ' ' && **at != '\t'; (*at)++) {
-		if (**at == 'h' || **at == 'H' || **at == 'z' || **at == 'Z')
+	for (; *end > line && !hb_is_blank((*end)[-1]) && (*end)[-1] != ']'; (*end)--) {
+		char flag = (*end)[-1];
+
+		if (flag == 'h' || flag == 'H' || flag == 'z' || flag == 'Z')
 			context = HB_CONTEXT_HARDIRQ;
-		else if (**at == 's')
+		else if (flag == 's' && context == HB_CONTEXT_TASK)
 			context = HB_CONTEXT_SOFTIRQ;
 	}
 	return context;
 }
 
-static const char *back_over_blanks(const char *line, const char *at)
+/* "[003]", "[003] d..2." or, in the latency form, "3d..2." */
+static bool back_cpu(const char *line, const char **end, struct hb_event *event, bool *is_latency)
 {
-	while (at > line && (at[-1] == ' ' || at[-1] == '\t'))
-		at--;
-	return at;
-}
+	const char *flags_end = *end;
+	enum hb_context context = back_flags(line, end);
+	const char *flags = *end;
 
-/* Reads "name-tid (tgid) " backwards from @end. */
-static bool parse_task(const char *line, const char *end, struct hb_ftrace_header *header,
-		       struct hb_event *event)
-{
-	header->pid = 0;
-	end = back_over_blanks(line, end);
-	if (end > line && end[-1] == ')') {
-		const char *open = memrchr(line, '(', (size_t)(end - line));
-
-		if (!open)
-			return false;
-		const char *pid = skip_blanks(open + 1);
-		if (is_digit(*pid))
-			take_int(&pid, &header->pid);
-		end = back_over_blanks(line, open);
-	}
-
-	const char *digits = end;
-	while (digits > line && is_digit(digits[-1]))
-		digits--;
-	if (digits == line || digits[-1] != '-')
+	event->context = flags == flags_end ? HB_CONTEXT_UNKNOWN : context;
+	back_blanks(line, end);
+	*is_latency = !back_char(line, end, ']');
+	if (*is_latency ? !hb_take_int(&flags, &event->cpu) || flags == flags_end
+			: !back_int(line, end, &event->cpu) || !back_char(line, end, '['))
 		return false;
-	header->name.text = skip_blanks(line);
-	header->name.len = (size_t)(digits - 1 - header->name.text);
-	return take_int(&digits, &event->tid);
+	return event->cpu >= 0 && event->cpu < HB_MAX_CPUS;
 }
 
-static bool parse_header_at(const char *line, const char *bracket, struct hb_ftrace_header *header,
+/* "(   4000)" or "(-------)" */
+static bool back_tgid(const char *line, const char **end, int32_t *pid)
+{
+	if (!back_char(line, end, ')'))
+		return true;
+
+	const char *open = memrchr(line, '(', (size_t)(*end - line));
+	if (!open)
+		return false;
+
+	const char *digits = hb_skip_blanks(open + 1);
+	if (hb_is_digit(*digits))
+		hb_take_int(&digits, pid);
+	*end = open;
+	back_blanks(line, end);
+	return true;
+}
+
+static bool back_perf_id(const char *line, const char **end, int32_t *out)
+{
+	if (!back_int(line, end, out))
+		return false;
+	if (back_char(line, end, '-'))
+		*out = -1;
+	return true;
+}
+
+static bool back_ids(const char *line, const char **end, struct hb_ftrace_header *header,
+		     int32_t *tid)
+{
+	const char *ids_end = *end;
+
+	if (!header->is_perf) {
+		if (!back_tgid(line, end, &header->pid) || !back_int(line, end, tid))
+			return false;
+		if (back_char(line, end, '-'))
+			return true;
+		/* perf's own events, such as cycles, name no system. */
+		header->is_perf = true;
+		*end = ids_end;
+	}
+	if (!back_perf_id(line, end, tid) ||
+	    (back_char(line, end, '/') && !back_perf_id(line, end, &header->pid)) ||
+	    (*end > line && !hb_is_blank((*end)[-1])))
+		return false;
+	back_blanks(line, end);
+	return true;
+}
+
+static void split_name(const char *line, const char *end, size_t nr_columns,
+		       struct hb_ftrace_header *header)
+{
+	const char *start = line;
+
+	header->buffer = hb_str_of("");
+	header->name_end = (size_t)(end - line);
+	if (header->name_end > nr_columns && !header->is_perf) {
+		const char *colon = memrchr(line, ':', header->name_end - nr_columns);
+
+		if (colon && colon[1] == ' ') {
+			header->buffer.text = hb_skip_blanks(line);
+			header->buffer.len = (size_t)(colon - header->buffer.text);
+			start = colon + 1;
+		}
+	}
+	while (start < end && hb_is_blank(*start))
+		start++;
+	header->name = (struct hb_str){ start, (size_t)(end - start) };
+}
+
+static void respell(struct hb_ftrace_header *header, const char *prefix, struct hb_str rest)
+{
+	snprintf(header->spelling, sizeof(header->spelling), "%s%.*s", prefix,
+		 (int)hb_min((int64_t)rest.len, sizeof(header->spelling)), rest.text);
+	header->event_name = hb_str_of(header->spelling);
+}
+
+/* The kernel prints some events with no "name:". */
+static void name_bare_event(struct hb_ftrace_header *header)
+{
+	struct hb_str word = header->event_name;
+	const char *call = word.text;
+	const char *after = word.text + word.len;
+
+	if (hb_take(&call, "sys_") && (*after == '(' || hb_starts_with(after, " -> ")))
+		respell(header, *after == '(' ? "sys_enter_" : "sys_exit_",
+			(struct hb_str){ call, (size_t)(after - call) });
+	else if (hb_starts_with(word.text, "<stack trace>"))
+		header->event_name = hb_str_of("kernel_stack");
+	else if (hb_starts_with(word.text, "<user stack trace>"))
+		header->event_name = hb_str_of("user_stack");
+	else if (hb_starts_with(after, " <-"))
+		header->event_name = hb_str_of("function");
+}
+
+static void parse_event_name(const char *at, struct hb_ftrace_header *header)
+{
+	/* trace-cmd's --ts-diff, or perf's period */
+	const char *after_number = at + strspn(at, "(+-0123456789)");
+
+	if (after_number > at && hb_is_blank(*after_number))
+		at = hb_skip_blanks(after_number);
+
+	const char *end = at + strcspn(at, ":( \t");
+	header->is_perf = false;
+	if (*end == ':' && end[1] && !hb_is_blank(end[1])) {
+		const char *second_end = end + 1 + strcspn(end + 1, ": \t");
+
+		header->is_perf = *second_end == ':';
+		if (header->is_perf) {
+			at = end + 1;
+			end = second_end;
+		}
+	}
+	header->event_name = (struct hb_str){ at, (size_t)(end - at) };
+	header->payload = hb_skip_blanks(end + (*end == ':'));
+	if (*end != ':')
+		name_bare_event(header);
+}
+
+static bool parse_header_at(const char *line, const char *colon, struct hb_ftrace_header *header,
 			    struct hb_event *event)
 {
-	const char *at = bracket + 1;
+	const char *end = colon;
+	bool is_latency;
 
-	if (!take_int(&at, &event->cpu) || event->cpu < 0 || event->cpu >= HB_MAX_CPUS ||
-	    !take(&at, "]"))
+	if (!back_time(line, &end, header, &event->time_ns))
 		return false;
-	at = skip_blanks(at);
-	event->context = HB_CONTEXT_UNKNOWN;
-	if (!take_time(&at, &event->time_ns)) {
-		event->context = take_flags(&at);
-		at = skip_blanks(at);
-		if (!take_time(&at, &event->time_ns))
-			return false;
-	}
-	at = skip_blanks(at);
-	header->event_name = (struct hb_str){ at, strcspn(at, ": ") };
-	at += header->event_name.len;
-	header->payload = skip_blanks(at + (*at == ':'));
-	return parse_task(line, bracket, header, event);
+	back_blanks(line, &end);
+	if (!back_cpu(line, &end, event, &is_latency))
+		return false;
+	back_blanks(line, &end);
+	parse_event_name(hb_skip_blanks(colon + 1), header);
+	header->pid = 0;
+	if (!back_ids(line, &end, header, &event->tid) || (is_latency && header->is_perf))
+		return false;
+	split_name(line, end, is_latency ? LATENCY_NAME_COLUMNS : NAME_COLUMNS, header);
+
+	/* A name can imitate a header, but only one that is shorter than any real one. */
+	if (colon + 1 - header->name.text < HB_COMM_SIZE)
+		return false;
+	if (header->name.text[0] == (header->is_perf ? ':' : '<'))
+		header->name.len = 0;
+	return true;
 }
 
 bool hb_ftrace_parse_header(const char *line, struct hb_ftrace_header *header,
 			    struct hb_event *event)
 {
-	/* A name can imitate a header, but only one that is shorter than any real one. */
-	enum {
-		MAX_NAME_BRACKETS = 16
-	};
-	const char *bracket = strchr(line, '[');
+	const char *colon = strchr(line, ':');
 
-	for (int i = 0; bracket && i <= MAX_NAME_BRACKETS; i++) {
-		if (parse_header_at(line, bracket, header, event) &&
-		    header->event_name.text - header->name.text >= HB_COMM_SIZE)
+	for (int i = 0; colon && i <= MAX_COLONS_BEFORE_TIME; i++) {
+		if (parse_header_at(line, colon, header, event))
 			return true;
-		bracket = strchr(bracket + 1, '[');
+		colon = strchr(colon + 1, ':');
 	}
 	return false;
-}
-
-/*
- * Reads "NAME<tid_key>12<prio_key>120". The name is any bytes, but too short to imitate all that
- * follows it. Without @prio_key the tid must end the line.
- */
-static inline bool take_task(const char **at, const char *tid_key, const char *prio_key,
-			     struct hb_event_task *task)
-{
-	for (const char *key = *at; (key = strchr(key, ' ')); key++) {
-		const char *end = key;
-
-		if (take_field(&end, tid_key, &task->tid) && task->tid >= 0 &&
-		    (prio_key ? take_field(&end, prio_key, &task->prio) : !*skip_blanks(end))) {
-			hb_ftrace_set_comm(task, *at, (size_t)(key - *at));
-			*at = end;
-			return true;
-		}
-	}
-	return false;
-}
-
-static bool parse_switch(const char *at, struct hb_event *event)
-{
-	if (!take(&at, "prev_comm=") ||
-	    !take_task(&at, " prev_pid=", " prev_prio=", &event->prev) ||
-	    !take(&at, " prev_state="))
-		return false;
-
-	struct hb_str letters = { at, strcspn(at, " ") };
-	at += letters.len;
-	return hb_ftrace_parse_state(letters, &event->prev_state) && take(&at, " ==> next_comm=") &&
-	       take_task(&at, " next_pid=", " next_prio=", &event->task);
-}
-
-static bool parse_wake(const char *at, struct hb_event *event)
-{
-	if (!take(&at, "comm=") || !take_task(&at, " pid=", " prio=", &event->task))
-		return false;
-	if (event->kind == HB_EVENT_MIGRATE)
-		return take_field(&at, " orig_cpu=", &event->from_cpu) &&
-		       take_field(&at, " dest_cpu=", &event->to_cpu);
-	take(&at, " success=1");
-	return take_field(&at, " target_cpu=", &event->to_cpu);
-}
-
-static bool parse_birth(const char *at, struct hb_event *event)
-{
-	const char *child = strstr(at, " child_comm=");
-
-	event->born_as = HB_BORN_UNKNOWN;
-	if (child && take(&child, " child_comm=") && hb_starts_with(at, "comm="))
-		return take_task(&child, " child_pid=", NULL, &event->task);
-	if (!take_field(&at, "pid=", &event->task.tid) || event->task.tid < 0 ||
-	    !take(&at, " comm="))
-		return false;
-
-	const char *flags = strstr(at, " clone_flags=");
-	if (!flags)
-		return false;
-	hb_ftrace_set_comm(&event->task, at, (size_t)(flags - at));
-	event->born_as =
-		strtoull(flags + strlen(" clone_flags="), NULL, 16) & HB_FTRACE_CLONE_THREAD
-			? HB_BORN_THREAD
-			: HB_BORN_PROCESS;
-	return true;
-}
-
-static bool parse_rename(const char *at, struct hb_event *event)
-{
-	const char *name = strstr(at, " newcomm=");
-	const char *end = name ? strstr(name, " oom_score_adj=") : NULL;
-
-	if (!end)
-		return false;
-	/* Some kernels omit the pid. A thread can rename another, so wait for its next switch. */
-	if (!take_field(&at, "pid=", &event->task.tid))
-		event->kind = HB_EVENT_OTHER;
-	name += strlen(" newcomm=");
-	hb_ftrace_set_comm(&event->task, name, (size_t)(end - name));
-	return event->kind == HB_EVENT_OTHER || event->task.tid >= 0;
-}
-
-static int parse_interrupt(struct hb_trace *trace, const struct hb_ftrace_meaning *meaning,
-			   const char *at, struct hb_event *event)
-{
-	struct hb_str name = meaning->vector_name;
-	int32_t number = 0;
-
-	if (meaning->interrupt_kind == HB_INTERRUPT_VECTOR) {
-		take_field(&at, "vector=", &number);
-	} else {
-		if (!take_field(&at, meaning->interrupt_kind == HB_INTERRUPT_SOFT ? "vec=" : "irq=",
-				&number))
-			return 0;
-		if (take(&at, " name="))
-			name = hb_str_of(at);
-	}
-	HB_TRY(hb_trace_interrupt(trace, meaning->interrupt_kind, number, name, &event->interrupt));
-	return 1;
-}
-
-static int parse_work(struct hb_trace *trace, const char *at, struct hb_event *event)
-{
-	at = strstr(at, ": function ");
-	if (!at)
-		return 0;
-	at += strlen(": function ");
-	/* " [module]" may follow. */
-	HB_TRY(hb_names_intern(&trace->names, at, strcspn(at, " "), &event->work_function));
-	return 1;
-}
-
-int hb_ftrace_parse_payload(struct hb_trace *trace, const struct hb_ftrace_header *header,
-			    struct hb_event *event)
-{
-	struct hb_ftrace_meaning meaning = hb_ftrace_meaning(header->event_name);
-
-	HB_TRY(hb_trace_event_type(trace, header->event_name, &event->type));
-	event->kind = meaning.kind;
-	switch (meaning.kind) {
-	case HB_EVENT_SWITCH:
-		return parse_switch(header->payload, event);
-	case HB_EVENT_WAKING:
-	case HB_EVENT_WAKEUP:
-	case HB_EVENT_WAKEUP_NEW:
-	case HB_EVENT_MIGRATE:
-		return parse_wake(header->payload, event);
-	case HB_EVENT_BIRTH:
-		return parse_birth(header->payload, event);
-	case HB_EVENT_RENAME:
-		return parse_rename(header->payload, event);
-	case HB_EVENT_INTERRUPT_ENTRY:
-	case HB_EVENT_INTERRUPT_EXIT:
-		return parse_interrupt(trace, &meaning, header->payload, event);
-	case HB_EVENT_WORK:
-		return parse_work(trace, header->payload, event);
-	default:
-		return 1;
-	}
 }
 
 bool hb_ftrace_parse_loss(const char *line, struct hb_event *event)
 {
-	const char *at = skip_blanks(line);
+	/* An instance's name may come first. */
+	const char *at = strstr(line, "CPU:");
 	int32_t count = 0;
 
-	if (!take_field(&at, "CPU:", &event->cpu) || event->cpu < 0 || event->cpu >= HB_MAX_CPUS ||
-	    !take(&at, " ["))
+	if (!at || !hb_take(&at, "CPU:") || !hb_take_int(&at, &event->cpu) || event->cpu < 0 ||
+	    event->cpu >= HB_MAX_CPUS)
 		return false;
-	take(&at, "LOST ");
-	take_int(&at, &count);
+	at = hb_skip_blanks(at);
+	if (!hb_take(&at, "["))
+		return false;
+	hb_take(&at, "LOST");
+	at = hb_skip_blanks(at);
+	hb_take_int(&at, &count);
 	event->kind = HB_EVENT_LOSS;
 	event->nr_lost = hb_max(count, 0);
 	return strstr(at, "EVENTS") != NULL;
+}
+
+bool hb_ftrace_parse_late_start(const char *line, struct hb_event *event)
+{
+	event->kind = HB_EVENT_LOSS;
+	event->nr_lost = 0;
+	return hb_take(&line, "##### CPU ") && hb_take_int(&line, &event->cpu) && event->cpu >= 0 &&
+	       event->cpu < HB_MAX_CPUS && hb_starts_with(line, " buffer started");
+}
+
+bool hb_ftrace_parse_frame(const char *line, struct hb_str *symbol)
+{
+	const char *at = hb_skip_blanks(line);
+
+	if (hb_take(&at, "=> ")) {
+		*symbol = hb_str_of(hb_skip_blanks(at));
+		return true;
+	}
+
+	/* perf's "\tffffffff9c218758 __schedule+0x4f8 ([kernel.kallsyms])" */
+	size_t nr_digits = strspn(at, "0123456789abcdef");
+	if (line[0] != '\t' || nr_digits == 0 || (at[nr_digits] && at[nr_digits] != ' '))
+		return false;
+
+	bool is_kernel =
+		(nr_digits == 2 * sizeof(uint64_t) && *at == 'f') || strstr(at, "([kernel");
+	*symbol = hb_str_of(is_kernel ? hb_skip_blanks(at + nr_digits) : "");
+	return true;
 }

@@ -1,4 +1,5 @@
-/* Reads the text of the kernel's 'trace' and 'trace_pipe' files. */
+/* Reads the text of the kernel's 'trace' and 'trace_pipe', of trace-cmd report and of perf script.
+ */
 #pragma once
 #include "core/trace.h"
 

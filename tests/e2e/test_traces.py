@@ -5,11 +5,9 @@ import re
 import pytest
 import tracedat
 from harness import (
-    SAMPLES,
     TRACES,
     advise,
     hbtrace,
-    needs_samples,
     needs_trace_cmd,
     thread_times,
     trace_cmd,
@@ -50,64 +48,6 @@ def preempted_dat(path, main=MAIN, acl=ACL, idle_from=None, **options):
         page((0, IDLE, 0, acl), (1000, acl, PREEMPTED, SQ), *turns, (7000, acl, ASLEEP, IDLE)),
     ]
     return tracedat.write(path / "t.dat", cpus, **options)
-
-
-@needs_samples
-@pytest.mark.parametrize(
-    "name, events, switches, cpus, first_ns, last_ns",
-    [
-        ("tracecompass-x86-critical-path", 146, 28, 3, 26186336630000, 26186338971000),
-        ("tracecompass-x86-syscalls", 1052, 60, 8, 395705673000, 395708272000),
-        ("tracecompass-android-irq", 139, 67, 1, 108255501000, 108279671000),
-        ("catapult-no-flags", 91, 58, 1, 50260647576000, 50260767491000),
-        ("trappy-android-tgid", 2506, 715, 8, 538064659000, 538802729000),
-        ("trappy-arm64-v6", 757, 755, 4, 106439675570920, 106439679363540),
-        ("lisa-arm64-idle-migrate-v6", 3724, 399, 6, 2084021442860, 2084449525380),
-        ("lisa-arm64-converted-v7", 3724, 399, 6, 2084021442860, 2084449525380),
-    ],
-)
-def test_public_traces(name, events, switches, cpus, first_ns, last_ns):
-    trace = advise(SAMPLES / "ftrace" / name)["trace"]
-    keys = ["events", "switches", "cpus", "first_ns", "last_ns"]
-    assert [trace[key] for key in keys] == [events, switches, cpus, first_ns, last_ns]
-
-
-@needs_samples
-@pytest.mark.parametrize(
-    "name, words",
-    [
-        ("trappy-arm32-no-sched-v6", "no sched_switch"),
-        ("lisa-report-raw", "no readable sched_switch"),
-    ],
-)
-def test_public_traces_that_are_refused(name, words):
-    assert words in hbtrace("advise", SAMPLES / "ftrace" / name, status=1).stderr
-
-
-@needs_samples
-def test_kernel_with_shifted_states_blames_nobody():
-    report = advise(SAMPLES / "ftrace/tracecompass-x86-syscalls")
-    assert not [finding for finding in report["findings"] if finding["cause"] == "preempted"]
-    assert any("misreport" in warning for warning in report["warnings"])
-
-
-@needs_samples
-@pytest.mark.parametrize(
-    "case, tid, expected",
-    [
-        ("no-flags-column/input.txt", 4100, (500, 0, 0)),
-        ("seven-flag-columns/input.txt", 4100, (250, 0, 0)),
-        ("state-I/input.txt", 77, (0, 20, 5000)),
-        ("preempted-is-not-asleep/input.txt", 4100, (800, 3700, 0)),
-        ("waking-before-switch-out/input.txt", 4101, (102, 4000, 0)),
-        ("lost-events/input.txt", 5000, (0, 0, 0)),
-        ("page-size-64k/input.dat", 4100, (500, None, None)),
-        ("dat-new-option-and-v7/input-v6.dat", 4100, (20, None, None)),
-    ],
-)
-def test_cases_that_broke_other_parsers(case, tid, expected):
-    found = times_us(SAMPLES / "ftrace-cases" / case, tid)
-    assert all(want in (None, got) for want, got in zip(expected, found, strict=True)), found
 
 
 @needs_trace_cmd

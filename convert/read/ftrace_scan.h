@@ -1,0 +1,50 @@
+/*
+ * Pieces of a NUL-terminated line of ftrace text. The hb_take*() functions advance *@at past what
+ * they match, and leave it alone otherwise.
+ */
+#pragma once
+#include "core/text.h"
+
+static inline bool hb_is_digit(char c)
+{
+	return c >= '0' && c <= '9';
+}
+
+static inline bool hb_is_blank(char c)
+{
+	return c == ' ' || c == '\t';
+}
+
+static inline const char *hb_skip_blanks(const char *at)
+{
+	while (hb_is_blank(*at))
+		at++;
+	return at;
+}
+
+static inline bool hb_take(const char **at, const char *text)
+{
+	if (!hb_starts_with(*at, text))
+		return false;
+	*at += strlen(text);
+	return true;
+}
+
+/* A decimal. Some printers show -1 as 4294967295. */
+static inline bool hb_take_int(const char **at, int32_t *out)
+{
+	bool negative = **at == '-';
+	const char *end = *at + negative;
+	int64_t value = 0;
+
+	if (!hb_is_digit(*end))
+		return false;
+	for (; hb_is_digit(*end); end++) {
+		value = value * 10 + (*end - '0');
+		if (value > UINT32_MAX)
+			return false;
+	}
+	*out = (int32_t)(uint32_t)(negative ? -value : value);
+	*at = end;
+	return true;
+}
