@@ -16,7 +16,9 @@
 #define PROMPT_NS (50 * HB_NS_PER_US)
 /* The shortest delay wanders this much on a sound clock. */
 #define JITTER_NS (10 * HB_NS_PER_US)
-#define MIN_DRIFT_NS (25 * HB_NS_PER_US)
+/* Within one step it also falls by up to 30 us, which is not the clock. */
+#define MIN_DRIFT_NS (40 * HB_NS_PER_US)
+#define MIN_BASELINE_NS (500 * HB_NS_PER_MS)
 /* Crystals are far better. Anything steeper is a queue that fills or drains. */
 #define MAX_RATE_PPB 1000000
 #define NR_STRETCHES 16
@@ -197,7 +199,7 @@ static void fit_rate(struct fit *fit)
 	const struct task *envelope[NR_STRETCHES];
 	size_t nr = 0;
 
-	if (fit->nr_idle_starts < MIN_STARTS)
+	if (fit->nr_idle_starts < MIN_STARTS || hb_range_ns(fit->idle_starts) < MIN_BASELINE_NS)
 		return;
 	/* The drift biases the first choice of points towards one end of each stretch. */
 	for (int pass = 0; pass < 2; pass++) {

@@ -1,6 +1,7 @@
 #include "convert/load.h"
 #include "convert/clocks.h"
 #include "convert/drift.h"
+#include "convert/duplicates.h"
 #include "convert/read/dat.h"
 #include "convert/read/ftrace_shift.h"
 #include "convert/read/ftrace_text.h"
@@ -76,6 +77,7 @@ static int read_profiles(const struct hb_load_options *options, const struct hb_
 		else
 			hb_warn(&job->warnings, "%s. Going on without this profile", err->message);
 	}
+	HB_TRY(hb_drop_duplicates(job));
 	HB_SORT(&job->profiles, compare_profiles);
 	return 0;
 }

@@ -1,68 +1,63 @@
 #include "convert/read/ascend_import.h"
-#include "core/text.h"
+#include "convert/read/database.h"
+#include "core/input.h"
 
-/* msprof adds a file, named by the time, at each export of the same run: keep the last export. */
-static void keep_last_export(struct hb_paths *files, size_t first)
+#include <inttypes.h>
+
+/* Of one run: JSON timelines, a database, or both. */
+struct sources {
+	char *const *timelines;
+	size_t nr_timelines;
+	const char *database; /* or NULL */
+};
+
+/* The number of slices is written nowhere, so a missing last one goes unnoticed. */
+static void check_slices(const struct sources *sources, struct hb_warnings *warnings)
 {
-	const char *last = "";
-	size_t kept = first;
+	int64_t expected = 0;
 
-	for (size_t i = first; i < files->list.nr; i++) {
-		const char *stamp = strrchr(files->list.items[i], '_');
+	for (size_t i = 0; i < sources->nr_timelines; i++) {
+		int64_t number = hb_ascend_slice_number(sources->timelines[i]);
 
-		if (strcmp(stamp, last) > 0)
-			last = stamp;
+		if (number > expected || (number == 0 && sources->nr_timelines == 1))
+			hb_warn(warnings,
+				"%s: is read without slice %" PRId64 " of its timeline, so every "
+				"figure may be wrong; give the directory that has all the slices",
+				sources->timelines[i], number > expected ? expected : 1);
+		expected = number >= 0 && number < INT64_MAX ? number + 1 : 0;
 	}
-	for (size_t i = first; i < files->list.nr; i++) {
-		char *path = files->list.items[i];
-
-		if (strcmp(strrchr(path, '_'), last) == 0)
-			files->list.items[kept++] = path;
-		else
-			free(path);
-	}
-	files->list.nr = kept;
 }
 
-int hb_ascend_find(const char *directory, struct hb_paths *files)
+static int read_timelines(struct hb_ascend_import *import, const struct sources *sources,
+			  struct hb_warnings *warnings, struct hb_error *err)
 {
-	/* The first that matches wins: trace_view.json already holds the nested msprof's events. */
-	static const struct {
-		const char *pattern;
-		bool is_stamped;
-	} layouts[] = {
-		{ "ASCEND_PROFILER_OUTPUT/trace_view.json", false },
-		{ "trace_view.json", false },
-		{ "mindstudio_profiler_output/msprof_slice_*.json", false },
-		{ "mindstudio_profiler_output/msprof_[0-9]*.json", true },
-		{ "msprof_slice_*.json", false },
-		{ "msprof_[0-9]*_[0-9]*_[0-9]*.json", false }, /* 2023: one an iteration */
-		{ "msprof_[0-9]*.json", true },
-	};
-	size_t first = files->list.nr;
-
-	for (size_t i = 0; i < HB_COUNT(layouts) && files->list.nr == first; i++) {
-		HB_TRY(hb_paths_match(files, directory, layouts[i].pattern));
-		if (layouts[i].is_stamped)
-			keep_last_export(files, first);
+	check_slices(sources, warnings);
+	for (size_t i = 0; i < sources->nr_timelines; i++) {
+		if (i > 0 && hb_ascend_slice_number(sources->timelines[i]) <= 0)
+			HB_TRY(HB_PUSH(&import->export_ends, import->profile->spans.nr));
+		HB_TRY(hb_ascend_read_events(import, sources->timelines[i], warnings, err));
 	}
-	return 0;
+	if (!sources->database || import->has_calls || import->profile->spans.nr == 0)
+		return 0;
+
+	int status = hb_ascend_read_calls(import, sources->database, warnings, err);
+	if (status < 0 && status != -ENOMEM)
+		hb_warn(warnings, "%s. Going on with the JSON alone", err->message);
+	return status == -ENOMEM ? status : 0;
 }
 
-static int build(struct hb_ascend_import *import, const struct hb_paths *files,
+static int build(struct hb_ascend_import *import, const struct sources *sources,
 		 struct hb_warnings *warnings, struct hb_error *err)
 {
 	/* Later than any uptime, and earlier than any date. */
 	const int64_t raw_clock_limit_ns = INT64_C(1000000000000000000);
 	struct hb_profile *profile = import->profile;
 
-	HB_TRY(hb_ascend_read_sidecars(import, files->list.items[0], warnings));
-	HB_EACH(path, &files->list) {
-		HB_TRY(hb_ascend_read_events(import, *path, warnings, err));
-		if (!hb_starts_with(hb_base_name(*path), "msprof_slice_") ||
-		    path == HB_LAST(&files->list))
-			HB_TRY(HB_PUSH(&import->export_ends, profile->spans.nr));
-	}
+	HB_TRY(hb_ascend_read_sidecars(import, profile->path, warnings));
+	HB_TRY(sources->nr_timelines > 0
+		       ? read_timelines(import, sources, warnings, err)
+		       : hb_ascend_read_tables(import, sources->database, warnings, err));
+	HB_TRY(HB_PUSH(&import->export_ends, profile->spans.nr));
 	HB_TRY(hb_ascend_settle_lanes(import, err));
 	hb_profile_index(profile);
 
@@ -75,15 +70,16 @@ static int build(struct hb_ascend_import *import, const struct hb_paths *files,
 	return hb_ascend_link(import);
 }
 
-int hb_ascend_read(const struct hb_paths *files, bool for_drawing, struct hb_profile **out,
-		   struct hb_warnings *warnings, struct hb_error *err)
+static int read_sources(const struct sources *sources, bool for_drawing, struct hb_profile **out,
+			struct hb_warnings *warnings, struct hb_error *err)
 {
 	struct hb_ascend_import import = {
-		.profile = hb_profile_new(files->list.items[0]),
+		.profile = hb_profile_new(sources->nr_timelines > 0 ? sources->timelines[0]
+								    : sources->database),
 		.for_drawing = for_drawing,
 		.device_id = HB_UNKNOWN,
 	};
-	int status = import.profile ? build(&import, files, warnings, err) : -ENOMEM;
+	int status = import.profile ? build(&import, sources, warnings, err) : -ENOMEM;
 
 	if (status < 0)
 		hb_profile_free(import.profile);
@@ -97,4 +93,37 @@ int hb_ascend_read(const struct hb_paths *files, bool for_drawing, struct hb_pro
 	hb_map_free(&import.row_by_key);
 	hb_map_free(&import.counter_by_key);
 	return status;
+}
+
+static bool holds_database(const char *path)
+{
+	struct hb_error ignored;
+	struct hb_input in;
+
+	if (hb_input_open(&in, path, 0, &ignored) < 0)
+		return false;
+
+	bool is_database = hb_is_database((struct hb_str){ in.at, (size_t)(in.end - in.at) });
+	hb_input_close(&in);
+	return is_database;
+}
+
+/* The JSON comes first: its Overlap Analysis is the vendor's window, whatever the version. */
+int hb_ascend_read(const struct hb_paths *files, bool for_drawing, struct hb_profile **out,
+		   struct hb_warnings *warnings, struct hb_error *err)
+{
+	struct sources sources = { files->list.items, files->list.nr, NULL };
+	const char *last = *HB_LAST(&files->list);
+
+	if (holds_database(last) || (files->list.nr > 1 && strstr(hb_base_name(last), ".db"))) {
+		sources.database = last;
+		sources.nr_timelines--;
+	}
+
+	int status = read_sources(&sources, for_drawing, out, warnings, err);
+	if (status == 0 || status == -ENOMEM || !sources.database || sources.nr_timelines == 0)
+		return status;
+	hb_warn(warnings, "%s. Going on with the database beside it", err->message);
+	sources.nr_timelines = 0;
+	return read_sources(&sources, for_drawing, out, warnings, err);
 }

@@ -1,9 +1,16 @@
-/* Reads the JSON timelines of Ascend's profilers: torch_npu's trace_view.json and msprof's. */
+/* Reads what Ascend's profilers (torch_npu's, MindSpore's and msprof) export: JSON or SQLite. */
 #pragma once
 #include "convert/read/directory.h"
 #include "core/profile.h"
+#include "core/text.h"
 
-/* Appends the timeline files that make up the one profile at @directory, if it is one. */
+/* A framework's databases. Several in one directory are several ranks. */
+#define HB_ASCEND_DATABASES "ascend_*_profiler*.db"
+
+/* Whether the file is a profile's database, and not one of the others that lie beside it. */
+bool hb_ascend_is_database(const char *path, struct hb_str head);
+
+/* If @directory is one profile, appends its JSON timelines, and then its database. */
 int hb_ascend_find(const char *directory, struct hb_paths *files);
 
 /*

@@ -22,7 +22,8 @@ static bool is_named(const struct hb_ascend_import *import, uint32_t group, cons
 
 static bool is_host_group(const struct hb_ascend_import *import, uint32_t group)
 {
-	static const char *const names[] = { "Python", "CANN", "Python GC", "OS Runtime API" };
+	static const char *const names[] = { "Python",	       "CANN",	    "Python GC",
+					     "OS Runtime API", "MindSpore", "CPU OP" };
 
 	for (size_t i = 0; i < HB_COUNT(names); i++) {
 		if (is_named(import, group, names[i]))
@@ -31,6 +32,12 @@ static bool is_host_group(const struct hb_ascend_import *import, uint32_t group)
 	/* Level0 leaves the CANN group its label, but no name. */
 	return strcmp(text_of(import, import->groups.items[group].label), "CPU") == 0 &&
 	       !import->groups.items[group].name;
+}
+
+/* MindSpore's summary of the device's tasks by layer of the model. It names no device. */
+static bool is_scope_layer(const struct hb_ascend_import *import, uint32_t group)
+{
+	return is_named(import, group, "Scope Layer");
 }
 
 /* What a row holds decides too, because a cut file may have lost its names. */
@@ -76,6 +83,8 @@ static int find_device(struct hb_ascend_import *import, uint32_t group_index, ui
 	      hb_parse_integer(hb_str_of(label + strlen("NPU ")), &id)) &&
 	    id == HB_UNKNOWN && group->pid >> OS_PID_SHIFT == profile->pid)
 		id = group->pid & DEVICE_MASK;
+	if (id == HB_UNKNOWN && profile->devices.nr > 0 && is_scope_layer(import, group_index))
+		id = profile->devices.items[0].id;
 	for (*out = 0; *out < profile->devices.nr; (*out)++) {
 		if (profile->devices.items[*out].id == id)
 			return 0;
@@ -122,6 +131,10 @@ static enum hb_span_kind settled_kind(const struct hb_ascend_import *import,
 			return hb_span_is_task(span) ? HB_SPAN_OTHER : span->kind;
 		if (is_named(import, row->group, "Python GC"))
 			return HB_SPAN_GC;
+		if (is_named(import, row->group, "MindSpore") ||
+		    is_named(import, row->group, "CPU OP"))
+			return strstr(text_of(import, span->name), "ProfilerStep#") ? HB_SPAN_STEP
+										    : HB_SPAN_OP;
 		return is_named(import, row->group, "CANN") ? HB_SPAN_API : HB_SPAN_OTHER;
 	case HB_LANE_STREAM:
 		return hb_span_is_task(span) ? span->kind : HB_SPAN_OTHER;
@@ -146,6 +159,7 @@ static int settle_spans(struct hb_ascend_import *import, size_t first, size_t en
 
 		span->kind = settled_kind(import, row, span);
 		span->lane = row->lane;
+		span->in_graph &= hb_span_is_task(span);
 		if (lane->kind != HB_LANE_DETAIL ||
 		    !is_named(import, row->group, "Overlap Analysis"))
 			continue;
@@ -164,6 +178,36 @@ static int settle_spans(struct hb_ascend_import *import, size_t first, size_t en
 	}
 	hb_map_free(&has_window);
 	return status;
+}
+
+/* As in msprof: the profiler's own markers and kernels of no operator do not count. */
+static bool widens_window(const struct hb_ascend_import *import, const struct hb_span *span)
+{
+	static const char *const ignored[] = {
+		"PROFILING_ENABLE", "PROFILING_DISABLE", "FFTS_PLUS",	   "KERNEL_AICORE",
+		"KERNEL_AIVEC",	    "KERNEL_MIX_AIC",	 "KERNEL_MIX_AIV",
+	};
+
+	for (size_t i = 0; span->kind == HB_SPAN_CONTROL && i < HB_COUNT(ignored); i++) {
+		if (strcmp(text_of(import, span->name), ignored[i]) == 0)
+			return false;
+	}
+	return hb_span_is_task(span);
+}
+
+static int add_wide_window(struct hb_ascend_import *import, uint32_t device)
+{
+	struct hb_profile *profile = import->profile;
+	struct hb_range window = { HB_MAX_TIME_NS, 0 };
+
+	HB_EACH(span, &profile->spans) {
+		if (profile->lanes.items[span->lane].device == device &&
+		    widens_window(import, span)) {
+			window.start_ns = hb_min(window.start_ns, span->start_ns);
+			window.end_ns = hb_max(window.end_ns, span->end_ns);
+		}
+	}
+	return HB_PUSH(&profile->devices.items[device].windows, window);
 }
 
 static int settle_counters(struct hb_ascend_import *import)
@@ -196,14 +240,17 @@ int hb_ascend_settle_lanes(struct hb_ascend_import *import, struct hb_error *err
 	int status = 0;
 
 	if (profile->spans.nr == 0 || !is_ascend(import))
-		return hb_fail(
-			err, EINVAL,
-			"%s: holds no Ascend tasks or ops; hbtrace reads the trace_view.json "
-			"of torch_npu and the msprof_*.json of msprof",
-			profile->path);
+		return hb_fail(err, EINVAL,
+			       "%s: holds no Ascend tasks or ops; hbtrace reads the timeline or "
+			       "database that torch_npu, MindSpore or msprof exports",
+			       profile->path);
 	find_pid(import);
-	for (size_t i = 0; status == 0 && i < import->rows.nr; i++)
-		status = assign_lane(import, &import->rows.items[i], &lane_by_tid);
+	for (int is_last_pass = 0; is_last_pass < 2; is_last_pass++) {
+		HB_EACH(row, &import->rows) {
+			if (status == 0 && is_scope_layer(import, row->group) == is_last_pass)
+				status = assign_lane(import, row, &lane_by_tid);
+		}
+	}
 	hb_map_free(&lane_by_tid);
 	HB_TRY(status);
 
@@ -211,7 +258,12 @@ int hb_ascend_settle_lanes(struct hb_ascend_import *import, struct hb_error *err
 		HB_TRY(settle_spans(import, first, *end));
 		first = *end;
 	}
-	HB_EACH(device, &profile->devices)
+	for (uint32_t i = 0; i < profile->devices.nr; i++) {
+		struct hb_device *device = &profile->devices.items[i];
+
+		if (device->windows.nr == 0 && import->has_wide_window)
+			HB_TRY(add_wide_window(import, i));
 		device->windows.nr = hb_ranges_merge(device->windows.items, device->windows.nr);
+	}
 	return settle_counters(import);
 }

@@ -13,12 +13,6 @@ struct linker {
 	struct hb_map call_by_id;
 };
 
-static bool is_call(const struct hb_span *span)
-{
-	return span->kind == HB_SPAN_API || span->kind == HB_SPAN_SYNC ||
-	       span->kind == HB_SPAN_BLOCKING_COPY;
-}
-
 static int index_spans(struct linker *linker)
 {
 	struct hb_span *spans = linker->profile->spans.items;
@@ -34,7 +28,7 @@ static int index_spans(struct linker *linker)
 		spans[i].link = HB_NONE;
 		if (id != HB_NONE && spans[i].kind == HB_SPAN_ENQUEUE)
 			HB_TRY(hb_map_put(&linker->enqueue_by_id, id, i));
-		if (id != HB_NONE && is_call(&spans[i]))
+		if (id != HB_NONE && hb_span_is_call(&spans[i]))
 			HB_TRY(hb_map_put(&linker->call_by_id, id, i));
 	}
 	return 0;
@@ -45,9 +39,11 @@ static bool suits(const struct hb_ascend_flow_end *end, const struct hb_span *sp
 	switch (end->kind) {
 	case HB_ASCEND_FLOW_QUEUE:
 		return span->kind == (end->is_start ? HB_SPAN_ENQUEUE : HB_SPAN_DEQUEUE);
+	case HB_ASCEND_FLOW_PIPELINE:
+		return span->kind == (end->is_start ? HB_SPAN_ENQUEUE : HB_SPAN_OP);
 	case HB_ASCEND_FLOW_LAUNCH:
 		/* Tasks can share a start, and each has its own flow. */
-		return end->is_start ? is_call(span)
+		return end->is_start ? hb_span_is_call(span)
 				     : hb_span_is_task(span) && span->link == HB_NONE;
 	default:
 		return span->kind == HB_SPAN_OP || hb_span_is_task(span);
@@ -85,48 +81,65 @@ static int add_launch(struct hb_profile *profile, uint32_t task, struct hb_launc
 	return HB_PUSH(&profile->launches, launch);
 }
 
-static int link_launch(struct linker *linker, const struct hb_ascend_flow_end *start, uint32_t from,
-		       uint32_t task)
+/*
+ * Until April 2025 a flow starts somewhere inside its call. Take the whole call that has the task's
+ * id, so that the launch is the same as in a database, which has only the id.
+ */
+static void widen_to_call(const struct linker *linker, struct hb_flow *flow)
 {
-	struct hb_profile *profile = linker->profile;
-	struct hb_launch launch = {
-		.call = { start->time_ns, start->time_ns },
-		.lane = linker->import->rows.items[start->row].lane,
-	};
+	uint32_t id = linker->ids[flow->to];
+	uint32_t from = id == HB_NONE ? HB_NONE : hb_map_get(&linker->call_by_id, id);
+	const struct hb_span *call = from == HB_NONE ? NULL : &linker->profile->spans.items[from];
 
-	if (!hb_span_is_task(&profile->spans.items[task]) ||
-	    profile->spans.items[task].link != HB_NONE ||
-	    profile->lanes.items[launch.lane].kind != HB_LANE_THREAD)
-		return 0;
-	/* Level0 has no span for the call, but the dequeue around it bounds it. */
-	if (from != HB_NONE && (is_call(&profile->spans.items[from]) ||
-				profile->spans.items[from].kind == HB_SPAN_DEQUEUE))
-		launch.call.end_ns = profile->spans.items[from].end_ns;
-	return add_launch(profile, task, launch);
+	if (call && call->lane == flow->from_lane && call->start_ns <= flow->from_ns &&
+	    flow->from_ns <= call->end_ns) {
+		flow->from = from;
+		flow->from_ns = call->start_ns;
+	}
 }
 
-/* Clock error can put a task before its launch. An enclosing span keeps the arrow forward. */
+static int link_launch(struct linker *linker, struct hb_flow *flow)
+{
+	struct hb_profile *profile = linker->profile;
+	const struct hb_span *spans = profile->spans.items;
+
+	if (!hb_span_is_task(&spans[flow->to]) || spans[flow->to].link != HB_NONE ||
+	    profile->lanes.items[flow->from_lane].kind != HB_LANE_THREAD)
+		return 0;
+	widen_to_call(linker, flow);
+
+	struct hb_launch launch = { { flow->from_ns, flow->from_ns }, flow->from_lane };
+	/* Level0 has no span for the call, but the dequeue around it bounds it. */
+	if (flow->from != HB_NONE &&
+	    (hb_span_is_call(&spans[flow->from]) || spans[flow->from].kind == HB_SPAN_DEQUEUE))
+		launch.call.end_ns = spans[flow->from].end_ns;
+	return add_launch(profile, flow->to, launch);
+}
+
+static void link_queue(struct hb_profile *profile, enum hb_ascend_flow_kind kind,
+		       const struct hb_flow *flow)
+{
+	struct hb_span *taker = &profile->spans.items[flow->to];
+
+	if (flow->from == HB_NONE || profile->spans.items[flow->from].kind != HB_SPAN_ENQUEUE)
+		return;
+	if (kind == HB_ASCEND_FLOW_PIPELINE && taker->kind == HB_SPAN_OP &&
+	    taker->lane != flow->from_lane) {
+		taker->kind = HB_SPAN_DEQUEUE;
+		profile->lanes.items[taker->lane].dequeues = true;
+	}
+	if (taker->kind == HB_SPAN_DEQUEUE)
+		taker->link = flow->from;
+}
+
 static int add_arrow(struct linker *linker, struct hb_flow flow)
 {
-	const struct hb_span *spans = linker->profile->spans.items;
-
-	if (!linker->import->for_drawing)
-		return 0;
-	for (uint32_t i = flow.from; i != HB_NONE; i = linker->enclosing[i]) {
-		if (spans[i].start_ns < spans[flow.to].start_ns &&
-		    spans[i].end_ns >= flow.from_ns) {
-			flow.from = i;
-			break;
-		}
-	}
-	return HB_PUSH(&linker->profile->flows, flow);
+	return linker->import->for_drawing ? HB_PUSH(&linker->profile->flows, flow) : 0;
 }
 
 static int link_flow(struct linker *linker, const struct hb_ascend_flow_end *start,
 		     const struct hb_ascend_flow_end *finish)
 {
-	struct hb_profile *profile = linker->profile;
-	struct hb_span *spans = profile->spans.items;
 	struct hb_flow flow = {
 		.from = bind_end(linker, start),
 		.to = bind_end(linker, finish),
@@ -137,10 +150,9 @@ static int link_flow(struct linker *linker, const struct hb_ascend_flow_end *sta
 	if (flow.to == HB_NONE || flow.to == flow.from)
 		return 0;
 	if (start->kind == HB_ASCEND_FLOW_LAUNCH)
-		HB_TRY(link_launch(linker, start, flow.from, flow.to));
-	if (start->kind == HB_ASCEND_FLOW_QUEUE && flow.from != HB_NONE &&
-	    spans[flow.from].kind == HB_SPAN_ENQUEUE && spans[flow.to].kind == HB_SPAN_DEQUEUE)
-		spans[flow.to].link = flow.from;
+		HB_TRY(link_launch(linker, &flow));
+	else if (start->kind != HB_ASCEND_FLOW_OTHER)
+		link_queue(linker->profile, start->kind, &flow);
 	return add_arrow(linker, flow);
 }
 
@@ -210,6 +222,11 @@ static int link_all(struct linker *linker)
 	HB_TRY(link_flows(linker));
 	for (uint32_t i = 0; i < linker->profile->spans.nr; i++)
 		HB_TRY(link_by_id(linker, i));
+	/* In 2023 a task names no model, but an iteration that nothing launched is a graph's. */
+	if (linker->import->has_iterations && linker->profile->launches.nr == 0) {
+		HB_EACH(span, &linker->profile->spans)
+			span->in_graph = hb_span_is_task(span);
+	}
 	return 0;
 }
 

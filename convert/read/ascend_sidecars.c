@@ -102,12 +102,17 @@ static int apply_file(struct hb_profile *profile, const char *path, struct hb_wa
 	return profile->host_name ? 0 : -ENOMEM;
 }
 
+static bool is_framework_root(const char *path)
+{
+	return hb_ends_with(path, "_ascend_pt") || hb_ends_with(path, "_ascend_ms");
+}
+
 /* "HOST_PID_TIME_ascend_pt". A user may have put a worker's name in place of the host's. */
 static int name_host_by_directory(struct hb_profile *profile, const char *root)
 {
 	char name[NAME_MAX + 1];
 
-	if (profile->host_name || !hb_ends_with(root, "_ascend_pt"))
+	if (profile->host_name || !is_framework_root(root))
 		return 0;
 	snprintf(name, sizeof(name), "%s", hb_base_name(root));
 	name[strlen(name) - strlen("_ascend_pt")] = '\0';
@@ -127,14 +132,14 @@ static int list_msprof_files(struct hb_paths *files, const char *directory, int6
 {
 	char own_device[64];
 
-	HB_TRY(hb_paths_match(files, directory, "host/start_info"));
-	HB_TRY(hb_paths_match(files, directory, "host/info.json"));
+	HB_TRY(hb_ascend_match(files, directory, "host/start_info"));
+	HB_TRY(hb_ascend_match(files, directory, "host/info.json"));
 	snprintf(own_device, sizeof(own_device), "device_%d/*info*.%d", (int)device_id,
 		 (int)device_id);
 	if (device_id != HB_UNKNOWN)
-		return hb_paths_match(files, directory, own_device);
-	HB_TRY(hb_paths_match(files, directory, "device_*/start_info.*[0-9]"));
-	return hb_paths_match(files, directory, "device_*/info.json.*[0-9]");
+		return hb_ascend_match(files, directory, own_device);
+	HB_TRY(hb_ascend_match(files, directory, "device_*/start_info.*[0-9]"));
+	return hb_ascend_match(files, directory, "device_*/info.json.*[0-9]");
 }
 
 /* Climbs only through names of the vendor's layout: a stranger's start_info would mislead. */
@@ -152,7 +157,7 @@ static int list_sidecars(struct hb_ascend_import *import, char *timeline_path,
 	import->device_id = number_after(hb_base_name(root), "device_");
 	if (import->device_id != HB_UNKNOWN)
 		root = dirname(root);
-	HB_TRY(hb_paths_match(files, root, "profiler_info*.json"));
+	HB_TRY(hb_ascend_match(files, root, "profiler_info*.json"));
 	HB_TRY(list_msprof_files(files, root, import->device_id));
 
 	int status = is_framework ? hb_paths_match(&nested, root, "PROF_*") : 0;
@@ -165,8 +170,8 @@ static int list_sidecars(struct hb_ascend_import *import, char *timeline_path,
 
 	if (hb_starts_with(hb_base_name(root), "PROF_")) {
 		root = dirname(root);
-		if (hb_ends_with(root, "_ascend_pt"))
-			HB_TRY(hb_paths_match(files, root, "profiler_info*.json"));
+		if (is_framework_root(root))
+			HB_TRY(hb_ascend_match(files, root, "profiler_info*.json"));
 	}
 	*profile_directory = root;
 	return 0;

@@ -28,10 +28,19 @@ class ChromeTrace:
         }
 
     def shortest_launch_delay(self):
-        ends = [event for event in self.events if event.get("cat") == "HostToDevice"]
-        starts = {end["id"]: to_ns(end["ts"]) for end in ends if end["ph"] == "s"}
-        finishes = [end for end in ends if end["ph"] == "f" and end["id"] in starts]
-        return min((to_ns(end["ts"]) - starts[end["id"]] for end in finishes), default=0)
+        """From the call that has a task's id; at Level0, which has no calls, from its flow."""
+        calls, tasks = {}, []
+        for span in self.spans:
+            link = (span.get("args", {}).get("connection_id"), to_ns(span["ts"]))
+            if link[0] is not None and self.groups.get(span["pid"]) == "CANN":
+                calls[link[0]] = link[1]
+            elif "Task Type" in span.get("args", {}):
+                tasks.append(link)
+        if not calls:
+            ends = [event for event in self.events if event.get("cat") == "HostToDevice"]
+            calls = {end["id"]: to_ns(end["ts"]) for end in ends if end["ph"] == "s"}
+            tasks = [(end["id"], to_ns(end["ts"])) for end in ends if end["ph"] == "f"]
+        return min((start - calls[link] for link, start in tasks if link in calls), default=0)
 
     def host_ns(self, event):
         return to_ns(event["ts"]) + self.device_shift_ns * (event["pid"] in self.device_pids)

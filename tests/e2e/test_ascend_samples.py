@@ -1,16 +1,20 @@
 """Real Ascend profiles. The right answers are the vendor's own, read from the same files."""
 
 import csv
+import re
 import shutil
+import sqlite3
 
 import pytest
+from ascend_db import write_database
 from chrome import ChromeTrace
-from harness import SAMPLES, advise, hbtrace, needs_samples
+from harness import SAMPLES, advise, needs_samples
 from planted import Trace
 
 pytestmark = needs_samples
 ASCEND = SAMPLES / "ascend"
 TIMELINES = sorted([*ASCEND.rglob("trace_view.json"), *ASCEND.rglob("msprof_*.json")])
+DATABASES = sorted(ASCEND.rglob("ascend_pytorch_profiler*.db"))
 LEVEL2 = ASCEND / "pt-2025-2rank-json/level2"
 
 
@@ -18,8 +22,8 @@ def short(path):
     return "/".join(path.relative_to(ASCEND).parts[:3] + (path.name,))[-70:]
 
 
-def test_every_json_profile_is_found():
-    assert len(TIMELINES) == 11
+def test_every_profile_is_found():
+    assert (len(TIMELINES), len(DATABASES)) == (11, 4)
 
 
 @pytest.mark.parametrize("path", TIMELINES, ids=short)
@@ -38,7 +42,9 @@ def test_totals_are_the_vendors(path):
     assert sum(device["causes"].values()) == device["free_ns"]
     early_ns = -ChromeTrace(path).shortest_launch_delay()
     assert len(report["warnings"]) == (early_ns > 0)
-    assert all(f"{early_ns / 1000:.3g} us behind" in line for line in report["warnings"])
+    for warning in report["warnings"]:
+        behind_us = float(re.search(r"at least ([\d.]+) us behind", warning)[1])
+        assert behind_us == pytest.approx(early_ns / 1000, rel=0.01)
 
 
 @pytest.mark.parametrize("path", sorted(ASCEND.rglob("step_trace_time.csv")), ids=short)
@@ -54,6 +60,7 @@ def test_steps_are_the_vendors(path):
     "directory, expected",
     [
         ("pt-2025-2rank-json/level2", [(None, 0, 0), (None, 1, 1)]),
+        ("pt-2025-2rank-db/level0", [("ubuntu", 0, 0), ("ubuntu", 1, 1)]),
         ("pt-2026-matmul", [("hdspace-32g-outer-17", None, 0)]),
         ("msprof-2026-tiny", [(None, None, 0)]),
         ("msprof-2023-mindspore", [("A2007104679", 0, 0), ("A2007104679", 1, 1)]),
@@ -69,13 +76,51 @@ def test_iterations_add_up_without_the_gap_between_them():
     assert [device["free_ns"] for device in devices] == [113630 + 114640, 115110 + 118870]
 
 
-def test_profile_without_json_says_how_to_export():
-    assert "export" in hbtrace("advise", ASCEND / "pt-2025-2rank-db", status=1).stderr
+def test_iterations_of_a_graph_are_not_host_bound():
+    for device in advise(ASCEND / "msprof-2023-mindspore")["devices"]:
+        assert device["causes"].get("device_wait", 0) > 0.8 * device["free_ns"]
 
 
+@pytest.mark.parametrize("path", DATABASES, ids=short)
+def test_database_totals_and_steps_are_the_vendors(path):
+    analysis = sqlite3.connect(f"file:{path.with_name('analysis.db')}?immutable=1", uri=True)
+    columns = "step, free, computing, communication, communication_not_overlapped"
+    ((step, *vendor_us),) = analysis.execute(f"select {columns} from StepTraceTime")
+    analysis.close()
+    report = advise(path)
+    (device,) = report["devices"]
+    keys = ["free_ns", "computing_ns", "communication_ns", "exposed_communication_ns"]
+    assert [device[key] for key in keys] == [round(us * 1000) for us in vendor_us]
+    assert [(s["step"], s["free_ns"]) for s in device["steps"]] == [(int(step), device["free_ns"])]
+    assert sum(device["causes"].values()) == device["free_ns"]
+    # Launches grow prompter as the step goes on, which must not pass for a drifting clock.
+    assert all("was at least" in warning for warning in report["warnings"])
+
+
+@pytest.mark.parametrize(
+    "path", [path for path in TIMELINES if "level2" in str(path) or "2026" in str(path)], ids=short
+)
+def test_database_of_the_same_run_gives_the_same_report(tmp_path, path):
+    """No sample has both forms, so the database is written from the JSON."""
+    version = "1.0.0" if "level2" in str(path) else "1.2.0"
+    database = write_database(tmp_path / "run.db", ChromeTrace(path).events, version)
+    reports = [advise(shutil.copy(path, tmp_path / "run.json")), advise(database)]
+    (theirs,), (ours,) = [report["devices"] for report in reports]
+    for key in ["device", "free_ns", "computing_ns", "communication_ns"]:
+        assert ours[key] == pytest.approx(theirs[key], abs=2), key
+    for cause in ours["causes"].keys() | theirs["causes"].keys():
+        assert abs(ours["causes"].get(cause, 0) - theirs["causes"].get(cause, 0)) <= 2, cause
+    # The JSON's window ends with a rounded duration of its Overlap Analysis.
+    assert [step["step"] for step in ours["steps"]] == [step["step"] for step in theirs["steps"]]
+    assert ours["steps"] == [pytest.approx(step, abs=2) for step in theirs["steps"]]
+    findings = [[(f["cause"], f["op"], f["count"]) for f in r["findings"]] for r in reports]
+    assert findings[0] == findings[1]
+
+
+@pytest.mark.parametrize("form", ["json", "db"])
 @pytest.mark.parametrize("level", ["level0", "level2"])
-def test_every_launch_is_followed(level):
-    for device in advise(LEVEL2.with_name(level))["devices"]:
+def test_every_launch_is_followed(form, level):
+    for device in advise(ASCEND / f"pt-2025-2rank-{form}" / level)["devices"]:
         assert device["causes"].get("unknown", 0) < device["free_ns"] / 1000
 
 

@@ -1,0 +1,354 @@
+#include "convert/read/database.h"
+#include "core/file.h"
+#include "core/input.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <sqlite3.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define VFS_NAME "hbtrace-descriptor"
+#define MAX_COLUMNS 32
+#define MAX_STEPS_A_BYTE 4
+
+struct hb_database {
+	const char *path;
+	sqlite3 *handle;
+	int fd;
+	int64_t size;
+	int64_t steps_left; /* in the current statement, in thousands of instructions */
+};
+
+struct hb_row {
+	sqlite3_stmt *statement;
+};
+
+/*
+ * SQLite opens files by name, but an unpacked or piped copy has none. This file system takes the
+ * number of a descriptor instead. Its files are immutable, so SQLite neither locks them nor looks
+ * for a journal, and a database that a viewer left in WAL mode opens on a read-only disk.
+ */
+struct descriptor_file {
+	sqlite3_file base;
+	int fd;
+};
+
+static int file_close(sqlite3_file *file)
+{
+	(void)file;
+	return SQLITE_OK;
+}
+
+static int file_read(sqlite3_file *file, void *buffer, int size, sqlite3_int64 offset)
+{
+	int64_t got =
+		hb_read_at(((struct descriptor_file *)file)->fd, buffer, (size_t)size, offset);
+
+	if (got < 0)
+		return SQLITE_IOERR_READ;
+	memset((char *)buffer + got, 0, (size_t)(size - got));
+	return got == size ? SQLITE_OK : SQLITE_IOERR_SHORT_READ;
+}
+
+static int file_size(sqlite3_file *file, sqlite3_int64 *size)
+{
+	struct stat info;
+
+	if (fstat(((struct descriptor_file *)file)->fd, &info) != 0)
+		return SQLITE_IOERR_FSTAT;
+	*size = info.st_size;
+	return SQLITE_OK;
+}
+
+static int file_lock(sqlite3_file *file, int level)
+{
+	(void)file, (void)level;
+	return SQLITE_OK;
+}
+
+static int file_control(sqlite3_file *file, int request, void *argument)
+{
+	(void)file, (void)request, (void)argument;
+	return SQLITE_NOTFOUND;
+}
+
+static int file_traits(sqlite3_file *file)
+{
+	(void)file;
+	return SQLITE_IOCAP_IMMUTABLE;
+}
+
+static int vfs_open(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, int flags,
+		    int *out_flags)
+{
+	static const sqlite3_io_methods methods = {
+		.iVersion = 1,
+		.xClose = file_close,
+		.xRead = file_read,
+		.xFileSize = file_size,
+		.xLock = file_lock,
+		.xUnlock = file_lock,
+		.xFileControl = file_control,
+		.xDeviceCharacteristics = file_traits,
+	};
+	int64_t fd;
+
+	(void)vfs;
+	file->pMethods = NULL;
+	if (!(flags & SQLITE_OPEN_MAIN_DB) || !name || !hb_parse_integer(hb_str_of(name), &fd))
+		return SQLITE_CANTOPEN;
+	*(struct descriptor_file *)file = (struct descriptor_file){ { &methods }, (int)fd };
+	if (out_flags)
+		*out_flags = SQLITE_OPEN_READONLY;
+	return SQLITE_OK;
+}
+
+static int vfs_full_name(sqlite3_vfs *vfs, const char *name, int size, char *out)
+{
+	(void)vfs;
+	snprintf(out, (size_t)size, "%s", name);
+	return SQLITE_OK;
+}
+
+static int vfs_access(sqlite3_vfs *vfs, const char *name, int flags, int *exists)
+{
+	(void)vfs, (void)name, (void)flags;
+	*exists = 0;
+	return SQLITE_OK;
+}
+
+static int register_vfs(void)
+{
+	static sqlite3_vfs vfs;
+	const sqlite3_vfs *system = sqlite3_vfs_find(NULL);
+
+	if (!system)
+		return SQLITE_NOMEM;
+	if (vfs.zName)
+		return SQLITE_OK;
+	vfs = *system;
+	vfs.zName = VFS_NAME;
+	vfs.xOpen = vfs_open;
+	vfs.xFullPathname = vfs_full_name;
+	vfs.xAccess = vfs_access;
+	return sqlite3_vfs_register(&vfs, false);
+}
+
+static int on_progress(void *self)
+{
+	return --((struct hb_database *)self)->steps_left < 0;
+}
+
+static int prepare(struct hb_database *database, const char *sql, sqlite3_stmt **out)
+{
+	/* A forged tree can lead to the same pages for ever. Sound rows take few steps a byte. */
+	database->steps_left = database->size / 1000 * MAX_STEPS_A_BYTE + 1000;
+	return sqlite3_prepare_v2(database->handle, sql, -1, out, NULL);
+}
+
+static int open_handle(struct hb_database *database)
+{
+	char name[16];
+	sqlite3_stmt *statement = NULL;
+	int code = register_vfs();
+
+	snprintf(name, sizeof(name), "%d", database->fd);
+	if (code == SQLITE_OK)
+		code = sqlite3_open_v2(name, &database->handle,
+				       SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX, VFS_NAME);
+	if (code != SQLITE_OK)
+		return code;
+	sqlite3_db_config(database->handle, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+	sqlite3_db_config(database->handle, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+	sqlite3_db_config(database->handle, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+	sqlite3_drop_modules(database->handle, NULL);
+	sqlite3_limit(database->handle, SQLITE_LIMIT_LENGTH, HB_INPUT_MAX_TOKEN_BYTES);
+	sqlite3_progress_handler(database->handle, 1000, on_progress, database);
+	code = prepare(database, "PRAGMA cell_size_check = ON", &statement);
+	sqlite3_step(statement);
+	sqlite3_finalize(statement);
+	if (code != SQLITE_OK)
+		return code;
+	/* The first query reads the schema. */
+	code = prepare(database, "SELECT name FROM sqlite_master", &statement);
+	sqlite3_finalize(statement);
+	return code;
+}
+
+int hb_database_open(const char *path, struct hb_database **out, struct hb_error *err)
+{
+	struct stat info = { 0 };
+	int fd;
+
+	HB_TRY(hb_file_open_unpacked(path, &fd, err));
+
+	struct hb_database *database = malloc(sizeof(*database));
+	if (!database) {
+		close(fd);
+		return -ENOMEM;
+	}
+	fstat(fd, &info);
+	*database = (struct hb_database){ .path = path, .fd = fd, .size = info.st_size };
+
+	int code = open_handle(database);
+	if (code == SQLITE_OK) {
+		*out = database;
+		return 0;
+	}
+	hb_database_close(database);
+	return hb_fail(err, code == SQLITE_NOMEM ? ENOMEM : EBADMSG,
+		       "%s: is damaged or cut short (%s); copy or export it again", path,
+		       sqlite3_errstr(code));
+}
+
+void hb_database_close(struct hb_database *database)
+{
+	if (!database)
+		return;
+	sqlite3_close(database->handle);
+	close(database->fd);
+	free(database);
+}
+
+void hb_database_warn_of_log(const char *path, struct hb_warnings *warnings)
+{
+	char log[PATH_MAX];
+	struct stat info;
+
+	snprintf(log, sizeof(log), "%s-wal", path);
+	if (stat(log, &info) == 0 && info.st_size > 0)
+		hb_warn(warnings,
+			"%s: is read without the changes that wait in its -wal file, so rows may "
+			"be missing; close the program that has it open, or export it again",
+			path);
+}
+
+bool hb_is_database(struct hb_str head)
+{
+	return strcmp(head.text, "SQLite format 3") == 0;
+}
+
+/* Views and virtual tables are programs, so they do not count. */
+bool hb_database_has(struct hb_database *database, const char *table)
+{
+	sqlite3_stmt *statement = NULL;
+	bool has = prepare(database,
+			   "SELECT 1 FROM sqlite_master WHERE type = 'table' AND rootpage > 0 AND "
+			   "name = ? COLLATE NOCASE",
+			   &statement) == SQLITE_OK &&
+		   sqlite3_bind_text(statement, 1, table, -1, SQLITE_STATIC) == SQLITE_OK &&
+		   sqlite3_step(statement) == SQLITE_ROW;
+
+	sqlite3_finalize(statement);
+	return has;
+}
+
+/* Gives a bit for each wanted column that is stored: table_info leaves out computed ones. */
+static uint32_t find_columns(struct hb_database *database, const struct hb_scan *scan)
+{
+	sqlite3_stmt *statement = NULL;
+	uint32_t found = 0;
+	char sql[128];
+
+	snprintf(sql, sizeof(sql), "PRAGMA table_info(%s)", scan->table);
+	prepare(database, sql, &statement);
+	while (statement && sqlite3_step(statement) == SQLITE_ROW) {
+		const char *name = hb_row_text(&(struct hb_row){ statement }, 1);
+
+		for (int i = 0; i < MAX_COLUMNS && scan->columns[i]; i++) {
+			if (sqlite3_stricmp(name, scan->columns[i] + (*scan->columns[i] == '?')) ==
+			    0)
+				found |= UINT32_C(1) << i;
+		}
+	}
+	sqlite3_finalize(statement);
+	return found;
+}
+
+/* Only our own names go into the query. */
+static int write_query(struct hb_database *database, const struct hb_scan *scan, char *sql,
+		       size_t size, struct hb_error *err)
+{
+	uint32_t found = find_columns(database, scan);
+	size_t used = 0;
+
+	for (int i = 0; i < MAX_COLUMNS && scan->columns[i]; i++) {
+		const char *name = scan->columns[i];
+		bool is_there = found >> i & 1;
+
+		if (!is_there && *name != '?')
+			return hb_fail(
+				err, ENOTSUP,
+				"%s: table %s has no column %s, so its schema is not one that "
+				"hbtrace knows; export the profile as text",
+				database->path, scan->table, name);
+		snprintf(sql + used, size - used, "%s %s", i ? "," : "SELECT",
+			 is_there ? name + (*name == '?') : "NULL");
+		used = strlen(sql);
+	}
+	snprintf(sql + used, size - used, " FROM %s NOT INDEXED", scan->table);
+	return 0;
+}
+
+int hb_database_scan(struct hb_database *database, const struct hb_scan *scan, void *self,
+		     struct hb_warnings *warnings, struct hb_error *err)
+{
+	struct hb_row row = { NULL };
+	int64_t nr_rows = 0;
+	int64_t nr_damaged = 0;
+	int64_t first_damaged = 0;
+	int status = 0;
+	char sql[1024];
+
+	if (!hb_database_has(database, scan->table))
+		return 0;
+	HB_TRY(write_query(database, scan, sql, sizeof(sql), err));
+
+	int code = prepare(database, sql, &row.statement);
+	while (row.statement && status == 0 && (code = sqlite3_step(row.statement)) == SQLITE_ROW) {
+		nr_rows++;
+		status = scan->on_row(self, &row);
+		if (status == -EBADMSG) {
+			first_damaged = nr_damaged++ ? first_damaged : nr_rows;
+			status = 0;
+		}
+	}
+	sqlite3_finalize(row.statement);
+	HB_TRY(code == SQLITE_NOMEM ? -ENOMEM : status);
+	if (nr_damaged > 0)
+		hb_warn(warnings,
+			"%s: skipped %" PRId64 " damaged of %" PRId64
+			" rows in table %s, first row %" PRId64,
+			database->path, nr_damaged, nr_rows, scan->table, first_damaged);
+	if (code != SQLITE_DONE)
+		hb_warn(warnings,
+			"%s: table %s is damaged after row %" PRId64
+			" (%s), so every figure may be wrong; copy or export it again",
+			database->path, scan->table, nr_rows, sqlite3_errstr(code));
+	return 0;
+}
+
+int64_t hb_row_integer(struct hb_row *row, int column)
+{
+	int64_t value;
+
+	switch (sqlite3_column_type(row->statement, column)) {
+	case SQLITE_INTEGER:
+		return sqlite3_column_int64(row->statement, column);
+	case SQLITE_TEXT:
+		return hb_parse_decimal(hb_str_of(hb_row_text(row, column)), 0, &value)
+			       ? value
+			       : HB_UNKNOWN;
+	default:
+		return HB_UNKNOWN;
+	}
+}
+
+const char *hb_row_text(struct hb_row *row, int column)
+{
+	const unsigned char *text = sqlite3_column_text(row->statement, column);
+
+	return text ? (const char *)text : "";
+}
