@@ -25,7 +25,7 @@ static const char *keep_number(struct hb_insight_names *names, int64_t number)
 
 static int64_t inner_id(const struct hb_thread *thread)
 {
-	return thread->facts && thread->facts->ns_tid > 0 ? thread->facts->ns_tid : thread->tid;
+	return thread->ns_tid ?: thread->tid;
 }
 
 static uint64_t key_of(const struct hb_thread *thread, int64_t id)

@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 
+import insight
 import pytest
 from harness import TRACES, hbtrace
 from perfetto import convert_and_query, convert_to_lanes, needs_perfetto
@@ -68,6 +70,20 @@ def test_states_at_the_edges_in_json(tmp_path):
     ]
 
 
+def test_states_at_the_edges_in_the_database(tmp_path):
+    database = insight.convert(tmp_path, busy_trace(tmp_path), one_bubble().save(tmp_path), *WINDOW)
+    lanes = insight.lanes(database, T0_NS + OFFSET_NS)
+    assert insight.spans(lanes["CPU 000"]) == [("python3:100", 2000, 5000), ("irq", 2000, 2010)]
+    assert insight.spans(lanes["CPU 003"]) == [("late:301", 2000, 5000)]
+    assert insight.spans(lanes["acl_thread:101"]) == [
+        ("Runnable", 2000, 3000),
+        ("Running", 3000, 4000),
+        ("Runnable", 4000, 5000),
+    ]
+    switches = [each.start_us for each in lanes["CPU 001"] if each.name == "sched_switch"]
+    assert switches == [3000, 4000]
+
+
 @needs_perfetto
 @pytest.mark.parametrize("ending", ["pftrace", "json"])
 def test_no_arrow_dangles_from_a_cut_recording(tmp_path, ending):
@@ -123,6 +139,12 @@ def test_cpu_cut_in_json(tmp_path):
         (4000, 4100),
         (4100, 5000),
     ]
+
+
+def test_cpu_cut_in_the_database_keeps_whole_threads(tmp_path):
+    lanes = insight.lanes(insight.convert(tmp_path, wandering_trace(tmp_path), "--cpu", "1"))
+    assert lanes.keys() == {"CPU 001", "acl_thread:101", "dev14_sq_task:900"}
+    assert ("Running", 1500, 2000, {"cpu": "002"}) in lanes["acl_thread:101"]
 
 
 def test_leaving_out_a_cpu_of_the_job_is_pointed_out(tmp_path):
@@ -188,7 +210,30 @@ def test_rank_cut(tmp_path):
     assert "no rank 7; the inputs have ranks 0-2,5000" in error
 
 
-@pytest.mark.parametrize("name", ["o.pftrace", "o.json"])
+@needs_perfetto
+def test_rank_cut_in_perfetto(tmp_path):
+    for rank in range(3):
+        one_bubble(rank=rank, pid=100 + 10 * rank, acl=101 + 10 * rank).save(tmp_path / "ranks")
+    names = "select name from process where name glob '*Rank*'"
+    rows = convert_and_query(tmp_path, [tmp_path / "ranks", "--rank", "0,2"], names=names)
+    assert rows["problems"] == []
+    assert {re.search(r"Rank (\d)", name)[1] for (name,) in rows["names"]} == {"0", "2"}
+    assert [name for name, _, _ in rows["slices"]].count("aten::mm") == 2
+
+
+@pytest.mark.parametrize("rank", [0, 1])
+def test_rank_chooses_the_clock_of_the_database(tmp_path, rank):
+    one_bubble(rank=0).save(tmp_path)
+    start_info = one_bubble(rank=1, pid=110, acl=111).save(tmp_path) / "PROF_1/host/start_info"
+    raw_ns = T0_NS - OFFSET_NS % 1000
+    start_info.write_text(start_info.read_text().replace(str(raw_ns), str(raw_ns + 300_000)))
+    both_running().save(tmp_path / "t.txt")
+    database = insight.convert(tmp_path, tmp_path, "--rank", str(rank))
+    lanes = insight.lanes(database, T0_NS + OFFSET_NS - 300_000 * rank)
+    assert insight.spans(lanes["CPU 000"]) == [("python3:100", 0, 7000)]
+
+
+@pytest.mark.parametrize("name", ["o.pftrace", "o.json", "ftrace_data.db"])
 @pytest.mark.parametrize(
     ("flags", "status", "message"),
     [
@@ -219,6 +264,9 @@ def test_vendor_flags(tmp_path):
     assert lanes["CPU 000"] == [("python3:100", 0, 6000.001)]
     hbtrace("convert", "--format=json", f"--profiling_data={profile}", cwd=tmp_path)
     assert (tmp_path / "ftrace_data.json").read_text() == (tmp_path / "out.json").read_text()
+    hbtrace("convert", "--profiling_data", profile, cwd=tmp_path)
+    lanes = insight.lanes(tmp_path / "ftrace_data.db", T0_NS + OFFSET_NS)
+    assert insight.spans(lanes["CPU 000"]) == [("python3:100", 0, 6000.001)]
 
     hbtrace("convert", "--input", trace, "--format", "json", "--output", tmp_path / "any")
     assert json.loads((tmp_path / "any").read_text())["traceEvents"]
