@@ -16,14 +16,14 @@ struct builder {
 static struct hb_stats_who who_is(const struct hb_trace *trace, uint32_t index)
 {
 	const struct hb_thread *thread = &trace->threads.items[index];
-	const struct hb_snapshot_thread *facts = thread->facts;
 
 	if (index == HB_IDLE_THREAD)
 		return (struct hb_stats_who){ "<idle>", 0, HB_UNKNOWN, HB_UNKNOWN };
 	return (struct hb_stats_who){
 		.name = thread->name ? hb_thread_name(trace, index) : NULL,
 		.tid = thread->tid,
-		.ns_tid = facts && facts->ns_tid != thread->tid ? facts->ns_tid : HB_UNKNOWN,
+		.ns_tid = thread->ns_tid && thread->ns_tid != thread->tid ? thread->ns_tid
+									  : HB_UNKNOWN,
 		.pid = thread->pid > 0 ? thread->pid : HB_UNKNOWN,
 	};
 }
@@ -319,6 +319,7 @@ static int compare_delays(const void *left, const void *right)
 }
 
 struct doubts {
+	bool of_runs;
 	bool of_states;
 	bool of_nodes;
 };
@@ -327,6 +328,8 @@ static void doubt(struct doubts doubts, struct hb_stats_usage *usage, struct hb_
 {
 	if (doubts.of_nodes)
 		usage->node_migrations = HB_UNKNOWN;
+	if (doubts.of_runs)
+		usage->running_ns = usage->unknown_ns = usage->switches = HB_UNKNOWN;
 	if (!doubts.of_states)
 		return;
 	usage->runnable_ns = usage->sleeping_ns = usage->blocked_ns = HB_UNKNOWN;
@@ -338,10 +341,14 @@ static void doubt(struct doubts doubts, struct hb_stats_usage *usage, struct hb_
 /* What the trace cannot show must not pass for zero. */
 static void mark_unknowns(struct hb_stats *stats)
 {
-	struct doubts doubts = { .of_states = stats->trace->oddities[HB_ODD_IDLE_ASLEEP] > 0 };
+	struct doubts doubts = { .of_runs = stats->trace->nr_switches == 0 };
 
-	HB_EACH(cpu, &stats->cpus)
+	doubts.of_states = doubts.of_runs || stats->trace->oddities[HB_ODD_IDLE_ASLEEP] > 0;
+	HB_EACH(cpu, &stats->cpus) {
 		doubts.of_nodes |= cpu->node == HB_UNKNOWN;
+		if (doubts.of_runs)
+			cpu->busy_ns = cpu->idle_ns = cpu->unknown_ns = HB_UNKNOWN;
+	}
 	HB_EACH(cpu, &stats->cpus)
 		doubt(doubts, &cpu->usage, &cpu->waits);
 	HB_EACH(row, &stats->names)

@@ -133,6 +133,7 @@ static int fill(struct hb_timeline *timeline, struct hb_trace *trace, struct hb_
 	};
 
 	HB_TRY(hb_track_scheduler(trace, &sink, timeline, err));
+	HB_TRY(hb_trace_require_switches(trace, err));
 	HB_TRY(HB_EXTEND(&timeline->threads, trace->threads.nr));
 	HB_EACH_CPU(cpu, &trace->cpus)
 		HB_TRY(on_run(timeline, cpu, trace->range.end_ns, HB_NONE));

@@ -169,6 +169,22 @@ int hb_trace_complete_threads(struct hb_trace *trace)
 	return 0;
 }
 
+int hb_trace_require_switches(const struct hb_trace *trace, struct hb_error *err)
+{
+	if (trace->nr_switches > 0)
+		return 0;
+	if (trace->oddities[HB_ODD_DAMAGED] > 0)
+		return hb_fail(
+			err, ENODATA,
+			"%s: holds no readable sched_switch event; the first unreadable part "
+			"is at %s. hbtrace reads a whole trace.dat, or the unchanged text of "
+			"the kernel, trace-cmd report or perf script",
+			trace->path, trace->first_damage.text);
+	return hb_fail(err, ENODATA,
+		       "%s: holds no sched_switch event; make a trace with 'hbtrace record'",
+		       trace->path);
+}
+
 static void warn_of_loss(const struct hb_trace *trace, struct hb_warnings *warnings)
 {
 	static const char advice[] = "time that they hide counts as unknown. Record again with a "
@@ -200,6 +216,9 @@ void hb_trace_warn(const struct hb_trace *trace, struct hb_warnings *warnings)
 			"preemptions count as sleeps",
 	};
 
+	if (trace->nr_switches == 0)
+		hb_warn(warnings, "%s: holds no sched_switch event, so only interrupts are timed",
+			trace->path);
 	warn_of_loss(trace, warnings);
 	for (int oddity = 0; oddity < HB_NR_ODDITIES; oddity++) {
 		bool has_place = oddity == HB_ODD_DAMAGED;

@@ -123,6 +123,9 @@ void hb_trace_note_damage(struct hb_trace *trace, const char *unit, int64_t posi
 /* After the last event: gives each thread its process, its parent and its snapshot entry. */
 int hb_trace_complete_threads(struct hb_trace *trace);
 
+/* After the last event: fails if none was a sched_switch. */
+int hb_trace_require_switches(const struct hb_trace *trace, struct hb_error *err);
+
 /* After the last event: says what was lost, damaged or not recorded. */
 void hb_trace_warn(const struct hb_trace *trace, struct hb_warnings *warnings);
 

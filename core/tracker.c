@@ -591,18 +591,11 @@ static int finish(struct tracker *tracker, struct hb_error *err)
 {
 	struct hb_trace *trace = tracker->trace;
 
-	if (trace->nr_switches == 0 && trace->oddities[HB_ODD_DAMAGED] > 0)
-		return hb_fail(
-			err, ENODATA,
-			"%s: holds no readable sched_switch event; the first unreadable part "
-			"is at %s. hbtrace reads a whole trace.dat, or the unchanged text of the "
-			"kernel, trace-cmd report or perf script",
-			trace->path, trace->first_damage.text);
+	/* Interrupts alone can still be counted and timed. */
+	if (trace->interrupts.nr == 0 || trace->oddities[HB_ODD_DAMAGED] > 0)
+		HB_TRY(hb_trace_require_switches(trace, err));
 	if (trace->nr_switches == 0)
-		return hb_fail(
-			err, ENODATA,
-			"%s: holds no sched_switch event; make a trace with 'hbtrace record'",
-			trace->path);
+		trace->oddities[HB_ODD_MISSING_SWITCH] = 0;
 
 	for (int cpu = 0; cpu < HB_MAX_CPUS; cpu++) {
 		HB_TRY(close_gap(tracker, cpu, trace->range.end_ns));

@@ -86,6 +86,6 @@ struct hb_sched_sink {
 	int (*gap)(void *self, int cpu, struct hb_range range);
 };
 
-/* Reads @trace to its end and completes its tables. Fails if it holds no sched_switch. */
+/* Reads @trace to its end and completes its tables. Fails with no switch or interrupt in it. */
 int hb_track_scheduler(struct hb_trace *trace, const struct hb_sched_sink *sink, void *self,
 		       struct hb_error *err);

@@ -25,7 +25,7 @@ struct text_source {
 	struct hb_ftrace_frames frames;
 	struct hb_ftrace_perf perf;
 	struct hb_event perf_switch; /* the last event, if it was one: a stack may follow */
-	bool is_in_message;	     /* whose text may go on for lines */
+	bool may_go_on;		     /* its payload, on the next lines */
 	/* Short lines that are damage, unless they turn out to begin the next line's name. */
 	size_t nr_stray_bytes;
 	int64_t stray_line_number;
@@ -255,6 +255,9 @@ static int read_payload(struct text_source *text, struct hb_ftrace_header *heade
 	if (header->is_perf)
 		HB_TRY(hb_ftrace_perf_translate(&text->perf, text->trace, header, event, err));
 	HB_TRY(note_hints(text->trace, header, event->tid));
+	/* 'trace-cmd report -R' prints a stack as bytes. */
+	if (event->kind == HB_EVENT_STACK && hb_starts_with(header->payload, "size="))
+		event->kind = HB_EVENT_ASIDE;
 	if (event->kind == HB_EVENT_STACK)
 		return read_stack(text, header->payload, &event->site, err);
 	return 1;
@@ -278,6 +281,15 @@ static bool is_message(struct hb_str name)
 {
 	return hb_str_is(name, "print") || hb_str_is(name, "bprint") || hb_str_is(name, "bputs") ||
 	       hb_str_is(name, "tracing_mark_write");
+}
+
+/* Whether a newline in a name may have ended a payload that we do not read. */
+static bool ends_in_name(const char *payload)
+{
+	size_t len = strlen(payload);
+	size_t tail = strlen("comm=") + HB_COMM_SIZE;
+
+	return strstr(payload + (len > tail ? len - tail : 0), "comm=") != NULL;
 }
 
 /* This and the next return 1 with an event, 0 for a line that gives none, or a negative errno. */
@@ -307,7 +319,8 @@ static int read_event(struct text_source *text, struct hb_ftrace_header *header,
 		return read_perf_record(text, header, event, err);
 
 	HB_TRY(find_type(text, header->event_name, &event->type));
-	text->is_in_message = is_message(header->event_name);
+	text->may_go_on = text->meanings.items[event->type].kind == HB_EVENT_OTHER &&
+			  (is_message(header->event_name) || ends_in_name(header->payload));
 	text->may_echo |= header->buffer.len > 0;
 	if (text->may_echo)
 		HB_TRY(find_buffer(text, header->buffer, &buffer));
@@ -350,7 +363,7 @@ static int read_line(struct text_source *text, struct hb_event *event, struct hb
 	}
 	if (*start == '#')
 		read_comment(text->trace, start);
-	else if (*start && !text->is_in_message && !read_report_preamble(text, start))
+	else if (*start && !text->may_go_on && !read_report_preamble(text, start))
 		note_stray(text);
 	return 0;
 }

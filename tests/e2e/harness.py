@@ -63,5 +63,9 @@ needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason=f"no public samp
 needs_trace_cmd = pytest.mark.skipif(not shutil.which("trace-cmd"), reason="needs trace-cmd")
 
 
-def thread_times(trace):
-    return json.loads(run(BUILD / "thread-times", trace).stdout)
+def thread_times(trace, *options):
+    return json.loads(run(BUILD / "thread-times", trace, *options).stdout)
+
+
+def stats(trace, *options):
+    return json.loads(hbtrace("stats", "--json", trace, *options).stdout)
