@@ -89,7 +89,7 @@ static int find_device(struct hb_ascend_import *import, uint32_t group_index, ui
 		if (profile->devices.items[*out].id == id)
 			return 0;
 	}
-	return HB_PUSH(&profile->devices, (struct hb_device){ .id = id });
+	return HB_PUSH(&profile->devices, (struct hb_device){ .id = id, .kind = "NPU" });
 }
 
 /* The Python and CANN rows of one thread share a lane. */

@@ -38,6 +38,8 @@ const struct hb_profile_format hb_profile_formats[] = {
 
 const struct hb_profile_format *hb_profile_format_of(const char *path, struct hb_str head)
 {
+	if (hb_starts_with(head.text, HB_OWN_JSON_START))
+		return NULL;
 	for (const struct hb_profile_format *format = hb_profile_formats; format->read; format++) {
 		if (format->recognise(path, head))
 			return format;

@@ -4,6 +4,9 @@
 #include "core/profile.h"
 #include "core/text.h"
 
+/* How the JSON that we write begins. It often lies beside the inputs, and is not one of them. */
+#define HB_OWN_JSON_START "{\"otherData\":{\"writer\":\"hbtrace\""
+
 struct hb_profile_format {
 	/* @head is the file's first 256 KiB, unpacked, with a NUL after it. */
 	bool (*recognise)(const char *path, struct hb_str head);

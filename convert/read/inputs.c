@@ -35,6 +35,8 @@ static const struct {
 	{ "\xfd"
 	  "7zXZ",
 	  "is compressed with xz; unpack it with unxz" },
+	{ HB_OWN_JSON_START,
+	  "was written by 'hbtrace convert'; give the inputs that it was made from" },
 	{ "BZh", "is compressed with bzip2; unpack it with bunzip2" },
 	{ "PERFILE2", "is a perf.data; give the text that 'perf script --ns' prints from it" },
 	{ "SQLite format 3", "is a database, but not of an Ascend profile; give the profile's "

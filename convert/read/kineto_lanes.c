@@ -24,7 +24,7 @@ static int find_device(struct hb_profile *profile, int64_t id, uint32_t *out)
 		if (profile->devices.items[*out].id == id)
 			return 0;
 	}
-	return HB_PUSH(&profile->devices, (struct hb_device){ .id = id });
+	return HB_PUSH(&profile->devices, (struct hb_device){ .id = id, .kind = "GPU" });
 }
 
 static int intern(struct hb_profile *profile, const char *text, hb_name *out)

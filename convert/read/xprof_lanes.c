@@ -36,14 +36,17 @@ static int describe_thread(struct hb_xprof_import *import, const struct hb_xprof
 			: 0;
 }
 
-static int find_device(struct settler *settler, int64_t id, uint32_t *out)
+static int find_device(struct settler *settler, enum hb_xprof_plane plane, int64_t id,
+		       uint32_t *out)
 {
 	*out = hb_map_get(&settler->device_by_key, (uint64_t)id);
 	if (*out != HB_NONE)
 		return 0;
 	*out = (uint32_t)settler->profile->devices.nr;
 	HB_TRY(hb_map_put(&settler->device_by_key, (uint64_t)id, *out));
-	return HB_PUSH(&settler->profile->devices, (struct hb_device){ .id = id });
+	return HB_PUSH(
+		&settler->profile->devices,
+		(struct hb_device){ .id = id, .kind = plane == HB_XPROF_GPU ? "GPU" : "TPU" });
 }
 
 static int assign_lane(struct settler *settler, struct hb_xprof_row *row)
@@ -71,7 +74,7 @@ static int assign_lane(struct settler *settler, struct hb_xprof_row *row)
 	    (plane == HB_XPROF_GPU && hb_starts_with(name, "Stream #")))
 		lane.kind = HB_LANE_STREAM;
 	HB_TRY(plane == HB_XPROF_HOST ? describe_thread(import, row, &lane)
-				      : find_device(settler, device_id, &lane.device));
+				      : find_device(settler, plane, device_id, &lane.device));
 	if (!lane.name) {
 		snprintf(fallback, sizeof(fallback), "%s %" PRId64,
 			 plane == HB_XPROF_HOST ? "Thread" : "Line", row->id);

@@ -4,6 +4,7 @@
  * Strings are not written with core/json_writer.h, whose \u escapes Perfetto shows undecoded.
  */
 #include "convert/write/chrome.h"
+#include "convert/read/formats.h"
 #include "convert/write/draw_profile.h"
 #include "convert/write/draw_sched.h"
 #include "core/output.h"
@@ -259,7 +260,7 @@ static int write_all(struct chrome *chrome, const struct hb_report *report, stru
 
 	HB_TRY(hb_job_scan_trace(job, err));
 	chrome->base_ns = choose_base_ns(job);
-	put(chrome, "{\"otherData\":{\"writer\":\"hbtrace\"},\"baseTimeNanoseconds\":");
+	put(chrome, HB_OWN_JSON_START ",\"schema\":1},\"baseTimeNanoseconds\":");
 	put_number(chrome, (uint64_t)chrome->base_ns, 0);
 	put(chrome, ",\"traceEvents\":[");
 	HB_TRY(hb_draw_profiles(&chrome->canvas, report));

@@ -1,5 +1,4 @@
-/* Writes a job as Chrome's trace JSON, in the form that Perfetto and MindStudio Insight both take.
- */
+/* Writes a job as Chrome's trace JSON, in a form that Perfetto and Insight both take. */
 #pragma once
 #include "convert/write/writers.h"
 

@@ -42,7 +42,7 @@ static struct hb_label title_of(const struct hb_profile *profile, uint32_t devic
 	if (id != HB_UNKNOWN)
 		snprintf(number, sizeof(number), " %" PRId64, id);
 	snprintf(title.text, sizeof(title.text), "%s%s%s%s", rank,
-		 device == HB_NONE ? "host" : "NPU", number, suffix);
+		 device == HB_NONE ? "host" : profile->devices.items[device].kind, number, suffix);
 	return title;
 }
 

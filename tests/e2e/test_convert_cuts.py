@@ -2,13 +2,16 @@
 
 import json
 import os
+import random
 import re
+from collections import Counter
 
 import insight
 import pytest
 from harness import TRACES, hbtrace
 from perfetto import convert_and_query, convert_to_lanes, needs_perfetto
 from planted import ACL, IDLE, MAIN, OFFSET_NS, SQ, T0_NS, Trace, both_running, one_bubble
+from simulated import Host
 
 DISK = ("writer", 300)
 LATE = ("late", 301)
@@ -93,6 +96,39 @@ def test_no_arrow_dangles_from_a_cut_recording(tmp_path, ending):
     assert rows["problems"] == [] and len(rows["flows"]) > 5
     assert all(dur >= 0 for _, _, dur in rows["slices"])
     assert 0 <= rows["bounds"][0][0] - 100_000_000 < 100
+
+
+@needs_perfetto
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_random_window_is_the_whole_clipped(tmp_path, seed):
+    """The whole database is the truth here: test_insight.py holds it to the host's own books."""
+    host = Host(seed, nr_steps=1000)
+    trace = host.trace.save(tmp_path / "t.txt")
+    start, end = sorted(random.Random(seed).sample(range(1, host.now), 2))
+    window = [trace, "--from", f"{start}us", "--to", f"{end}us"]
+
+    def totals(lanes, clip=lambda us: us):
+        sums = Counter()
+        for name, tid in host.tasks:
+            for state, first, last, *_ in lanes[f"{name}:{tid}"]:
+                sums[tid, state.split()[0].replace("Uninterruptible", "Sleeping")] += clip(
+                    last
+                ) - clip(first)
+        return +sums
+
+    whole = insight.lanes(insight.convert(tmp_path, trace))
+    expected = totals(whole, lambda us: min(max(us, start), end))
+    assert totals(insight.lanes(insight.convert(tmp_path, *window))) == expected
+    assert totals(convert_to_lanes(tmp_path, *window)) == expected
+
+    awake = f"""select tid, iif(state = 'Running', state, 'Runnable'),
+        sum(iif(dur < 0, {T0_NS + end * 1000} - ts, dur)) from thread_state join thread using (utid)
+        where tid != 0 and state glob 'R*' group by 1, 2"""
+    rows = convert_and_query(tmp_path, window, awake=awake)
+    assert rows["problems"] == []
+    assert +Counter({row[:2]: round(row[2] / 1000) for row in rows["awake"]}) == {
+        key: us for key, us in expected.items() if key[1] != "Sleeping"
+    }
 
 
 def wandering_trace(tmp_path):

@@ -9,6 +9,8 @@ from chrome import ChromeTrace
 from harness import SAMPLES, TRACES, hbtrace, needs_samples
 from perfetto import check_profile, convert_and_query, convert_to_lanes, needs_perfetto, to_ns
 from planted import ACL, IDLE, MAIN, OFFSET_NS, SQ, T0_NS, both_running, one_bubble
+from planted_kineto import one_gpu_bubble
+from planted_xprof import one_tpu_bubble
 
 ON_THREADS = """select t.name, t.tid, p.name, s.name, s.ts, s.dur from slice s
     join thread_track tt on tt.id = s.track_id join thread t using (utid)
@@ -92,6 +94,29 @@ def test_states_interrupts_and_loss(tmp_path):
     assert lanes["CPU 000 interrupts"] == [("arch_timer", 200, 210)]
     assert lanes["CPU 002"] == [("events lost", 100, 4001)]
     assert '"woken by":"python3:100"' in (tmp_path / "out.json").read_text()
+
+
+@pytest.mark.parametrize(
+    ("kind", "plant"), [("NPU", one_bubble), ("GPU", one_gpu_bubble), ("TPU", one_tpu_bubble)]
+)
+def test_a_device_is_titled_by_its_kind(tmp_path, kind, plant):
+    hbtrace("convert", plant().save(tmp_path), "-o", tmp_path / "out.json")
+    events = json.loads((tmp_path / "out.json").read_text())["traceEvents"]
+    titles = " ".join(e["args"]["name"] for e in events if e["name"] == "process_name")
+    assert set(re.findall(r"\b.PU\b", titles)) == {kind}
+
+
+def test_outputs_beside_the_inputs_are_not_taken_for_profiles(tmp_path):
+    both_running().save(tmp_path / "t.txt")
+    one_bubble().save(tmp_path)
+    before = hbtrace("advise", tmp_path)
+    for name in ("job.json", "job.pftrace", "ftrace_data.db") * 2:
+        hbtrace("convert", tmp_path, "-o", tmp_path / name)
+    after = hbtrace("advise", tmp_path)
+    assert (after.stdout, after.stderr) == (before.stdout, before.stderr)
+    assert (
+        "written by 'hbtrace convert'" in hbtrace("advise", tmp_path / "job.json", status=1).stderr
+    )
 
 
 def test_what_insight_needs(tmp_path):
