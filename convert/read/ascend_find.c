@@ -1,5 +1,6 @@
 /* Picks, from the files that the exports of one run left in a directory, those to read. */
 #include "convert/read/ascend_import.h"
+#include "convert/read/own_output.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -36,6 +37,10 @@ int hb_ascend_match(struct hb_paths *paths, const char *directory, const char *p
 	for (size_t i = 0; i < HB_COUNT(suffixes); i++) {
 		snprintf(whole, sizeof(whole), "%s%s", pattern, suffixes[i]);
 		HB_TRY(hb_paths_match(paths, directory, whole));
+	}
+	for (size_t i = paths->list.nr; i-- > first;) {
+		if (hb_holds_own_output(paths->list.items[i]))
+			drop(paths, i, i + 1);
 	}
 	if (paths->list.nr - first < 2)
 		return 0;

@@ -1,6 +1,7 @@
 #include "convert/read/inputs.h"
 #include "convert/read/dat.h"
 #include "convert/read/ftrace_text.h"
+#include "convert/read/own_output.h"
 #include "convert/read/pid_mapping.h"
 #include "core/input.h"
 
@@ -126,6 +127,12 @@ static int refuse(const char *path, struct hb_str head, struct hb_error *err)
 static int add_named_file(struct finder *finder, const char *path, struct hb_str head,
 			  struct hb_error *err)
 {
+	if (hb_is_own_output(head))
+		return hb_fail(
+			err, EINVAL,
+			"%s: was written by 'hbtrace convert', for a viewer; give the trace and "
+			"profiles that it was made from",
+			path);
 	if (hb_pid_mapping_recognise(head.text)) {
 		finder->inputs->pid_mapping_path = path;
 		return 0;
@@ -188,6 +195,10 @@ static int visit_file(struct finder *finder, const char *path, bool wants_trace,
 		hb_warn(finder->warnings, "%s. Going on without it", why.message);
 	if (status < 0)
 		return status == -ENOMEM ? status : 0;
+	if (hb_is_own_output(head_of(&in))) {
+		hb_input_close(&in);
+		return 0;
+	}
 
 	const struct hb_profile_format *format = hb_profile_format_of(path, head_of(&in));
 	if (!format && wants_trace)

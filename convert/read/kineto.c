@@ -1,5 +1,6 @@
 #include "convert/read/kineto.h"
 #include "convert/read/kineto_import.h"
+#include "convert/read/own_output.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -45,7 +46,7 @@ bool hb_kineto_is_copy(const char *path)
 	if (!hb_ends_with(path, ".gz") && !hb_ends_with(path, ".zst"))
 		return false;
 	snprintf(unpacked, sizeof(unpacked), "%.*s", (int)(strrchr(path, '.') - path), path);
-	return access(unpacked, R_OK) == 0;
+	return access(unpacked, R_OK) == 0 && !hb_holds_own_output(unpacked);
 }
 
 /* tensorboard_trace_handler() writes HOST_PID.TIME.pt.trace.json, unless given another name. */
