@@ -65,8 +65,9 @@ struct hb_ascend_import {
 	bool has_calls; /* of CANN, which Level0 strips from the JSON */
 	bool has_steps;
 	bool has_iterations;
-	bool has_wide_window; /* without an Overlap Analysis, copies and waits extend it */
-	int64_t device_id;    /* from the directory's name, or HB_UNKNOWN */
+	bool has_hardware_group; /* by that name; without one, tasks count in any group */
+	bool has_wide_window;	 /* without an Overlap Analysis, copies and waits extend it */
+	int64_t device_id;	 /* from the directory's name, or HB_UNKNOWN */
 	HB_VEC(struct hb_ascend_group) groups;
 	HB_VEC(struct hb_ascend_row) rows;
 	HB_VEC(struct hb_ascend_flow_end) flow_ends;

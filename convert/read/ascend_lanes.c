@@ -1,4 +1,4 @@
-/* Turns the JSON's pids and tids into threads, devices and streams. Only names can be trusted. */
+/* Turns the JSON's pids and tids into threads, devices and streams, by name and content. */
 #include "convert/read/ascend_import.h"
 #include "core/ranges.h"
 #include "core/text.h"
@@ -9,6 +9,7 @@
 /* Since 2024 a group's pid is os_pid << 10 | sort_index << 5 | device. */
 #define OS_PID_SHIFT 10
 #define DEVICE_MASK 31
+#define HARDWARE_GROUP "Ascend Hardware"
 
 static const char *text_of(const struct hb_ascend_import *import, hb_name name)
 {
@@ -40,22 +41,33 @@ static bool is_scope_layer(const struct hb_ascend_import *import, uint32_t group
 	return is_named(import, group, "Scope Layer");
 }
 
-/* What a row holds decides too, because a cut file may have lost its names. */
+static bool has_group(const struct hb_ascend_import *import, const char *name)
+{
+	for (uint32_t i = 0; i < import->groups.nr; i++) {
+		if (is_named(import, i, name))
+			return true;
+	}
+	return false;
+}
+
+/* What a row holds decides too: a cut file may have lost its names, and the vendor changes them. */
 static enum hb_lane_kind kind_of(const struct hb_ascend_import *import,
 				 const struct hb_ascend_row *row)
 {
+	const struct hb_ascend_group *group = &import->groups.items[row->group];
 	const char *name = text_of(import, row->name);
-	bool is_nameless = !import->groups.items[row->group].name;
+	bool is_on_cpu = strcmp(text_of(import, group->label), "CPU") == 0 &&
+			 !is_scope_layer(import, row->group);
 
-	if (is_host_group(import, row->group) || (is_nameless && row->has_host_spans))
+	if (is_host_group(import, row->group) ||
+	    (row->has_host_spans && (!group->name || is_on_cpu)))
 		return HB_LANE_THREAD;
-	if (row->has_tasks && (is_nameless || is_named(import, row->group, "Ascend Hardware")))
-		return HB_LANE_STREAM;
-	if ((is_named(import, row->group, "HCCL") ||
-	     is_named(import, row->group, "Communication")) &&
-	    ((hb_starts_with(name, "Group ") && hb_ends_with(name, " Communication")) ||
-	     strcmp(name, "Communication Kernel") == 0))
+	if ((hb_starts_with(name, "Group ") && hb_ends_with(name, " Communication")) ||
+	    strcmp(name, "Communication Kernel") == 0)
 		return HB_LANE_COLLECTIVES;
+	if (row->has_tasks && (!group->name || !import->has_hardware_group ||
+			       is_named(import, row->group, HARDWARE_GROUP)))
+		return HB_LANE_STREAM;
 	return HB_LANE_DETAIL;
 }
 
@@ -244,6 +256,7 @@ int hb_ascend_settle_lanes(struct hb_ascend_import *import, struct hb_error *err
 			       "%s: holds no Ascend tasks or ops; hbtrace reads the timeline or "
 			       "database that torch_npu, MindSpore or msprof exports",
 			       profile->path);
+	import->has_hardware_group = has_group(import, HARDWARE_GROUP);
 	find_pid(import);
 	for (int is_last_pass = 0; is_last_pass < 2; is_last_pass++) {
 		HB_EACH(row, &import->rows) {

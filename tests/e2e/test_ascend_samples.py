@@ -117,6 +117,17 @@ def test_database_of_the_same_run_gives_the_same_report(tmp_path, path):
     assert findings[0] == findings[1]
 
 
+@pytest.mark.parametrize("group", ["Ascend Hardware", "HCCL", "Python", "CANN"])
+def test_renamed_group_is_known_by_its_content(tmp_path, group):
+    original = shutil.copy(next(LEVEL2.glob("rank0*/*/trace_view.json")), tmp_path / "a.json")
+    text, count = re.subn(f'"name": ?"{group}"', '"name": "New name"', original.read_text())
+    assert count > 0
+    (tmp_path / "b.json").write_text(text)
+    (before,), (after,) = [advise(tmp_path / name)["devices"] for name in ("a.json", "b.json")]
+    for key in ["free_ns", "computing_ns", "communication_ns", "causes"]:
+        assert after[key] == before[key], key
+
+
 @pytest.mark.parametrize("form", ["json", "db"])
 @pytest.mark.parametrize("level", ["level0", "level2"])
 def test_every_launch_is_followed(form, level):
