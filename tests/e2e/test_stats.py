@@ -319,5 +319,9 @@ def test_listed_answers_of_the_public_cases():
     assert delays_us(case("waking-before-switch-out"), ("", 4101))[5000] >= 3997
     totals = case("idle-is-not-preempted")["totals"]
     assert (totals["switches"], totals["preemptions"]) == (4, 1)
+    report = case("unpaired-irq")
+    assert row_of(report["interrupts"], interrupt="NET_RX")["self_ns"] == 90_000
+    assert report["totals"]["interrupt_ns"] == 100_000
+    assert sum(row["unpaired"] for row in report["interrupts"]) == 1
     report = case("lost-events")
     assert (report["lost_events"], report["gap_ns"], report["delays"]) == (812, 900_000_000, [])
