@@ -168,7 +168,7 @@ def victim_of(truth):
 def bursts_struck(truth, control):
     if truth["planted_free_ns"] <= max(truth["bursts_ns"] / 2, 2 * control["free_ns"]):
         return False
-    if not truth["victim"]:
+    if not truth["culprit"]:
         return True
     # The kernel's count and the lab's clocks must both have seen the victim wait.
     victim = victim_of(truth)
@@ -190,7 +190,7 @@ def test_a_fault_starves_the_device(scenario, tmp_path):
 
     if scenario == "slow-op":
         assert (truth["cause"], truth["op"]) == ("host_compute", "aten::nonzero")
-        assert truth["victim"] is truth["culprit"] is None
+        assert truth["culprit"] is None
         return
     assert truth["cause"] == "preempted"
     assert (truth["victim"]["name"], truth["culprit"]["name"]) == INTRUSIONS[scenario]
@@ -277,7 +277,7 @@ def test_playback_repeats_a_real_step(tmp_path):
         (["--scenario", "sunny"], 2, "no scenario 'sunny'"),
         (["--steps", "0"], 2, "--steps takes a whole number"),
         (["--steps"], 2, "--steps needs a value"),
-        (["--scenario", "sq-task", "--time-scale", "100"], 2, "dev14_sq_task is real-time"),
+        (["--scenario", "sq-task", "--time-scale", "200"], 2, "dev14_sq_task is real-time"),
         (["--cpus", "4095,4095"], 1, "cannot put python3 on CPU 4095"),
         (["--cpus", "0,0", "--playback", __file__], 1, "test_lab.py is not a JSON array"),
     ],

@@ -1,5 +1,5 @@
 #include "job.h"
-#include "intruder.h"
+#include "mechanism.h"
 #include "queue.h"
 
 #include <pthread.h>
@@ -11,28 +11,46 @@
 /* How long torch_npu polls an empty queue under TASK_QUEUE_ENABLE=2. */
 #define SPIN_NS HB_NS_PER_MS
 
-struct job {
+struct lab_job {
 	struct lab_run *run;
 	struct lab_queue queue;
-	struct lab_intruder intruder;
 	int64_t device_free_ns; /* the whole model of the device: when its last task ends */
 	pthread_barrier_t launcher_ready;
 	int launcher_status;
 	struct hb_error *err;
 };
 
-static int take_role(struct job *job, enum lab_role role)
+static int take_role(struct lab_job *job, enum lab_role role)
 {
 	const struct lab_options *options = job->run->options;
-	const struct lab_scenario *scenario = options->scenario;
 	struct lab_thread *thread = &job->run->threads[role];
-	struct lab_policy patient = lab_turn_taking(options->burst_ns);
-	bool is_patient = scenario->victim_waits_its_turn && scenario->victim == role;
+	struct lab_policy patient = { 0 };
 
+	HB_EACH(fault, &job->run->faults) {
+		if (fault->scenario->victim_waits_its_turn && fault->options->victim == role)
+			patient = lab_turn_taking(fault->burst_ns);
+	}
 	thread->tid = gettid();
 	patient.nice = nice(0);
-	return lab_become(thread->name, (int)options->cpus[role], is_patient ? &patient : NULL,
+	return lab_become(thread->name, (int)options->cpus[role], patient.policy ? &patient : NULL,
 			  job->err);
+}
+
+struct lab_run *lab_job_plan(const struct lab_job *job)
+{
+	return job->run;
+}
+
+static void strike(struct lab_job *job, struct lab_call *call, enum lab_site site,
+		   enum lab_role role)
+{
+	HB_EACH(fault, &job->run->faults) {
+		const struct lab_mechanism *mechanism = fault->scenario->mechanism;
+
+		if ((call->faults & fault->bit) && mechanism->strike && mechanism->site == site &&
+		    (site != LAB_IN_VICTIM || fault->options->victim == role))
+			mechanism->strike(fault, job, call);
+	}
 }
 
 static int64_t runqueue_ns_since(int64_t before_ns)
@@ -42,35 +60,44 @@ static int64_t runqueue_ns_since(int64_t before_ns)
 	return before_ns == HB_UNKNOWN || now_ns == HB_UNKNOWN ? HB_UNKNOWN : now_ns - before_ns;
 }
 
-static void launch(struct job *job, struct lab_call *call)
+static void launch(struct lab_job *job, struct lab_call *call)
 {
 	int64_t prepare_ns = call->op.launch_ns / 3;
 
 	call->dequeue.start_ns = lab_now_ns();
+	strike(job, call, LAB_IN_VICTIM, LAB_LAUNCHER);
 	call->runtime.start_ns = lab_now_ns();
 	lab_compute(prepare_ns);
 	call->launch.start_ns = lab_now_ns();
+	lab_sleep_until(lab_stream_room_ns(job->run, call));
 	lab_compute(call->op.launch_ns - prepare_ns);
 	call->launch.end_ns = lab_now_ns();
 
-	int64_t arrival_ns =
-		call->launch.end_ns + lab_scaled_ns(job->run->options, DEVICE_LATENCY_NS);
-	call->task.start_ns = hb_max(arrival_ns, job->device_free_ns);
+	int64_t arrival_ns = call->launch.end_ns + call->late_start_ns +
+			     lab_scaled_ns(job->run->options, DEVICE_LATENCY_NS);
+	call->task.start_ns = hb_max(arrival_ns, job->device_free_ns) + call->pause_ns;
 	call->task.end_ns = job->device_free_ns = call->task.start_ns + call->op.device_ns;
 
 	call->runtime.end_ns = lab_now_ns();
 	call->dequeue.end_ns = lab_now_ns();
 }
 
+static int64_t spin_ns(const struct lab_job *job, bool spins)
+{
+	return spins ? lab_scaled_ns(job->run->options, SPIN_NS) : 0;
+}
+
 static void *run_launcher(void *argument)
 {
-	struct job *job = argument;
+	struct lab_job *job = argument;
 
 	job->launcher_status = take_role(job, LAB_LAUNCHER);
 	int64_t runqueue_ns = lab_runqueue_ns();
 	pthread_barrier_wait(&job->launcher_ready);
 
-	for (struct lab_call *call; (call = lab_queue_take(&job->queue));) {
+	for (struct lab_call *call = job->run->calls.items;
+	     (call = lab_queue_take(&job->queue,
+				    spin_ns(job, job->run->options->spins || call->polls)));) {
 		launch(job, call);
 		lab_queue_release(&job->queue);
 		if (call == HB_LAST(&job->run->calls))
@@ -80,26 +107,31 @@ static void *run_launcher(void *argument)
 	return NULL;
 }
 
-static void produce(struct job *job, struct lab_call *call)
+static void produce(struct lab_job *job, struct lab_call *call)
 {
-	struct lab_run *run = job->run;
-
+	strike(job, call, LAB_BETWEEN_OPS, LAB_PRODUCER);
 	call->host.start_ns = lab_now_ns();
-	if (call->cues_intruder)
-		lab_intruder_cue(&job->intruder, call->op.host_ns / 2);
-	if (call->extra_ns) {
-		lab_compute(call->extra_ns);
-		run->bursts.items[run->bursts.nr++] =
-			(struct lab_burst){ run->threads[LAB_PRODUCER].tid,
-					    { call->host.start_ns, lab_now_ns() } };
-	}
+	strike(job, call, LAB_IN_OP, LAB_PRODUCER);
+	strike(job, call, LAB_IN_VICTIM, LAB_PRODUCER);
 	lab_compute(call->op.host_ns);
 	call->api.start_ns = lab_now_ns();
 	call->enqueue.start_ns = lab_now_ns();
 	lab_queue_push(&job->queue, call);
 	call->enqueue.end_ns = lab_now_ns();
 	call->api.end_ns = lab_now_ns();
+	if (call->awaits_launch)
+		lab_queue_drain(&job->queue, spin_ns(job, call->polls));
 	call->host.end_ns = lab_now_ns();
+}
+
+struct hb_range lab_job_synchronise(struct lab_job *job)
+{
+	lab_queue_drain(&job->queue, 0);
+
+	int64_t start_ns = lab_now_ns();
+
+	lab_sleep_until(job->device_free_ns);
+	return (struct hb_range){ start_ns, lab_now_ns() };
 }
 
 static struct lab_clocks read_clocks(void)
@@ -123,28 +155,28 @@ static struct lab_clocks read_clocks(void)
 	return best;
 }
 
-static void run_producer(struct job *job)
+static void run_producer(struct lab_job *job)
 {
 	struct lab_run *run = job->run;
-	struct lab_call *call = run->calls.items;
 	int64_t runqueue_ns = lab_runqueue_ns();
 
 	run->begin = read_clocks();
 	HB_EACH(step, &run->steps) {
 		step->host.start_ns = lab_now_ns();
-		for (size_t i = 0; i < run->nr_ops; i++)
-			produce(job, call++);
-		lab_queue_drain(&job->queue);
-		step->sync.start_ns = lab_now_ns();
-		lab_sleep_until(job->device_free_ns);
-		step->sync.end_ns = lab_now_ns();
+		HB_EACH(fault, &run->faults) {
+			if (fault->scenario->mechanism->begin_step)
+				fault->scenario->mechanism->begin_step(fault, job, step);
+		}
+		LAB_EACH_CALL(call, step)
+			produce(job, call);
+		step->sync = lab_job_synchronise(job);
 		step->host.end_ns = lab_now_ns();
 	}
 	run->end = read_clocks();
 	run->threads[LAB_PRODUCER].runqueue_ns = runqueue_ns_since(runqueue_ns);
 }
 
-static int run_threads(struct job *job)
+static int run_threads(struct lab_job *job)
 {
 	pthread_t launcher;
 
@@ -161,22 +193,48 @@ static int run_threads(struct job *job)
 	return job->launcher_status;
 }
 
+static int run_job(struct lab_run *run, struct hb_error *err)
+{
+	struct lab_job job = { .run = run, .err = err };
+	int status = lab_queue_open(&job.queue, run->nr_queue_slots, err);
+
+	pthread_barrier_init(&job.launcher_ready, NULL, LAB_NR_ROLES);
+	if (status == 0)
+		status = run_threads(&job);
+	pthread_barrier_destroy(&job.launcher_ready);
+	lab_queue_close(&job.queue);
+	return status;
+}
+
+static int start_faults(struct lab_run *run, struct hb_error *err)
+{
+	HB_EACH(fault, &run->faults) {
+		const struct lab_mechanism *mechanism = fault->scenario->mechanism;
+
+		if (mechanism->state_size && !(fault->state = calloc(1, mechanism->state_size)))
+			return -ENOMEM;
+		if (mechanism->start)
+			HB_TRY(mechanism->start(fault, run, err));
+	}
+	return 0;
+}
+
 int lab_job_run(struct lab_run *run, struct hb_error *err)
 {
-	const struct lab_options *options = run->options;
-	struct job job = { .run = run, .err = err };
-	struct hb_error second_error;
-	int status = lab_intruder_start(&job.intruder, options, err);
+	struct hb_error later_error;
+	int status = start_faults(run, err);
 
-	if (status == 0) {
-		pthread_barrier_init(&job.launcher_ready, NULL, LAB_NR_ROLES);
-		status = lab_queue_open(&job.queue,
-					options->spins ? lab_scaled_ns(options, SPIN_NS) : 0, err);
-		if (status == 0)
-			status = run_threads(&job);
-		lab_queue_close(&job.queue);
-		pthread_barrier_destroy(&job.launcher_ready);
+	if (status == 0)
+		status = run_job(run, err);
+	HB_EACH(fault, &run->faults) {
+		const struct lab_mechanism *mechanism = fault->scenario->mechanism;
+
+		if (fault->state && status == 0)
+			status = mechanism->stop(fault, err);
+		else if (fault->state)
+			mechanism->stop(fault, &later_error);
+		free(fault->state);
+		fault->state = NULL;
 	}
-	int stop_status = lab_intruder_stop(&job.intruder, run, status ? &second_error : err);
-	return status ? status : stop_status;
+	return status;
 }

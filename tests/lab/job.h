@@ -2,5 +2,15 @@
 #pragma once
 #include "run.h"
 
-/* Carries out a planned run, fault included, with the calling thread as the producer. */
+struct lab_job;
+
+/* Carries out a planned run, faults included, with the calling thread as the producer. */
 int lab_job_run(struct lab_run *run, struct hb_error *err);
+
+struct lab_run *lab_job_plan(const struct lab_job *job);
+
+/*
+ * For the producer: waits for the queue to drain, then for the device. Returns the second wait,
+ * which is all that the vendor's profiler shows.
+ */
+struct hb_range lab_job_synchronise(struct lab_job *job);

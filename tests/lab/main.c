@@ -9,6 +9,13 @@ enum exit_status {
 	STATUS_SKIPPED = 77, /* as Automake and CTest know it */
 };
 
+static int carry_out(struct lab_run *run, struct hb_error *err)
+{
+	HB_TRY(lab_results_prepare(run->options->out_dir, err));
+	HB_TRY(lab_job_run(run, err));
+	return lab_results_write(run, err);
+}
+
 static int run_scenario(const struct lab_options *options, struct hb_error *err)
 {
 	struct lab_program program = { 0 };
@@ -19,12 +26,10 @@ static int run_scenario(const struct lab_options *options, struct hb_error *err)
 
 	if (status == 0)
 		status = lab_run_plan(&run, options, &program, err);
-	if (status == 0)
-		status = lab_results_prepare(options->out_dir, err);
-	if (status == 0)
-		status = lab_job_run(&run, err);
-	if (status == 0)
-		status = lab_results_write(&run, err);
+	if (status == 0 && options->is_dry_run)
+		lab_write_plan(&(struct hb_json_writer){ .file = stdout }, &run);
+	else if (status == 0)
+		status = carry_out(&run, err);
 	lab_run_free(&run);
 	lab_program_free(&program);
 	return status;
@@ -36,14 +41,16 @@ int main(int argc, char **argv)
 	struct lab_options options;
 	int status = lab_options_parse(argc, argv, &options, &err);
 
-	if (status == -EINVAL) {
-		fprintf(stderr, "hblab: %s\nSee 'hblab --help'.\n", err.message);
-		return STATUS_USAGE;
-	}
 	if (status == 0 && options.wants_help)
 		lab_print_usage(stdout);
 	else if (status == 0)
 		status = run_scenario(&options, &err);
+	else if (status == -EINVAL)
+		status = -ERANGE;
+	if (status == -ERANGE) {
+		fprintf(stderr, "hblab: %s\nSee 'hblab --help'.\n", err.message);
+		return STATUS_USAGE;
+	}
 	if (status == 0)
 		return STATUS_OK;
 	fprintf(stderr, "hblab: %s\n", err.message);

@@ -19,6 +19,17 @@ static const struct lab_op layer[] = {
 	OP("add", "Add", "AddAiCore_Add", "VECTOR_CORE", 35, 12, 140),
 };
 
+const struct lab_op lab_small_ops[LAB_NR_SMALL_OPS] = {
+	OP("mul", "Mul", "MulAiCore_Mul", "VECTOR_CORE", 2, 2, 10),
+	OP("sub", "Sub", "SubAiCore_Sub", "VECTOR_CORE", 2, 2, 10),
+	OP("div", "Div", "DivAiCore_Div", "VECTOR_CORE", 2, 2, 10),
+	OP("sqrt", "Sqrt", "SqrtAiCore_Sqrt", "VECTOR_CORE", 2, 2, 10),
+	OP("neg", "Neg", "NegAiCore_Neg", "VECTOR_CORE", 2, 2, 10),
+	OP("abs", "Abs", "AbsAiCore_Abs", "VECTOR_CORE", 2, 2, 10),
+	OP("exp", "Exp", "ExpAiCore_Exp", "VECTOR_CORE", 2, 2, 10),
+	OP("clamp", "Clamp", "ClampAiCore_Clamp", "VECTOR_CORE", 2, 2, 10),
+};
+
 int lab_program_built_in(struct lab_program *program, size_t nr_ops)
 {
 	HB_TRY(HB_PUSH(&program->ops, first_op));

@@ -19,6 +19,10 @@ struct lab_program {
 	struct hb_names strings;
 };
 
+/* Ops of a few microseconds, which faults add to a step. */
+#define LAB_NR_SMALL_OPS 8
+extern const struct lab_op lab_small_ops[LAB_NR_SMALL_OPS];
+
 /* A small transformer, for which the host is several times faster than the device. */
 int lab_program_built_in(struct lab_program *program, size_t nr_ops);
 

@@ -5,9 +5,9 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-int lab_queue_open(struct lab_queue *queue, int64_t spin_ns, struct hb_error *err)
+int lab_queue_open(struct lab_queue *queue, size_t nr_usable, struct hb_error *err)
 {
-	*queue = (struct lab_queue){ .spin_ns = spin_ns };
+	*queue = (struct lab_queue){ .nr_usable = nr_usable };
 	queue->producer.eventfd = eventfd(0, EFD_CLOEXEC);
 	queue->consumer.eventfd = eventfd(0, EFD_CLOEXEC);
 	if (queue->producer.eventfd < 0 || queue->consumer.eventfd < 0)
@@ -24,10 +24,13 @@ void lab_queue_close(struct lab_queue *queue)
 }
 
 /* Each side stores, then loads the other's variable, in one total order: no wakeup is lost. */
-static void await(struct lab_sleeper *self, atomic_size_t *counter, size_t count)
+static void await(struct lab_sleeper *self, atomic_size_t *counter, size_t count, int64_t spin_ns)
 {
+	int64_t give_up_ns = lab_now_ns() + spin_ns;
 	eventfd_t nr_wakeups;
 
+	while (*counter < count && lab_now_ns() < give_up_ns)
+		;
 	while (*counter < count) {
 		self->awaited = count;
 		if (*counter < count)
@@ -46,28 +49,24 @@ static void advance(atomic_size_t *counter, struct lab_sleeper *other)
 
 void lab_queue_push(struct lab_queue *queue, void *item)
 {
-	const size_t nr_usable = LAB_QUEUE_SLOTS - 1;
 	size_t at = queue->nr_pushed;
 
-	if (at >= nr_usable)
-		await(&queue->producer, &queue->nr_released, at + 1 - nr_usable);
+	if (at >= queue->nr_usable)
+		await(&queue->producer, &queue->nr_released, at + 1 - queue->nr_usable, 0);
 	queue->slots[at % LAB_QUEUE_SLOTS] = item;
 	advance(&queue->nr_pushed, &queue->consumer);
 }
 
-void lab_queue_drain(struct lab_queue *queue)
+void lab_queue_drain(struct lab_queue *queue, int64_t spin_ns)
 {
-	await(&queue->producer, &queue->nr_released, queue->nr_pushed);
+	await(&queue->producer, &queue->nr_released, queue->nr_pushed, spin_ns);
 }
 
-void *lab_queue_take(struct lab_queue *queue)
+void *lab_queue_take(struct lab_queue *queue, int64_t spin_ns)
 {
 	size_t at = queue->nr_released;
-	int64_t give_up_ns = lab_now_ns() + queue->spin_ns;
 
-	while (queue->nr_pushed == at && lab_now_ns() < give_up_ns)
-		;
-	await(&queue->consumer, &queue->nr_pushed, at + 1);
+	await(&queue->consumer, &queue->nr_pushed, at + 1, spin_ns);
 	return queue->slots[at % LAB_QUEUE_SLOTS];
 }
 

@@ -18,18 +18,18 @@ struct lab_queue {
 	atomic_size_t nr_released;
 	struct lab_sleeper producer;
 	struct lab_sleeper consumer;
-	int64_t spin_ns; /* how long the consumer polls before it sleeps */
+	size_t nr_usable; /* of the slots */
 };
 
 /* Release with lab_queue_close(), after a failure too. */
-int lab_queue_open(struct lab_queue *queue, int64_t spin_ns, struct hb_error *err);
+int lab_queue_open(struct lab_queue *queue, size_t nr_usable, struct hb_error *err);
 void lab_queue_close(struct lab_queue *queue);
 
 /* Sleeps while the ring is full. */
 void lab_queue_push(struct lab_queue *queue, void *item);
-/* Sleeps until the consumer has released every item. */
-void lab_queue_drain(struct lab_queue *queue);
+/* Waits until the consumer has released every item, polling for @spin_ns before it sleeps. */
+void lab_queue_drain(struct lab_queue *queue, int64_t spin_ns);
 
-/* Waits for the oldest item, which keeps its slot until lab_queue_release(). */
-void *lab_queue_take(struct lab_queue *queue);
+/* Waits likewise for the oldest item, which keeps its slot until lab_queue_release(). */
+void *lab_queue_take(struct lab_queue *queue, int64_t spin_ns);
 void lab_queue_release(struct lab_queue *queue);

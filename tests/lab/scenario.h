@@ -1,4 +1,4 @@
-/* The faults that can be planted. */
+/* The faults and decoys that can be planted. */
 #pragma once
 #include "thread.h"
 
@@ -8,24 +8,34 @@ enum lab_role {
 	LAB_NR_ROLES,
 };
 
-/* A fault is one burst of computing in each step, by an intruder or by an op of the job. */
+/* Where in a step a fault may strike, and how the host's lead there changes its burst. */
+enum lab_placement {
+	LAB_OUTLASTS_LEAD, /* anywhere; the burst grows by the lead */
+	LAB_AT_STEP_START,
+	LAB_WASTES_LEAD,  /* small ops follow, whose host time the lead would have hidden */
+	LAB_NEEDS_LEAD,	  /* at the first op from there on that is launched well in time */
+	LAB_HIDES_IN_LEAD /* at every op where the lead covers it */
+};
+
 struct lab_scenario {
 	const char *name;
 	const char *summary;
-	const char *cause; /* what a right analysis finds; NULL without a fault */
-	int64_t burst_ns;  /* of CPU time, before scaling */
-	size_t at_op; /* each op before this one adds to the lead that the burst must outlast */
+	const char *cause; /* what a right analysis finds; NULL for a decoy */
+	const struct lab_mechanism *mechanism;
+	int64_t burst_ns; /* before scaling */
+	size_t at_op;
+	enum lab_placement placement;
+	enum lab_role victim;
 
 	int64_t nr_steps; /* 0 for the usual number, as is the next */
 	int64_t nr_ops;
 
-	const char *slow_op; /* the op at_op takes this name, and the burst as its own work */
-	const char *slow_api;
-
-	const char *intruder;	     /* a process on the victim's CPU */
-	const char *intruder_parent; /* if set, it forks a new intruder for each burst */
+	const char *op;	     /* the profile's name for the op at fault */
+	const char *api;     /* if set, the op at_op takes both names */
+	const char *culprit; /* a thread, process or interrupt */
+	const char *parent;  /* of an intruder that is forked anew for each burst */
+	const char *helper;  /* a thread of the job through which the victim is reached */
 	struct lab_policy intruder_policy;
-	enum lab_role victim;
 	bool victim_waits_its_turn; /* see lab_turn_taking() */
 };
 

@@ -22,6 +22,11 @@ static inline int64_t lab_now_ns(void)
 	return lab_clock_ns(CLOCK_MONOTONIC_RAW);
 }
 
+static inline struct timespec lab_timespec(int64_t ns)
+{
+	return (struct timespec){ ns / HB_NS_PER_S, ns % HB_NS_PER_S };
+}
+
 /* Uses this much CPU time, however long that takes. */
 void lab_compute(int64_t cpu_ns);
 void lab_sleep_until(int64_t deadline_ns);

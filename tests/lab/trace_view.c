@@ -11,6 +11,7 @@
 
 enum sort_index {
 	SORT_PYTHON = 0,
+	SORT_GC = 1,
 	SORT_CANN = 7,
 	SORT_HARDWARE = 13,
 	SORT_FREQUENCY = 14,
@@ -203,10 +204,33 @@ static void put_python_lane(struct view *view)
 			 (struct flow_end){ producer, call->enqueue.start_ns },
 			 (struct flow_end){ launcher, call->dequeue.start_ns });
 	}
+	HB_EACH(range, &run->ranges) {
+		if (range->kind == LAB_RANGE_OP)
+			put_slice(view, "cpu_op", range->op, producer, range->time);
+	}
 	HB_EACH(step, &run->steps)
 		put_slice(view, "cpu_op", name_of("ProfilerStep#%td", step - run->steps.items).text,
 			  producer, step->host);
 	name_host_lane(view, view->python, "Python", SORT_PYTHON);
+}
+
+static void put_gc_lane(struct view *view)
+{
+	const struct lab_run *run = view->run;
+	struct track track = { lane_pid(run, SORT_GC, run->options->device),
+			       run->threads[LAB_PRODUCER].tid };
+	bool has_collected = false;
+
+	HB_EACH(range, &run->ranges) {
+		if (range->kind == LAB_RANGE_GC) {
+			put_slice(view, "GC", "GC", track, range->time);
+			has_collected = true;
+		}
+	}
+	if (has_collected) {
+		name_lane(view, track.pid, "Python GC", SORT_GC);
+		name_track(view, track, "Python GC");
+	}
 }
 
 static void put_acl_call(struct view *view, enum lab_role role, const char *mode, const char *api,
@@ -252,14 +276,20 @@ static void put_launch_and_task(struct view *view, const struct lab_call *call)
 static void put_runtime_lanes(struct view *view)
 {
 	const struct lab_run *run = view->run;
-	const struct lab_call *call = run->calls.items;
 
 	HB_EACH(step, &run->steps) {
-		for (size_t i = 0; i < run->nr_ops; i++, call++) {
+		LAB_EACH_CALL(call, step) {
 			put_acl_call(view, LAB_LAUNCHER, "ACL_NN", call->op.api, call->runtime);
 			put_launch_and_task(view, call);
 		}
 		put_acl_call(view, LAB_PRODUCER, "ACL_RTS", "aclrtSynchronizeDevice", step->sync);
+	}
+	HB_EACH(range, &run->ranges) {
+		if (range->kind == LAB_RANGE_SYNC)
+			put_acl_call(view, LAB_PRODUCER, "ACL_RTS", "aclrtSynchronizeStream",
+				     range->time);
+		else if (range->kind == LAB_RANGE_COPY)
+			put_acl_call(view, LAB_PRODUCER, "ACL_RTS", "aclrtMemcpy", range->time);
 	}
 	name_host_lane(view, view->cann, "CANN", SORT_CANN);
 	name_lane(view, view->stream.pid, "Ascend Hardware", SORT_HARDWARE);
@@ -325,6 +355,7 @@ void lab_write_trace_view(struct hb_json_writer *json, const struct lab_run *run
 	}
 	hb_json_open_array(json, NULL);
 	put_python_lane(&view);
+	put_gc_lane(&view);
 	put_runtime_lanes(&view);
 	put_frequency_lane(&view);
 	put_overlap_lane(&view);
