@@ -113,9 +113,10 @@ uint32_t hb_ftrace_state_of_number(uint64_t number, const struct hb_event_task *
 		OLD_NO_LOAD = 0x400
 	};
 
+	/* A zombie is dead even if this turns out to be a kernel that shifts its states. */
 	if (number == OLD_DEAD || number == OLD_PARKED)
 		return can_park(task)	    ? HB_LEFT_PARKED
-		       : number == OLD_DEAD ? HB_LEFT_DEAD
+		       : number == OLD_DEAD ? HB_LEFT_ZOMBIE
 					    : HB_LEFT_PREEMPTED;
 	if (number == HB_LEFT_IDLE || number == (OLD_NO_LOAD | HB_LEFT_BLOCKED))
 		return HB_LEFT_IDLE;

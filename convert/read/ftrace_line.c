@@ -218,6 +218,18 @@ static void parse_event_name(const char *at, struct hb_ftrace_header *header)
 		name_bare_event(header);
 }
 
+/* A name can imitate a header, but only one that is shorter than any real one. */
+static bool is_imitation(struct hb_str name, const char *colon)
+{
+	/* The imitation ends its "name" early, so an instance's may still be stuck to it. */
+	const char *instance_end = memrchr(name.text, ':', name.len);
+	const char *start = instance_end && instance_end[1] == ' '
+				    ? hb_skip_blanks(instance_end + 1)
+				    : name.text;
+
+	return colon + 1 - start < HB_COMM_SIZE;
+}
+
 static bool parse_header_at(const char *line, const char *colon, struct hb_ftrace_header *header,
 			    struct hb_event *event)
 {
@@ -236,8 +248,7 @@ static bool parse_header_at(const char *line, const char *colon, struct hb_ftrac
 		return false;
 	split_name(line, end, is_latency ? LATENCY_NAME_COLUMNS : NAME_COLUMNS, header);
 
-	/* A name can imitate a header, but only one that is shorter than any real one. */
-	if (colon + 1 - header->name.text < HB_COMM_SIZE)
+	if (is_imitation(header->name, colon))
 		return false;
 	if (header->name.text[0] == (header->is_perf ? ':' : '<'))
 		header->name.len = 0;

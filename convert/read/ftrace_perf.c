@@ -42,6 +42,13 @@ static int look_ahead(struct hb_ftrace_perf *perf, struct hb_trace *trace, struc
 	return (int)hb_min(status, 0);
 }
 
+/* perf now and then saves a sample twice. */
+static bool is_repeat(const struct hb_ftrace_perf *perf, const struct hb_event *event)
+{
+	return perf->current[event->cpu].since_ns == event->time_ns &&
+	       perf->current[event->cpu].tid == event->task.tid;
+}
+
 int hb_ftrace_perf_translate(struct hb_ftrace_perf *perf, struct hb_trace *trace,
 			     struct hb_ftrace_header *header, struct hb_event *event,
 			     struct hb_error *err)
@@ -51,6 +58,9 @@ int hb_ftrace_perf_translate(struct hb_ftrace_perf *perf, struct hb_trace *trace
 
 	if (event->kind == HB_EVENT_LOSS) {
 		perf->current[event->cpu].is_known = false;
+	} else if (event->kind == HB_EVENT_SWITCH && is_repeat(perf, event)) {
+		event->kind = HB_EVENT_ASIDE;
+		event->tid = event->prev.tid;
 	} else if (event->kind == HB_EVENT_SWITCH) {
 		perf->in_container |= shows_both_ids(event) && event->tid != event->prev.tid;
 		/* A task outside the container is 0 there. */
@@ -59,6 +69,7 @@ int hb_ftrace_perf_translate(struct hb_ftrace_perf *perf, struct hb_trace *trace
 					  (uint32_t)event->tid));
 		event->tid = event->prev.tid;
 		perf->current[event->cpu].tid = event->task.tid;
+		perf->current[event->cpu].since_ns = event->time_ns;
 		perf->current[event->cpu].is_known = true;
 	} else if (perf->in_container || event->tid < 0) {
 		event->tid = perf->current[event->cpu].tid;

@@ -12,6 +12,7 @@ struct hb_ftrace_perf {
 	struct {
 		bool is_known;
 		int32_t tid;
+		int64_t since_ns;
 	} current[HB_MAX_CPUS];
 };
 

@@ -25,7 +25,7 @@ def _format(name: str, number: int, fields: Sequence[tuple[str, int]], printing:
     return f"name: {name}\nID: {number}\nformat:\n{body}\nprint fmt: {printing}\n".encode()
 
 
-def _formats(states: str) -> list[bytes]:
+def formats(states: str, long_bytes: int = 8) -> list[bytes]:
     def task(prefix: str) -> list[tuple[str, int]]:
         return [(f"char {prefix}comm[16]", 16), (f"pid_t {prefix}pid", 4), (f"int {prefix}prio", 4)]
 
@@ -34,7 +34,7 @@ def _formats(states: str) -> list[bytes]:
         _format(
             "sched_switch",
             SWITCH,
-            [*task("prev_"), ("long prev_state", 8), *task("next_")],
+            [*task("prev_"), ("long prev_state", long_bytes), *task("next_")],
             '"prev_pid=%d prev_state=%s next_pid=%d", REC->prev_pid, '
             f'__print_flags(REC->prev_state, "|", {table}), REC->next_pid',
         ),
@@ -96,11 +96,11 @@ def write(
         "\tfield: int overwrite;\toffset:8;\tsize:1;\tsigned:1;\n"
         f"\tfield: char data;\toffset:16;\tsize:{page_size - PAGE_HEADER_BYTES};\tsigned:1;\n"
     )
-    formats = _formats(states)
+    texts = formats(states)
     head = b"\x17\x08\x44tracing6\0" + struct.pack("<BBI", 0, 8, page_size)
     head += b"header_page\0" + _sized("Q", layout.encode()) + b"header_event\0" + _sized("Q", b"")
-    head += struct.pack("<II", 0, 1) + b"sched\0" + struct.pack("<I", len(formats))
-    head += b"".join(_sized("Q", text) for text in formats)
+    head += struct.pack("<II", 0, 1) + b"sched\0" + struct.pack("<I", len(texts))
+    head += b"".join(_sized("Q", text) for text in texts)
     head += struct.pack("<IIQI", 0, 0, 0, len(pages))
     head += b"options  \0" + struct.pack("<HIH", 4, 0, 0) + b"flyrecord\0"
     clocks = _sized("Q", f"[{clock}]".encode())
