@@ -17,7 +17,9 @@ Json = dict[str, Any]
 CANNOT_RUN_HERE = 77
 MAX_DISTURBANCE = 0.01  # of the span
 # Ahead of the recorder and of bystanders, and well behind the lab's own intruders.
-NICE = ["nice", "-n", "-10"]
+# Under autogroup, nice counts only within a session, so the job gets one and raises that too.
+RAISE = '{ echo -15 >/proc/self/autogroup; } 2>/dev/null; exec nice -n -10 "$@"'
+FAVOURED = ["setsid", "--wait", "sh", "-c", RAISE, "sh"]
 GUEST_SECONDS_A_RUN = 60
 
 
@@ -36,8 +38,7 @@ def read_json(path: Path) -> Json:
 
 def disturbance(truth: Json) -> float:
     """The share of the span lost to stalls that the lab did not plant, by its own clocks."""
-    # The loader's workers yield to the job by design.
-    lost_ns = sum(fault["lost_ns"] for fault in truth["faults"] if fault["cause"] != "input")
+    lost_ns = sum(fault["lost_ns"] for fault in truth["faults"])
     return float(((truth["disturbed_ns"] or 0) + lost_ns) / truth["span_ns"])
 
 
@@ -56,7 +57,7 @@ def record(build: Path, arguments: Sequence[str], out: Path, max_attempts: int) 
     while least > MAX_DISTURBANCE and nr_attempts < max_attempts:
         nr_attempts += 1
         attempt.mkdir(parents=True)
-        job = [*NICE, str(build / "hblab"), *arguments, "--out", str(attempt)]
+        job = [*FAVOURED, str(build / "hblab"), *arguments, "--out", str(attempt)]
         command = [str(build / "hbtrace"), "record", "-o", str(attempt / "trace.dat"), "--", *job]
         check(subprocess.run(command, capture_output=True, text=True))
         share = disturbance(read_json(attempt / "truth.json"))
@@ -98,7 +99,7 @@ def run_in_guest(guest: Path, build: Path, cases: Sequence[Case], directory: Pat
         job = ["hblab", *case.arguments, "--out", out, "--cgroup", f"/sys/fs/cgroup/{case.name}"]
         lines += [f"mkdir -p {out}", f"hbtrace record -o {out}/trace.dat -- {shlex.join(job)}"]
     limit_s = GUEST_SECONDS_A_RUN * (len(cases) + 1)
-    command = [*NICE, str(guest), "-c", "2", "-n", "1", "-t", str(limit_s), "-o", str(directory)]
+    command = [str(guest), "-c", "2", "-n", "1", "-t", str(limit_s), "-o", str(directory)]
     environment = {**os.environ, "HBTRACE_BUILD": str(build)}
     script = "\n".join(lines) + "\n"
     check(

@@ -13,10 +13,10 @@
 #define PERIOD_US 100000
 #define MIN_QUOTA_US 1000
 #define CHUNK_SIZE ((size_t)128 << 10)
-#define NR_CACHED_CHUNKS 32
-#define NR_CHUNKS (8 * NR_CACHED_CHUNKS)
+#define NR_CACHED_CHUNKS 12
+#define NR_CHUNKS (16 * NR_CACHED_CHUNKS)
 /* Reclaim visits every descendant, which is why hosts with many dead cgroups stall in it. */
-#define NR_DESCENDANTS 200
+#define NR_DESCENDANTS 400
 #define NR_WARM_UP_HITS 4
 
 struct cgroup {
@@ -133,10 +133,10 @@ const struct lab_mechanism lab_quota = {
 static void use_chunk(struct cgroup *cgroup)
 {
 	char *chunk = cgroup->chunks + cgroup->nr_used++ % NR_CHUNKS * CHUNK_SIZE;
-	size_t page_size = (size_t)getpagesize();
 
-	for (size_t at = 0; at < CHUNK_SIZE; at += page_size)
-		chunk[at] = 1;
+	/* It fills the pages without a trap for each, which an emulator is slow over. */
+	mlock(chunk, CHUNK_SIZE);
+	munlock(chunk, CHUNK_SIZE);
 	madvise(chunk, CHUNK_SIZE, MADV_FREE);
 }
 

@@ -24,6 +24,7 @@ static bool work_on_order(struct lab_helper *helper)
 
 struct loader {
 	struct lab_helper workers[LAB_MAX_WORKERS];
+	int64_t job_cpu_ns; /* when the last batch was ordered */
 };
 
 static struct lab_helper *worker_for(const struct lab_fault *fault, size_t step)
@@ -55,6 +56,15 @@ static int start_loader(struct lab_fault *fault, struct lab_run *run, struct hb_
 	return 0;
 }
 
+/* Workers yield to the job by design, so up to this much of their lateness is no disturbance. */
+static int64_t job_cpu_ns_since_last(struct loader *loader)
+{
+	int64_t before_ns = loader->job_cpu_ns;
+
+	loader->job_cpu_ns = lab_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+	return loader->job_cpu_ns - before_ns;
+}
+
 /* One batch is under way at a time, so that workers on one CPU do not preempt each other. */
 static void next_batch(struct lab_fault *fault, struct lab_job *job, struct lab_step *step)
 {
@@ -64,6 +74,7 @@ static void next_batch(struct lab_fault *fault, struct lab_job *job, struct lab_
 	struct hb_range time = { .start_ns = lab_now_ns() };
 	int64_t lost_ns = lab_helper_await_reply(worker);
 
+	lost_ns = hb_max(0, lost_ns - job_cpu_ns_since_last(fault->state));
 	if (index + 1 < run->steps.nr)
 		lab_helper_order(worker_for(fault, index + 1), batch_ns(fault, run, index + 1));
 	time.end_ns = lab_now_ns();
