@@ -1,5 +1,6 @@
 #include "convert/read/ftrace_perf.h"
 #include "convert/read/ftrace_payload.h"
+#include "convert/read/ftrace_tidy.h"
 #include "core/input.h"
 
 #define MAX_LOOK_AHEAD_LINES 200000
@@ -26,6 +27,7 @@ static int look_ahead(struct hb_ftrace_perf *perf, struct hb_trace *trace, struc
 		status = hb_input_line(&in, &line, &is_whole, err);
 		if (status <= 0)
 			break;
+		hb_ftrace_tidy((char *)line.text, line.len);
 		if (!hb_ftrace_parse_header(line.text, &header, &event) ||
 		    !hb_str_is(header.event_name, "sched_switch") ||
 		    hb_ftrace_parse_payload(trace, &meaning, header.payload, &event) <= 0)

@@ -4,6 +4,7 @@
 #include "convert/read/ftrace_perf.h"
 #include "convert/read/ftrace_scan.h"
 #include "convert/read/ftrace_stack.h"
+#include "convert/read/ftrace_tidy.h"
 #include "core/input.h"
 
 #include <inttypes.h>
@@ -47,6 +48,7 @@ bool hb_ftrace_text_recognise(const char *head)
 
 		memcpy(line, head, kept);
 		line[kept] = '\0';
+		hb_ftrace_tidy(line, kept);
 		/* The description that 'perf script --header' prints can outgrow the head. */
 		if (hb_starts_with(line, "# tracer:") || hb_starts_with(line, "# perf version"))
 			return true;
@@ -68,7 +70,11 @@ static inline int next_line(struct text_source *text, struct hb_error *err)
 		return 1;
 	}
 	text->line_number++;
-	return hb_input_line(&text->in, &text->line, &text->is_whole, err);
+
+	int status = hb_input_line(&text->in, &text->line, &text->is_whole, err);
+	if (status > 0)
+		text->line.len = hb_ftrace_tidy((char *)text->line.text, text->line.len);
+	return status;
 }
 
 static bool is_event(const char *line)

@@ -55,7 +55,9 @@ def test_same_job_on_every_machine(tmp_path, variant):
 @pytest.mark.parametrize("variant", [v for v in VARIANTS if v.packer != "zlib"], ids=str)
 def test_trace_cmd_reads_the_same_files(tmp_path, variant):
     """Debian builds trace-cmd without zlib."""
-    text = trace_cmd("report", "-N", variant.write(tmp_path / "t.dat", {"job": job(variant)})).stdout
+    text = trace_cmd(
+        "report", "-N", variant.write(tmp_path / "t.dat", {"job": job(variant)})
+    ).stdout
     assert re.search(r"\[002\] +5000.004800: sched_switch: +prev_pid=900 prev_state=S next", text)
     assert text.count("sched_switch") == 6
 
@@ -67,7 +69,9 @@ def test_loss_is_counted_and_blamed_on_nobody(tmp_path, variant):
     assert not [row for row in report["delays"] if row["culprit_tid"]]
 
 
-@pytest.mark.parametrize("variant", [Variant(), Variant(7, page_bytes=65536, packer="zlib")], ids=str)
+@pytest.mark.parametrize(
+    "variant", [Variant(), Variant(7, page_bytes=65536, packer="zlib")], ids=str
+)
 def test_640_cpus(tmp_path, variant):
     """One thread visits the CPUs from the last to the first, for 10 us each."""
     starts = range(639 * 20, -1, -20)

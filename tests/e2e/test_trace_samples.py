@@ -1,4 +1,4 @@
-"""The public traces, and the cases made after other parsers' bugs. Their READMEs give the answers."""
+"""Public traces, and cases made after other parsers' bugs. Their READMEs give the answers."""
 
 import re
 

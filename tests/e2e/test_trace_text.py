@@ -76,7 +76,9 @@ def test_shifted_states_that_show_too_late_blame_nobody(tmp_path):
     assert any("misreport" in warning for warning in report["warnings"])
 
 
-@pytest.mark.parametrize("success, expected_us", [("", 3000), (" success=1", 3000), (" success=0", 0)])
+@pytest.mark.parametrize(
+    "success, expected_us", [("", 3000), (" success=1", 3000), (" success=0", 0)]
+)
 def test_wakeup_alone_starts_a_wait(tmp_path, success, expected_us):
     trace = Trace()
     trace.switch(0, 1, ACL, "S", SQ)
@@ -153,7 +155,9 @@ def as_plugin(text):
 
 def test_perf_loss(tmp_path):
     trace = preempted()
-    trace.lines.append((4799, "   dev14_sq_task   900 [001]  5000.004799: PERF_RECORD_LOST lost 812"))
+    trace.lines.append(
+        (4799, "   dev14_sq_task   900 [001]  5000.004799: PERF_RECORD_LOST lost 812")
+    )
     report = stats(rewritten(trace, tmp_path / "t.txt", as_perf))
     assert (report["lost_events"], report["gap_ns"], culprits(report)) == (812, 3800_000, {})
 
@@ -177,6 +181,8 @@ RESPELLINGS = {
     "trailing blanks": lambda s: s.replace("\n", " \t\n"),
     "no indentation": lambda s: re.sub(r"(?m)^ +", "", s),
     "squeezed": lambda s: re.sub(" +", " ", s),
+    "no-break spaces": lambda s: s.replace(" ", "\xa0").replace("#\xa0", "# "),
+    "grep's colours": lambda s: s.replace("switch", "\033[01;31m\033[Kswitch\033[m\033[K"),
     "no last line end": str.rstrip,
 }
 
