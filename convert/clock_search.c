@@ -153,7 +153,7 @@ static int gather_points(struct search *search, int32_t home)
 
 		if (thread == HB_NONE)
 			continue;
-		HB_TRY(hb_lane_moments(search->profile, lane, always, true, MAX_SPANS_A_LANE,
+		HB_TRY(hb_lane_moments(search->profile, lane, always, MAX_SPANS_A_LANE,
 				       &search->moments));
 		HB_EACH(time_ns, &search->moments)
 			HB_TRY(HB_PUSH(&search->points, (struct point){ *time_ns, thread }));

@@ -67,7 +67,7 @@ static bool lives_during(const struct hb_thread *thread, struct hb_range range)
 static int sample(struct matcher *matcher, uint32_t lane)
 {
 	return hb_lane_moments(matcher->profile, &matcher->profile->lanes.items[lane],
-			       matcher->job->trace->range, false, MAX_SPANS, &matcher->moments);
+			       matcher->job->trace->range, MAX_SPANS, &matcher->moments);
 }
 
 static int add_candidates(struct matcher *matcher, uint32_t lane)

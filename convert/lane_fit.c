@@ -11,7 +11,7 @@ static bool is_timed_by_its_thread(const struct hb_span *span)
 }
 
 int hb_lane_moments(const struct hb_profile *profile, const struct hb_lane *lane,
-		    struct hb_range within, bool with_ends, uint32_t max_spans, hb_moments *moments)
+		    struct hb_range within, uint32_t max_spans, hb_moments *moments)
 {
 	uint32_t index = (uint32_t)(lane - profile->lanes.items);
 	const struct hb_span *spans = profile->spans.items;
@@ -28,7 +28,7 @@ int hb_lane_moments(const struct hb_profile *profile, const struct hb_lane *lane
 			continue;
 		credit -= nr_timed;
 		HB_TRY(HB_PUSH(moments, spans[i].start_ns));
-		if (with_ends && spans[i].end_ns < within.end_ns)
+		if (spans[i].end_ns < within.end_ns)
 			HB_TRY(HB_PUSH(moments, spans[i].end_ns));
 	}
 	return 0;

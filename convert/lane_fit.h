@@ -16,10 +16,9 @@ struct hb_fit {
 	int nr_gaps; /* stretches off its CPU that hold those */
 };
 
-/* Replaces @moments by an even sample, of about @max_spans, of the spans that start in @within. */
+/* Replaces @moments by the starts and ends of an even sample of the spans in @within. */
 int hb_lane_moments(const struct hb_profile *profile, const struct hb_lane *lane,
-		    struct hb_range within, bool with_ends, uint32_t max_spans,
-		    hb_moments *moments);
+		    struct hb_range within, uint32_t max_spans, hb_moments *moments);
 
 /*
  * The state of @thread at @time_ns. For one that is off its CPU, the range is all of the time

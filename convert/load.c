@@ -113,8 +113,7 @@ static int read_trace(struct hb_job *job, const char *pid_mapping_path, struct h
 static int load(const struct hb_load_options *options, const struct hb_inputs *inputs,
 		struct hb_job *job, struct hb_error *err)
 {
-	const char *pid_mapping_path =
-		options->pid_mapping_path ? options->pid_mapping_path : inputs->pid_mapping_path;
+	const char *pid_mapping_path = inputs->pid_mapping_path;
 
 	if (pid_mapping_path && !inputs->trace_path)
 		return hb_fail(err, EINVAL, "%s: maps the ids of a scheduler trace; give that too",
@@ -137,12 +136,12 @@ static int load(const struct hb_load_options *options, const struct hb_inputs *i
 	HB_TRY(read_trace(job, pid_mapping_path, err));
 	hb_trace_warn(job->trace, &job->warnings);
 	HB_TRY(hb_clocks_check(job, options->clock_offset_ns, err));
-	return hb_match_threads(job);
+	return hb_match_threads(job, options->clock_offset_ns != HB_UNKNOWN);
 }
 
 int hb_job_load(const struct hb_load_options *options, struct hb_job *job, struct hb_error *err)
 {
-	struct hb_inputs inputs = { 0 };
+	struct hb_inputs inputs = { .pid_mapping_path = options->pid_mapping_path };
 	int status =
 		hb_inputs_find(options->paths, options->nr_paths, &inputs, &job->warnings, err);
 

@@ -6,6 +6,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+struct matching {
+	struct hb_job *job;
+	bool has_users_offset;
+	bool has_searched; /* for an offset: that reads the trace again, and one serves all */
+};
+
 /* Ftrace text has no process ids. A match tells both kinds of id. */
 static void learn_ids(struct hb_trace *trace, const struct hb_profile *profile)
 {
@@ -78,52 +84,69 @@ static void warn_of_timing(struct hb_job *job, const struct hb_profile *profile,
 			profile->path, list, len < sizeof(list) ? "" : "...");
 }
 
-static void warn_of_misfit(struct hb_job *job, const struct hb_profile *profile,
-			   const struct hb_lane *lane, struct hb_fit fit, const char *hint)
+static const char *reason_for_misfit(const struct matching *matching)
 {
-	const char *reason = "it ran on CPUs that were not recorded, or the clocks or ids do not "
-			     "belong together";
-
-	if (!job->trace->clock)
-		reason = "text does not name its clock, and mono_raw does not seem to fit (or the "
-			 "thread ran on CPUs that were not recorded, or has a container's id)";
-	hb_warn(&job->warnings,
-		"%s: thread %s was off the CPU, says the trace, when %s of its ops began: %s. %s "
-		"counts as unknown.%s",
-		profile->path, name_of(profile, lane).text,
-		hb_percent(fit.nr_off, fit.nr_off + fit.nr_running).text, reason,
-		has_match(profile) ? "Its time" : "The time of every thread", hint);
+	if (matching->has_users_offset)
+		return "--clock-offset does not seem to fit (or the thread ran on CPUs that were "
+		       "not "
+		       "recorded, or has a container's id)";
+	if (!matching->job->trace->clock)
+		return "text does not name its clock, and mono_raw does not seem to fit (or the "
+		       "thread ran on CPUs that were not recorded, or has a container's id)";
+	return "it ran on CPUs that were not recorded, or the clocks or ids do not belong together";
 }
 
-static void warn_of_unmatched(struct hb_job *job, const struct hb_profile *profile,
-			      const struct hb_id_match *matches, bool *may_search)
+static void warn_of_misfit(struct matching *matching, const struct hb_profile *profile,
+			   const struct hb_lane *lane, struct hb_fit fit)
+{
+	struct hb_clock_hint hint = { "" };
+
+	if (!matching->has_searched && !has_match(profile)) {
+		hint = hb_clock_search(matching->job, profile);
+		matching->has_searched = true;
+	}
+	hb_warn(&matching->job->warnings,
+		"%s: thread %s was off the CPU, says the trace, when %s of its ops began or ended: "
+		"%s. %s counts as unknown.%s",
+		profile->path, name_of(profile, lane).text,
+		hb_percent(fit.nr_off, fit.nr_off + fit.nr_running).text,
+		reason_for_misfit(matching),
+		has_match(profile) ? "Its time" : "The time of every thread", hint.text);
+}
+
+static void warn_of_unmatched(struct matching *matching, const struct hb_profile *profile,
+			      const struct hb_id_match *matches)
 {
 	static const char absent[] =
 		"is not in the trace. If the job ran in a container, its timing singles out no "
 		"thread either: use 'hbtrace record', which saves the container's ids, or give "
 		"--pid_mapping";
 	bool has_told_of_misfit = false;
+	/* Threads that dispatch nothing matter little, unless the profile has no others. */
+	bool owes_a_warning = !has_match(profile);
 
+	for (size_t i = 0; i < profile->lanes.nr; i++) {
+		if (hb_lane_dispatches(&profile->lanes.items[i]) ||
+		    matches[i].verdict == HB_MATCH_REFUTED)
+			owes_a_warning = false;
+	}
 	for (size_t i = 0; i < profile->lanes.nr; i++) {
 		const struct hb_lane *lane = &profile->lanes.items[i];
 		enum hb_match_verdict verdict = matches[i].verdict;
-		struct hb_clock_hint hint = { "" };
 
 		if (lane->kind != HB_LANE_THREAD || lane->thread != HB_NONE)
 			continue;
 		if (verdict == HB_MATCH_REFUTED && (has_match(profile) || !has_told_of_misfit)) {
-			if (*may_search && !has_match(profile)) {
-				hint = hb_clock_search(job, profile);
-				*may_search = false;
-			}
-			warn_of_misfit(job, profile, lane, matches[i].fit, hint.text);
+			warn_of_misfit(matching, profile, lane, matches[i].fit);
 			has_told_of_misfit = true;
-		} else if (hb_lane_dispatches(lane) &&
+		} else if ((hb_lane_dispatches(lane) || owes_a_warning) &&
 			   (verdict == HB_MATCH_AMBIGUOUS || verdict == HB_MATCH_ABSENT)) {
-			hb_warn(&job->warnings, "%s: thread %s %s. Its time counts as unknown",
-				profile->path, name_of(profile, lane).text,
+			hb_warn(&matching->job->warnings,
+				"%s: thread %s %s. Its time counts as unknown", profile->path,
+				name_of(profile, lane).text,
 				verdict == HB_MATCH_ABSENT ? absent
 							   : "fits threads of several containers");
+			owes_a_warning = false;
 		}
 	}
 }
@@ -141,6 +164,39 @@ static bool is_borne_out(const struct hb_profile *profile, const struct hb_id_ma
 {
 	for (size_t i = 0; i < profile->lanes.nr; i++) {
 		if (matches[i].verdict == HB_MATCH_FOUND && matches[i].fit.nr_running > 0)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Whether the ids may be a container's, of which some happen to be in use on the host. A thread
+ * that spins there would bear them out, so all it takes is that another id leads nowhere.
+ */
+static bool may_be_chance(const struct hb_trace *trace, const struct hb_profile *profile,
+			  const struct hb_id_match *matches)
+{
+	bool has_dead_end = false;
+
+	for (size_t i = 0; i < profile->lanes.nr; i++) {
+		const struct hb_lane *lane = &profile->lanes.items[i];
+
+		if (matches[i].verdict != HB_MATCH_FOUND)
+			has_dead_end |= lane->kind == HB_LANE_THREAD && hb_is_real_tid(lane->tid);
+		else if (trace->threads.items[matches[i].thread].ns_tid)
+			return false;
+	}
+	return has_dead_end;
+}
+
+/* Whether timing has put a lane elsewhere than its id does. */
+static bool is_overruled(const struct hb_profile *profile, const struct hb_id_match *matches)
+{
+	for (size_t i = 0; i < profile->lanes.nr; i++) {
+		const struct hb_lane *lane = &profile->lanes.items[i];
+
+		if (hb_is_real_tid(lane->tid) && lane->thread != HB_NONE &&
+		    lane->thread != matches[i].thread)
 			return true;
 	}
 	return false;
@@ -170,21 +226,37 @@ static void keep_doubts(struct hb_profile *profile, const struct hb_id_match *ma
 	}
 }
 
-static int match_profile(struct hb_job *job, struct hb_profile *profile,
-			 struct hb_id_match *matches, bool *may_search)
+static int assign_threads(const struct hb_job *job, struct hb_profile *profile,
+			  struct hb_id_match *matches)
 {
 	HB_TRY(hb_match_by_ids(job, profile, matches));
-	if (is_borne_out(profile, matches))
-		take_id_matches(profile, matches);
-	HB_TRY(hb_match_by_timing(job, profile));
-	keep_doubts(profile, matches);
-	if (!has_match(profile))
-		take_id_matches(profile, matches);
-	else if (!is_borne_out(profile, matches))
-		forget_id_matches(profile, matches);
-	warn_of_timing(job, profile, matches);
-	warn_of_unmatched(job, profile, matches, may_search);
+	if (!is_borne_out(profile, matches) || may_be_chance(job->trace, profile, matches)) {
+		HB_TRY(hb_match_by_timing(job, profile));
+		keep_doubts(profile, matches);
+		if (is_overruled(profile, matches)) {
+			forget_id_matches(profile, matches);
+			return 0;
+		}
+	}
+	take_id_matches(profile, matches);
+	if (is_borne_out(profile, matches)) {
+		HB_TRY(hb_match_by_timing(job, profile));
+		keep_doubts(profile, matches);
+	}
 	return 0;
+}
+
+static int match_profile(struct matching *matching, struct hb_profile *profile)
+{
+	struct hb_id_match *matches = calloc(profile->lanes.nr + 1, sizeof(*matches));
+	int status = matches ? assign_threads(matching->job, profile, matches) : -ENOMEM;
+
+	if (status == 0) {
+		warn_of_timing(matching->job, profile, matches);
+		warn_of_unmatched(matching, profile, matches);
+	}
+	free(matches);
+	return status;
 }
 
 static bool are_rivals(const struct hb_profile *a, const struct hb_profile *b)
@@ -243,18 +315,13 @@ static int drop_rival_claims(struct hb_job *job)
 	return 0;
 }
 
-int hb_match_threads(struct hb_job *job)
+int hb_match_threads(struct hb_job *job, bool has_users_offset)
 {
-	bool may_search = true; /* once: it reads the trace again, and one offset serves all */
+	struct matching matching = { .job = job, .has_users_offset = has_users_offset };
 
 	HB_EACH(profile, &job->profiles) {
-		if (!hb_job_traces(job, *profile))
-			continue;
-
-		struct hb_id_match *matches = calloc((*profile)->lanes.nr + 1, sizeof(*matches));
-		int status = matches ? match_profile(job, *profile, matches, &may_search) : -ENOMEM;
-		free(matches);
-		HB_TRY(status);
+		if (hb_job_traces(job, *profile))
+			HB_TRY(match_profile(&matching, *profile));
 	}
 	HB_TRY(drop_rival_claims(job));
 	HB_EACH(profile, &job->profiles)

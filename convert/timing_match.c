@@ -93,7 +93,7 @@ static int add_candidates(struct matcher *matcher, uint32_t lane_index)
 	const struct hb_trace *trace = matcher->job->trace;
 	hb_moments *moments = &matcher->moments;
 
-	HB_TRY(hb_lane_moments(matcher->profile, lane, trace->range, true, MAX_SPANS, moments));
+	HB_TRY(hb_lane_moments(matcher->profile, lane, trace->range, MAX_SPANS, moments));
 	if (moments->nr < MIN_MOMENTS)
 		return 0;
 	HB_SORT(moments, compare_times);
@@ -140,9 +140,11 @@ static void drop_settled_candidates(struct matcher *matcher)
 static bool may_eliminate(const struct matcher *matcher, const struct candidate *candidate)
 {
 	const struct hb_trace *trace = matcher->job->trace;
+	bool has_all_cpus =
+		(trace->snapshot || trace->nr_declared_cpus > 0) && !hb_trace_lacks_cpus(trace);
 
 	return matcher->has_anchor && trace->nr_loss_gaps == 0 &&
-	       (!hb_trace_lacks_cpus(trace) ||
+	       (has_all_cpus ||
 		(matcher->pid && trace->threads.items[candidate->thread].pid == matcher->pid));
 }
 

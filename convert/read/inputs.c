@@ -124,6 +124,16 @@ static int refuse(const char *path, struct hb_str head, struct hb_error *err)
 		       path, (int)hb_min((int64_t)strcspn(head.text, "\r\n"), 24), head.text);
 }
 
+static int add_pid_mapping(struct hb_inputs *inputs, const char *path, struct hb_error *err)
+{
+	if (inputs->pid_mapping_path && strcmp(inputs->pid_mapping_path, path) != 0)
+		return hb_fail(err, EINVAL,
+			       "%s and %s both map container ids; give the one made with the trace",
+			       inputs->pid_mapping_path, path);
+	inputs->pid_mapping_path = path;
+	return 0;
+}
+
 static int add_named_file(struct finder *finder, const char *path, struct hb_str head,
 			  struct hb_error *err)
 {
@@ -133,10 +143,8 @@ static int add_named_file(struct finder *finder, const char *path, struct hb_str
 			"%s: was written by 'hbtrace convert', for a viewer; give the trace and "
 			"profiles that it was made from",
 			path);
-	if (hb_pid_mapping_recognise(head.text)) {
-		finder->inputs->pid_mapping_path = path;
-		return 0;
-	}
+	if (hb_pid_mapping_recognise(head.text))
+		return add_pid_mapping(finder->inputs, path, err);
 
 	const struct hb_profile_format *format = hb_profile_format_of(path, head);
 	if (format)

@@ -7,10 +7,10 @@ struct hb_profile_files {
 	struct hb_paths files;
 };
 
-/* Start zeroed. */
+/* Start zeroed, but for a pid_mapping_path that an option gave. */
 struct hb_inputs {
 	char *trace_path;	      /* or NULL */
-	const char *pid_mapping_path; /* one of the paths, or NULL */
+	const char *pid_mapping_path; /* borrowed, or NULL */
 	HB_VEC(struct hb_profile_files) profiles;
 };
 

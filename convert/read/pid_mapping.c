@@ -54,12 +54,14 @@ static bool read_entry(struct hb_json *json, struct hb_mapped_id *id)
 				 : hb_str_is(key, "Tgid") ? &id->pid
 							  : NULL;
 		struct hb_str value;
-		bool is_scalar = hb_json_scalar(json, &value);
 
-		if (field && is_scalar && (value.len == 0 || hb_str_is(value, "null")))
+		if (!hb_json_scalar(json, &value) || !field)
+			continue;
+		/* Outside containers NSpid is "". */
+		if (value.len == 0)
 			*field = id->tid;
-		else if (field)
-			is_sound = is_scalar && parse_id(value, field) && is_sound;
+		else
+			is_sound = parse_id(value, field) && is_sound;
 	}
 	return is_sound;
 }

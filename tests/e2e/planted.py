@@ -176,6 +176,9 @@ class BinaryTrace(Trace):
         bits = {"R": 0, "S": 1, "R+": 0x100}[state]
         self.records[cpu].append((T0_NS + ns(us), tracedat.switch(prev, bits, following)))
 
-    def save(self, path):
-        cpus = [tracedat.page(sorted(records)) if records else b"" for records in self.records]
-        return tracedat.write(path, cpus, trailer=snapshot_trailer(**self.snapshot))
+    def save(self, path, clock="mono_raw"):
+        cpus = [
+            b"".join(tracedat.page(records[at : at + 50]) for at in range(0, len(records), 50))
+            for records in map(sorted, self.records)
+        ]
+        return tracedat.write(path, cpus, clock=clock, trailer=snapshot_trailer(**self.snapshot))
