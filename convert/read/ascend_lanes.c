@@ -9,6 +9,7 @@
 /* Since 2024 a group's pid is os_pid << 10 | sort_index << 5 | device. */
 #define OS_PID_SHIFT 10
 #define DEVICE_MASK 31
+#define ROUNDING_NS 2
 #define HARDWARE_GROUP "Ascend Hardware"
 
 static const char *text_of(const struct hb_ascend_import *import, hb_name name)
@@ -157,6 +158,22 @@ static enum hb_span_kind settled_kind(const struct hb_ascend_import *import,
 	}
 }
 
+/* A window's end and its last task's are rounded apart. What lies between them is no bubble. */
+static void snap_window(struct hb_profile *profile, uint32_t device, size_t first, size_t end)
+{
+	struct hb_range *window = HB_LAST(&profile->devices.items[device].windows);
+	int64_t last_ns = 0;
+
+	for (size_t i = first; i < end; i++) {
+		const struct hb_span *span = &profile->spans.items[i];
+
+		if (hb_span_is_busy(span) && profile->lanes.items[span->lane].device == device)
+			last_ns = hb_max(last_ns, span->end_ns);
+	}
+	if (last_ns >= window->start_ns && llabs(window->end_ns - last_ns) <= ROUNDING_NS)
+		window->end_ns = last_ns;
+}
+
 /* Settles the spans of one export, whose window is the extent of its Overlap Analysis. */
 static int settle_spans(struct hb_ascend_import *import, size_t first, size_t end)
 {
@@ -187,6 +204,10 @@ static int settle_spans(struct hb_ascend_import *import, size_t first, size_t en
 					 (struct hb_range){ span->start_ns, span->end_ns });
 			status = status ? status : hb_map_put(&has_window, lane->device, true);
 		}
+	}
+	for (uint32_t i = 0; status == 0 && i < profile->devices.nr; i++) {
+		if (hb_map_get(&has_window, i) != HB_NONE)
+			snap_window(profile, i, first, end);
 	}
 	hb_map_free(&has_window);
 	return status;

@@ -12,7 +12,6 @@ struct settler {
 	struct hb_map device_by_key;
 	struct hb_map host_kind_by_name;
 	struct hb_map task_kind_by_name;
-	HB_VEC(bool) is_op_lane;
 };
 
 /*
@@ -81,7 +80,6 @@ static int assign_lane(struct settler *settler, struct hb_xprof_row *row)
 		HB_TRY(hb_names_intern(&settler->profile->names, fallback, sizeof(fallback),
 				       &lane.name));
 	}
-	HB_TRY(HB_PUSH(&settler->is_op_lane, hb_xprof_is_op_lane(import, &lane)));
 	return HB_PUSH(&settler->profile->lanes, lane);
 }
 
@@ -116,10 +114,12 @@ static int host_kind(struct settler *settler, const struct hb_span *span)
 
 static int task_kind(struct settler *settler, const struct hb_span *span)
 {
+	const struct hb_lane *lane = &settler->profile->lanes.items[span->lane];
 	int kind = hb_span_is_task(span) ? span->kind : kind_by_name(settler, false, span->name);
 
-	return kind == HB_SPAN_COPY && settler->is_op_lane.items[span->lane] ? HB_SPAN_COMPUTE
-									     : kind;
+	if (kind == HB_SPAN_COPY && hb_xprof_is_op_lane(settler->import, lane))
+		return HB_SPAN_COMPUTE;
+	return kind;
 }
 
 static int settle(struct settler *settler)
@@ -157,6 +157,5 @@ int hb_xprof_settle_lanes(struct hb_xprof_import *import)
 	hb_map_free(&settler.device_by_key);
 	hb_map_free(&settler.host_kind_by_name);
 	hb_map_free(&settler.task_kind_by_name);
-	free(settler.is_op_lane.items);
 	return status;
 }

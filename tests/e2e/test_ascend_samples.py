@@ -1,14 +1,16 @@
 """Real Ascend profiles. The right answers are the vendor's own, read from the same files."""
 
 import csv
+import json
 import re
 import shutil
 import sqlite3
+from decimal import Decimal
 
 import pytest
 from ascend_db import write_database
-from chrome import ChromeTrace
-from harness import SAMPLES, advise, needs_samples
+from chrome import ChromeTrace, to_ns
+from harness import SAMPLES, advise, hbtrace, needs_samples
 from planted import Trace
 
 pytestmark = needs_samples
@@ -45,6 +47,17 @@ def test_totals_are_the_vendors(path):
     for warning in report["warnings"]:
         behind_us = float(re.search(r"at least ([\d.]+) us behind", warning)[1])
         assert behind_us == pytest.approx(early_ns / 1000, rel=0.01)
+
+
+@pytest.mark.parametrize("path", TIMELINES, ids=short)
+def test_bubbles_are_the_vendors_free_slices(tmp_path, path):
+    vendor = [to_ns(span["dur"]) for span in ChromeTrace(path).spans if span["name"] == "Free"]
+    assert advise(path)["devices"][0]["bubbles"] == len(vendor)
+    hbtrace("convert", path, "-o", tmp_path / "out.json")
+    events = json.loads((tmp_path / "out.json").read_text(), parse_float=Decimal)["traceEvents"]
+    (lane,) = [(e["pid"], e["tid"]) for e in events if e.get("args") == {"name": "Bubbles"}]
+    drawn = [to_ns(e["dur"]) for e in events if e["ph"] == "X" and (e["pid"], e["tid"]) == lane]
+    assert abs(max(drawn) - max(vendor)) <= 2
 
 
 @pytest.mark.parametrize("path", sorted(ASCEND.rglob("step_trace_time.csv")), ids=short)
@@ -107,12 +120,10 @@ def test_database_of_the_same_run_gives_the_same_report(tmp_path, path):
     reports = [advise(shutil.copy(path, tmp_path / "run.json")), advise(database)]
     (theirs,), (ours,) = [report["devices"] for report in reports]
     for key in ["device", "free_ns", "computing_ns", "communication_ns"]:
-        assert ours[key] == pytest.approx(theirs[key], abs=2), key
+        assert ours[key] == theirs[key], key
     for cause in ours["causes"].keys() | theirs["causes"].keys():
         assert abs(ours["causes"].get(cause, 0) - theirs["causes"].get(cause, 0)) <= 2, cause
-    # The JSON's window ends with a rounded duration of its Overlap Analysis.
-    assert [step["step"] for step in ours["steps"]] == [step["step"] for step in theirs["steps"]]
-    assert ours["steps"] == [pytest.approx(step, abs=2) for step in theirs["steps"]]
+    assert ours["steps"] == theirs["steps"]
     findings = [[(f["cause"], f["op"], f["count"]) for f in r["findings"]] for r in reports]
     assert findings[0] == findings[1]
 
