@@ -26,11 +26,18 @@ class Fault:
     stops_producer: bool = False  # so it cannot overlap another that does
     needs_guest: bool = False
 
+    @property
+    def allows_poller(self) -> bool:
+        """It would cure churn, hold up a lock holder or worker, and swamp an emulated CPU."""
+        return self.cause not in ("wakeup", "lock", "input") and not self.needs_guest
+
 
 FAULTS = {
     "sq-task": Fault("preempted", names=("culprit",)),
     # A later burst would put the next fork at the start of a step, as a second fault.
-    "systemctl": Fault("preempted", at=(0.0, 0.15), names=("culprit", "parent")),
+    "systemctl": Fault(
+        "preempted", at=(0.0, 0.15), strength=(0.9, 2.0), names=("culprit", "parent")
+    ),
     "preempted-producer": Fault("preempted", names=("culprit",)),
     "chain": Fault("preempted", at=None, names=("culprit", "helper"), stops_producer=True),
     "interrupts": Fault("interrupt", has_either_victim=True),
@@ -148,8 +155,7 @@ def scenarios(
             f",culprit={thread_name(rng, STRANGERS, taken)}"
         ]
     settings = [fault_setting(rng, kind, nr_ops, taken)]
-    # A poller keeps a CPU from going idle, which cures churn; and it swamps an emulated one.
-    if kind != "churn" and not FAULTS[kind].needs_guest and rng.random() < 0.25:
+    if FAULTS[kind].allows_poller and rng.random() < 0.25:
         settings.append(poller_setting(rng, taken))
     return settings
 

@@ -33,7 +33,7 @@ def parse_options() -> argparse.Namespace:
     add("--runs", type=positive, help=f"{NR_ROUNDS * len(cases.ROUND)}, or the share of --only")
     add("--only", action="append", choices=kinds, metavar="FAULT", help=", ".join(kinds))
     add("--seed", type=int, default=1, help="of strengths, placements and names (1)")
-    add("--attempts", type=positive, default=3, help="at a recording that is disturbed (3)")
+    add("--repeats", type=int, help="of disturbed recordings, at most (half of --runs)")
     add("--no-guest", action="store_true", help="leave out the faults that need scripts/guest")
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--keep", type=Path, metavar="DIR", help="keep the recordings there")
@@ -66,6 +66,21 @@ def skip(what: str, why: object) -> None:
     print(f"Skipped {what}: {why}\n", flush=True)
 
 
+def record_on_host(drawn: list[cases.Case], directory: Path, nr_repeats: int) -> None:
+    takes = []
+    for number, case in enumerate(drawn):
+        progress(f"{number + 1} of {len(drawn)}: {case.name}")
+        try:
+            takes += recording.run_on_host(BUILD, case, directory)
+        except recording.CannotRunHere as reason:
+            skip(case.name, reason)
+            shutil.rmtree(directory / case.name)
+    for number in range(nr_repeats):
+        progress(f"repeating a disturbed recording: {number + 1} of at most {nr_repeats}")
+        if not recording.repeat_worst(BUILD, takes):
+            break
+
+
 def record_all(options: argparse.Namespace, directory: Path) -> None:
     cpus = sorted(os.sched_getaffinity(0))
     if len(cpus) < 2:
@@ -77,19 +92,13 @@ def record_all(options: argparse.Namespace, directory: Path) -> None:
     nr_runs = options.runs or NR_ROUNDS * len(options.kinds)
     drawn = list(itertools.islice(cases.draw_all(bench, options.seed, options.kinds), nr_runs))
 
-    for number, case in enumerate(drawn):
-        progress(f"{number + 1} of {nr_runs}: {case.name}")
-        try:
-            if not case.in_guest:
-                recording.run_on_host(BUILD, case, directory, options.attempts)
-        except recording.CannotRunHere as reason:
-            skip(case.name, reason)
-            shutil.rmtree(directory / case.name)
+    nr_repeats = nr_runs // 2 if options.repeats is None else options.repeats
+    record_on_host([case for case in drawn if not case.in_guest], directory, nr_repeats)
     if in_guest := [case for case in drawn if case.in_guest]:
         progress(f"{len(in_guest)} runs in the guest")
         try:
             recording.run_in_guest(ROOT / "scripts" / "guest", BUILD, in_guest, directory)
-        except recording.CannotRunHere as reason:
+        except (recording.CannotRunHere, recording.RunFailed) as reason:
             skip(f"{len(in_guest)} runs in the guest", reason)
     progress("")
 

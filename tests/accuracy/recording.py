@@ -16,6 +16,7 @@ Json = dict[str, Any]
 
 CANNOT_RUN_HERE = 77
 MAX_DISTURBANCE = 0.01  # of the span
+MAX_ATTEMPTS = 4
 # Ahead of the recorder and of bystanders, and well behind the lab's own intruders.
 # Under autogroup, nice counts only within a session, so the job gets one and raises that too.
 RAISE = '{ echo -15 >/proc/self/autogroup; } 2>/dev/null; exec nice -n -10 "$@"'
@@ -38,7 +39,8 @@ def read_json(path: Path) -> Json:
 
 def disturbance(truth: Json) -> float:
     """The share of the span lost to stalls that the lab did not plant, by its own clocks."""
-    lost_ns = sum(fault["lost_ns"] for fault in truth["faults"])
+    # A burst overruns a little by itself: its last interrupt, or its victim's fair share.
+    lost_ns = sum(max(0, fault["lost_ns"] - fault["meant_ns"] / 5) for fault in truth["faults"])
     return float(((truth["disturbed_ns"] or 0) + lost_ns) / truth["span_ns"])
 
 
@@ -49,40 +51,60 @@ def check(done: "subprocess.CompletedProcess[str]") -> None:
         raise RunFailed(f"{shlex.join(map(str, done.args))}\n{done.stderr.strip()}")
 
 
-def record(build: Path, arguments: Sequence[str], out: Path, max_attempts: int) -> int:
-    """Keeps the least disturbed attempt. advise has no say in that. Returns their number."""
-    attempt = out.with_name("attempt")
-    least = float("inf")
-    nr_attempts = 0
-    while least > MAX_DISTURBANCE and nr_attempts < max_attempts:
-        nr_attempts += 1
-        attempt.mkdir(parents=True)
-        job = [*FAVOURED, str(build / "hblab"), *arguments, "--out", str(attempt)]
-        command = [str(build / "hbtrace"), "record", "-o", str(attempt / "trace.dat"), "--", *job]
-        check(subprocess.run(command, capture_output=True, text=True))
-        share = disturbance(read_json(attempt / "truth.json"))
-        if share < least:
-            least = share
-            shutil.rmtree(out, ignore_errors=True)
-            attempt.rename(out)
-        else:
-            shutil.rmtree(attempt)
-    return nr_attempts
+def record(build: Path, arguments: Sequence[str], out: Path) -> float:
+    """Returns how disturbed it was."""
+    out.mkdir(parents=True)
+    job = [*FAVOURED, str(build / "hblab"), *arguments, "--out", str(out)]
+    command = [str(build / "hbtrace"), "record", "-o", str(out / "trace.dat"), "--", *job]
+    check(subprocess.run(command, capture_output=True, text=True))
+    return disturbance(read_json(out / "truth.json"))
 
 
-def finish(case: Case, directory: Path, nr_repeats: int) -> None:
-    facts = {"schema": 1, **dataclasses.asdict(case), "nr_repeats": nr_repeats}
+@dataclasses.dataclass
+class Take:
+    """A recording that may be made again."""
+
+    arguments: Sequence[str]
+    out: Path
+    disturbance: float
+    nr_attempts: int = 1
+
+
+def finish(case: Case, directory: Path) -> None:
+    facts = {"schema": 1, **dataclasses.asdict(case)}
     (directory / case.name / "case.json").write_text(json.dumps(facts, indent=1) + "\n")
 
 
-def run_on_host(build: Path, case: Case, directory: Path, max_attempts: int) -> None:
-    out = directory / case.name
-    nr_repeats = record(build, case.arguments, out / "run", max_attempts) - 1
+def run_on_host(build: Path, case: Case, directory: Path) -> list[Take]:
+    wanted = {directory / case.name / "run": case.arguments}
     if case.kind in FAULTS:
         # Recorded too, so that both runs bear the cost of tracing.
-        fixed = [*case.arguments, "--without", "1"]
-        nr_repeats += record(build, fixed, out / "fixed", max_attempts) - 1
-    finish(case, directory, nr_repeats)
+        wanted[directory / case.name / "fixed"] = [*case.arguments, "--without", "1"]
+    takes = [Take(words, out, record(build, words, out)) for out, words in wanted.items()]
+    finish(case, directory)
+    return takes
+
+
+def repeat_worst(build: Path, takes: Sequence[Take]) -> bool:
+    """Keeps the less disturbed attempt; advise has no say. False if none is worth repeating."""
+    worth_it = [
+        take
+        for take in takes
+        if take.disturbance > MAX_DISTURBANCE and take.nr_attempts < MAX_ATTEMPTS
+    ]
+    if not worth_it:
+        return False
+    take = max(worth_it, key=lambda take: take.disturbance / take.nr_attempts)
+    take.nr_attempts += 1
+    again = take.out.with_name("again")
+    share = record(build, take.arguments, again)
+    if share < take.disturbance:
+        take.disturbance = share
+        shutil.rmtree(take.out)
+        again.rename(take.out)
+    else:
+        shutil.rmtree(again)
+    return True
 
 
 def run_in_guest(guest: Path, build: Path, cases: Sequence[Case], directory: Path) -> None:
@@ -108,4 +130,4 @@ def run_in_guest(guest: Path, build: Path, cases: Sequence[Case], directory: Pat
         )
     )
     for case in cases:
-        finish(case, directory, nr_repeats=0)
+        finish(case, directory)

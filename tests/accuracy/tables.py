@@ -175,8 +175,8 @@ def overview(results: Sequence[Result]) -> str:
         f"{len(results)} runs on a modelled device: {nr_with('--spin')} with a spinning consumer, "
         f"{nr_with('--playback')} on played-back timings, "
         f"{sum(result.case['in_guest'] for result in results)} in the guest.\n"
-        f"{sum(result.case['nr_repeats'] for result in results)} recordings were repeated as "
-        f"disturbed; {sum(result.is_disturbed for result in results)} runs stayed so, and count."
+        f"{sum(result.is_disturbed for result in results)} were disturbed, "
+        "by the lab's own clocks, and count like the rest."
     )
 
 

@@ -198,6 +198,66 @@ def test_a_fault_starves_the_device(scenario, tmp_path):
     assert victim_of(truth)["cpu"] == truth["cpu"]
 
 
+# The cause, and the settings that make a short run show it.
+OTHER_FAULTS = {
+    "chain": ("preempted", "strength=3"),
+    "interrupts": ("interrupt", "strength=3"),
+    "churn": ("wakeup", "strength=3"),
+    "mutex": ("lock", "strength=3"),
+    "gil": ("lock", "strength=2"),
+    "loader": ("input", "strength=3"),
+    "disk": ("io", "strength=3"),
+    "sleep": ("sleep", "strength=3"),
+    "sync": ("sync", "strength=2"),
+    "copy": ("copy", "strength=3"),
+    "queue-full": ("queue_full", "strength=1.5"),
+    "gc": ("gc", "strength=3"),
+    "slow-start": ("launch", "strength=3"),
+    "device-wait": ("device_wait", "strength=3"),
+}
+
+
+@pytest.mark.parametrize("scenario", OTHER_FAULTS)
+def test_a_rerun_without_the_fault_has_the_same_tasks_and_less_free(scenario, tmp_path):
+    cause, settings = OTHER_FAULTS[scenario]
+    job = [f"{scenario},{settings}", "--steps", "3"]
+    least_ns = {"with": [], "without": []}
+    # Noise only adds Free, so the best step of each kind counts.
+    for attempt in range(20):
+        faulty = lab(tmp_path / f"with{attempt}", *job)
+        fixed = lab(tmp_path / f"without{attempt}", *job, "--without", "1")
+        least_ns["with"] += faulty.truth["step_free_ns"][1:]
+        least_ns["without"] += fixed.truth["step_free_ns"][1:]
+        if min(least_ns["with"]) > 2 * min(least_ns["without"]):
+            break
+    else:
+        pytest.fail(f"the fault did not starve the device: {least_ns}")
+    assert (faulty.truth["cause"], fixed.truth["cause"]) == (cause, None)
+    assert [(task["name"], task["dur"]) for task in faulty.profile.slices("Ascend Hardware")] == [
+        (task["name"], task["dur"]) for task in fixed.profile.slices("Ascend Hardware")
+    ]
+
+
+def test_two_faults_keep_their_own_steps_and_names(tmp_path):
+    second = ["--scenario", "mutex,culprit=holder,from=2,every=2"]
+    done = lab(tmp_path, "gc,every=2", *second, *SHORT, "--names", "maker,sender")
+    steps = done.profile.slices("Python", "ProfilerStep#")
+
+    def steps_struck(fault):
+        ends = [burst["end_ns"] + done.truth["profile_offset_ns"] for burst in fault["bursts"]]
+        return [sum(step["start"] <= end for step in steps) - 1 for end in ends]
+
+    gc, mutex = done.truth["faults"]
+    assert (steps_struck(gc), steps_struck(mutex)) == ([1, 3], [2, 4])
+    assert (mutex["victim"]["name"], mutex["culprit"]["name"]) == ("maker", "holder")
+    assert len(done.profile.slices("Python GC")) == 2
+
+
+def test_a_cgroup_fault_is_skipped_unless_given_one(tmp_path):
+    done = run(LAB, "--scenario", "quota", "--out", tmp_path, "--cpus", "0,0", status=SKIPPED)
+    assert "scripts/guest" in done.stderr
+
+
 def test_a_full_ring_holds_the_producer_back(tmp_path):
     # One burst outlasts the producer's 4200 ops, which are more than the ring holds.
     size = ["--steps", "2", "--ops", "4200", "--time-scale", "0.01", "--strength", "1000"]
@@ -276,6 +336,8 @@ def test_playback_repeats_a_real_step(tmp_path):
     [
         (["--scenario", "sunny"], 2, "no scenario 'sunny'"),
         (["--steps", "0"], 2, "--steps takes a whole number"),
+        (["--scenario", "gc,workers=2"], 2, "gc has no setting 'workers'"),
+        (["--without", "2"], 2, "of which there are 1"),
         (["--steps"], 2, "--steps needs a value"),
         (["--scenario", "sq-task", "--time-scale", "200"], 2, "dev14_sq_task is real-time"),
         (["--cpus", "4095,4095"], 1, "cannot put python3 on CPU 4095"),
