@@ -202,6 +202,14 @@ static bool has_needed_fields(const struct layout *layout)
 	}
 }
 
+/* libtraceevent 1.7 crashes on other bytes. */
+static bool is_plain_text(const char *at, const char *end)
+{
+	while (at < end && ((*at >= ' ' && *at <= '~') || *at == '\t' || *at == '\n'))
+		at++;
+	return at == end;
+}
+
 int hb_dat_decoder_add_format(struct hb_dat_decoder *decoder, const char *format)
 {
 	static const char name_key[] = "name: ";
@@ -222,6 +230,8 @@ int hb_dat_decoder_add_format(struct hb_dat_decoder *decoder, const char *format
 			&decoder->types[(uint16_t)strtoul(id + strlen("\nID:"), NULL, 10)].name));
 	if (layout.meaning.kind == HB_EVENT_OTHER)
 		return 0;
+	if (!is_plain_text(format, print_format))
+		return -EBADMSG;
 
 	/* We never print, and libtraceevent rejects the print formats of kernels newer than itself.
 	 */

@@ -136,9 +136,8 @@ void hb_ftrace_settle_old_state(struct hb_event *event)
 
 	if (state <= INDEX_OF_PARKED)
 		event->prev_state = 1u << (state - 1);
-	else if (state == INDEX_OF_IDLE && hb_comm_is_kernel_worker(event->prev.comm))
-		event->prev_state = HB_LEFT_IDLE;
-	else if (state == (HB_LEFT_BLOCKED | HB_LEFT_IDLE))
+	else if ((state == INDEX_OF_IDLE && hb_comm_is_kernel_worker(event->prev.comm)) ||
+		 state == (HB_LEFT_BLOCKED | HB_LEFT_IDLE))
 		event->prev_state = HB_LEFT_IDLE;
 }
 

@@ -121,6 +121,12 @@ def test_cut_file_never_passes_for_whole(tmp_path, variant):
         assert done.returncode in (0, 1) and "t.dat: " in done.stderr, size
 
 
+def test_stray_byte_in_a_format(tmp_path):
+    path = Variant().write(tmp_path / "t.dat", {"": job(Variant())})
+    path.write_bytes(path.read_bytes().replace(b"prev_comm[16]", b"prev_comm[\x016]"))
+    assert "format cannot be used" in hbtrace("stats", path, status=1).stderr
+
+
 @needs_trace_cmd
 @pytest.mark.parametrize("packer", ["none", "zstd"])
 def test_recording_converted_by_trace_cmd(tmp_path, packer):
