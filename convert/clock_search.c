@@ -8,6 +8,8 @@
 #define MAX_SPANS_A_LANE 1024
 #define MIN_POINTS 32
 #define POINTS_PER_EXCUSED_MISS 200
+/* By chance, a sample can have this many unknown points more than its share. */
+#define UNKNOWN_MARGIN 32
 /* Offsets that fit but lie further apart than this are not one answer. */
 #define MAX_SPREAD_NS HB_NS_PER_MS
 #define MIN_STEP_NS HB_NS_PER_US
@@ -53,6 +55,8 @@ static struct trial try_shift(struct search *search, int64_t shift_ns, size_t ma
 {
 	struct trial trial = { .until_fewer_ns = HB_MAX_TIME_NS, .until_more_ns = HB_MAX_TIME_NS };
 	size_t nr = search->points.nr;
+	int64_t until_known_ns = HB_MAX_TIME_NS;
+	size_t nr_unknown = 0;
 
 	for (uint64_t i = 0; i < nr && trial.nr_misses <= max_misses; i++, search->nr_lookups++) {
 		const struct point *point = &search->points.items[i * SHUFFLE_STRIDE % nr];
@@ -61,6 +65,13 @@ static struct trial try_shift(struct search *search, int64_t shift_ns, size_t ma
 		int64_t left_ns = until(time_ns, stint.range.end_ns);
 
 		trial.nr_running += stint.state == HB_STATE_RUNNING;
+		if (stint.state == HB_STATE_UNKNOWN) {
+			until_known_ns = hb_min(until_known_ns, left_ns);
+			/* Most will be, as before their threads began. Leap over that too. */
+			if (++nr_unknown > i / 2 + UNKNOWN_MARGIN)
+				return (struct trial){ .nr_misses = SIZE_MAX,
+						       .until_fewer_ns = until_known_ns };
+		}
 		if (!hb_is_off_cpu(stint.state) || left_ns <= HB_CLOCK_SLACK_NS) {
 			trial.until_more_ns = hb_min(trial.until_more_ns, left_ns);
 		} else if (time_ns < stint.range.start_ns + HB_CLOCK_SLACK_NS) {

@@ -120,7 +120,7 @@ static void warn_of_unmatched(struct matching *matching, const struct hb_profile
 	static const char absent[] =
 		"is not in the trace. If the job ran in a container, its timing singles out no "
 		"thread either: use 'hbtrace record', which saves the container's ids, or give "
-		"--pid_mapping";
+		"--pid_mapping. A wrong clock also spoils the timing";
 	bool has_told_of_misfit = false;
 	/* Threads that dispatch nothing matter little, unless the profile has no others. */
 	bool owes_a_warning = !has_match(profile);

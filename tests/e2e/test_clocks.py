@@ -49,6 +49,18 @@ def test_text_that_misses_the_profile_altogether(tmp_path):
     check_hint(message, 7_000_000)
 
 
+def test_the_offset_is_found_after_a_long_start_up(tmp_path):
+    """For seconds only one thread exists, and it hardly leaves its CPU: any offset fits that."""
+    trace, profile = Trace(3), Profile()
+    plant_runs(trace, 0, 100, [(at, at + 9950) for at in range(0, 9_000_000, 10_000)])
+    for cpu, tid in enumerate([100, 101, 102]):
+        plant_runs(trace, cpu, tid, moved(bursts(tid, 2_000_000), 9_000_000))
+        plant_ops(profile, tid, tid, bursts(tid, 2_000_000))
+    inputs = trace.save(tmp_path / "trace"), profile.save(tmp_path)
+    message = hbtrace("advise", *inputs, "--clock-offset", 0, status=1).stderr
+    check_hint(message, 9_000_000)
+
+
 def test_trace_dat_on_another_clock_needs_the_offset(tmp_path):
     inputs = job(tmp_path, 9000, BinaryTrace(2), clock="local")
     message = hbtrace("advise", *inputs, status=1).stderr
