@@ -88,6 +88,7 @@ static int set_clock(struct hb_xprof_import *import, struct hb_error *err)
 	int64_t wall_offset_ns = profile->wall_offset_ns;
 	hb_profile_shift(profile, -origin_ns);
 	profile->wall_offset_ns = wall_offset_ns;
+	profile->ticks_with_wall_clock = wall_offset_ns != HB_UNKNOWN;
 	return 0;
 }
 
