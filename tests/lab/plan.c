@@ -277,6 +277,8 @@ static int open_logs(struct lab_run *run, struct hb_error *err)
 static int lay_out(struct plan *plan, const struct lab_program *program, struct hb_error *err)
 {
 	HB_TRY(fill_slots(plan, program));
+	if (!plan->slots.items)
+		return hb_fail(err, ENODATA, "the program has no ops");
 	find_leads(plan);
 	for (size_t i = 0; i < plan->run->options->nr_faults; i++)
 		HB_TRY(add_fault(plan, i));
