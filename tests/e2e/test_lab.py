@@ -253,6 +253,11 @@ def test_two_faults_keep_their_own_steps_and_names(tmp_path):
     assert len(done.profile.slices("Python GC")) == 2
 
 
+def test_the_loader_strikes_where_another_fault_adds_the_first_ops(tmp_path):
+    truth = lab(tmp_path, "loader", "--scenario", "churn,at=0", *SHORT).truth
+    assert (truth["cause"], truth["nr_bursts"]) == ("input", 4)
+
+
 def test_a_cgroup_fault_is_skipped_unless_given_one(tmp_path):
     done = run(LAB, "--scenario", "quota", "--out", tmp_path, "--cpus", "0,0", status=SKIPPED)
     assert "scripts/guest" in done.stderr

@@ -35,7 +35,7 @@ static struct lab_helper *worker_for(const struct lab_fault *fault, size_t step)
 /* A batch is loaded during the step before its own, so a slow one has to outlast that step. */
 static int64_t batch_ns(const struct lab_fault *fault, const struct lab_run *run, size_t step)
 {
-	if (run->steps.items[step].calls[0].faults & fault->bit)
+	if (run->steps.items[step].faults & fault->bit)
 		return run->ideal_step_ns + fault->burst_ns;
 	return lab_scaled_ns(run->options, QUICK_BATCH_NS);
 }
@@ -79,7 +79,7 @@ static void next_batch(struct lab_fault *fault, struct lab_job *job, struct lab_
 		lab_helper_order(worker_for(fault, index + 1), batch_ns(fault, run, index + 1));
 	time.end_ns = lab_now_ns();
 	lab_add_range(run, (struct lab_range){ LAB_RANGE_OP, LOADER_RANGE, time });
-	if (step->calls[0].faults & fault->bit)
+	if (step->faults & fault->bit)
 		lab_log_burst(fault, (struct lab_burst){ worker->tid, time,
 							 batch_ns(fault, run, index), lost_ns });
 }
@@ -131,7 +131,7 @@ static void next_pinned_batch(struct lab_fault *fault, struct lab_job *job, stru
 	struct chain *chain = fault->state;
 	struct hb_range time = { .start_ns = lab_now_ns() };
 
-	if (step->calls[0].faults & fault->bit)
+	if (step->faults & fault->bit)
 		lab_intruder_cue(&chain->intruder, 0);
 	lab_compute(lab_scaled_ns(run->options, CUE_AHEAD_NS));
 	lab_helper_order(&chain->pinner, lab_scaled_ns(run->options, PINNING_NS));

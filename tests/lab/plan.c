@@ -239,6 +239,8 @@ static int add_steps(struct plan *plan)
 	HB_EACH(step, &run->steps) {
 		step->calls = calls;
 		calls += step->nr_calls;
+		LAB_EACH_CALL(call, step)
+			step->faults |= call->faults;
 	}
 	return HB_RESERVE(&run->ranges, run->steps.nr * run->faults.nr * MAX_RANGES_A_STRIKE);
 }

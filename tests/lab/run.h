@@ -26,6 +26,7 @@ struct lab_call {
 struct lab_step {
 	struct lab_call *calls;
 	size_t nr_calls;
+	unsigned int faults;  /* of all its calls */
 	struct hb_range host; /* ends with sync */
 	struct hb_range sync; /* starts once the queue has drained */
 };
