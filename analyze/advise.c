@@ -4,45 +4,42 @@
 #include "analyze/bubbles.h"
 #include "analyze/delays.h"
 #include "analyze/drift.h"
+#include "analyze/pricing.h"
+#include "analyze/queue.h"
 
 /* With no known thread, everything on the host is a candidate. */
 #define MAX_GUESSED_FINDINGS 20
 
-/* Stray preemptions touch every run; below these shares of the span, blaming them would mislead. */
-static int64_t least_cost_ns(const struct hb_device_report *device)
+static int blame_bubbles(struct hb_walk *walk, struct hb_ledger *ledger,
+			 struct hb_device_report *device)
 {
-	return hb_max(device->span_ns / (hb_is_host_bound(device) ? 200 : 100), 1);
+	for (uint32_t i = (uint32_t)device->bubbles.nr; i-- > 0;) {
+		HB_TRY(hb_blame_bubble(walk, device->device, &device->bubbles.items[i]));
+		HB_TRY(hb_ledger_close_bubble(ledger, device, i));
+	}
+	hb_settle_drift(device);
+	return 0;
 }
 
 static int blame_device(struct hb_job *job, struct hb_activities *activities,
 			struct hb_report *report)
 {
 	struct hb_device_report *device = HB_LAST(&report->devices);
+	struct hb_ledger ledger = { .job = job,
+				    .profile = device->profile,
+				    .keeps_hops = report->for_drawing };
 	struct hb_walk walk = {
 		.job = job,
 		.profile = device->profile,
 		.activities = activities,
-		.ledger = hb_ledger_new(job, device->profile),
+		.sink = hb_ledger_sink(&ledger),
 		.is_traced = device->is_traced,
 	};
-	int status = walk.ledger ? 0 : -ENOMEM;
+	int status = blame_bubbles(&walk, &ledger, device);
 
-	if (walk.ledger && report->for_drawing)
-		hb_ledger_keep_hops(walk.ledger, device);
-	for (size_t i = device->bubbles.nr; status == 0 && i-- > 0;) {
-		status = hb_blame_bubble(&walk, device->device, &device->bubbles.items[i]);
-		hb_ledger_close_bubble(walk.ledger, &device->bubbles.items[i], device->causes_ns);
-	}
-
-	size_t first = report->findings.nr;
-	uint32_t index = (uint32_t)report->devices.nr - 1;
 	if (status == 0)
-		status = hb_ledger_report(walk.ledger, index, least_cost_ns(device), report);
-	/* Free spread thinly over many ops still deserves its largest names. */
-	if (status == 0 && report->findings.nr == first && hb_is_host_bound(device))
-		status = hb_ledger_report(walk.ledger, index, hb_ledger_largest_own_ns(walk.ledger),
-					  report);
-	hb_ledger_free(walk.ledger);
+		status = hb_price_accounts(&walk, &ledger, report);
+	hb_ledger_free(&ledger);
 	return status;
 }
 
@@ -53,6 +50,9 @@ static int analyze_devices(struct hb_job *job, struct hb_activities *activities,
 	size_t nr_before = report->devices.nr;
 
 	HB_TRY(hb_activities_build(activities));
+	HB_TRY(hb_find_queues(job, activities));
+	HB_TRY(hb_find_syncs(activities));
+	HB_TRY(hb_find_turns(activities));
 	for (uint32_t i = 0; i < profile->devices.nr; i++) {
 		HB_TRY(HB_PUSH(&report->devices, (struct hb_device_report){
 							 .profile = profile,
@@ -67,7 +67,6 @@ static int analyze_devices(struct hb_job *job, struct hb_activities *activities,
 		HB_TRY(hb_find_steps(HB_LAST(&report->devices), activities));
 		hb_mark_drift(HB_LAST(&report->devices), &job->warnings);
 		HB_TRY(blame_device(job, activities, report));
-		hb_settle_drift(HB_LAST(&report->devices));
 	}
 	if (report->devices.nr == nr_before)
 		hb_warn(&job->warnings, "%s: has no device tasks, so no Free", profile->path);
@@ -151,6 +150,8 @@ static int compare_findings(const void *left, const void *right)
 	const struct hb_finding *a = left;
 	const struct hb_finding *b = right;
 
+	if (a->gain.span_ns != b->gain.span_ns)
+		return hb_compare(b->gain.span_ns, a->gain.span_ns);
 	if (a->cost_ns != b->cost_ns)
 		return hb_compare(b->cost_ns, a->cost_ns);
 	return a->device != b->device ? hb_compare(a->device, b->device)
@@ -169,6 +170,7 @@ int hb_analyze(struct hb_job *job, struct hb_report *report)
 	}
 	if (job->profiles.nr == 0 && job->timeline)
 		HB_TRY(hb_find_delays(job, report));
+	HB_TRY(hb_number_bubbles(report));
 	warn_of_blind_spots(job, report);
 
 	HB_SORT(&report->findings, compare_findings);
@@ -181,10 +183,9 @@ int hb_advise(struct hb_job *job, struct hb_report *report, struct hb_error *err
 {
 	HB_TRY(hb_analyze(job, report));
 	if (job->profiles.nr > 0 && report->devices.nr == 0)
-		return hb_fail(
-			err, ENODATA,
-			"%s: has no device tasks; profile with ProfilerActivity.NPU, and check "
-			"that the export finished",
-			job->profiles.items[0]->path);
+		return hb_fail(err, ENODATA,
+			       "%s: has no device tasks; profile with ProfilerActivity.NPU or "
+			       "CUDA, and check that the export finished",
+			       job->profiles.items[0]->path);
 	return hb_add_advice(job, report);
 }

@@ -7,9 +7,10 @@
 #include "analyze/placement.h"
 #include "analyze/remedy.h"
 #include "analyze/roles.h"
+#include "analyze/say.h"
+#include "analyze/settings.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 #define MAX_SEPARATE_COMMANDS 2
@@ -30,6 +31,7 @@ struct fix {
 };
 
 struct binder {
+	const struct hb_job *job;
 	const struct hb_trace *trace;
 	const struct hb_report *report;
 	struct hb_placement *placement;
@@ -176,40 +178,6 @@ static int decide(struct binder *binder, struct hb_report *report)
 	return 0;
 }
 
-HB_PRINTF(2, 3) static int say(struct hb_finding *finding, const char *format, ...)
-{
-	char sentence[512];
-	char *longer;
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(sentence, sizeof(sentence), format, args);
-	va_end(args);
-	if (asprintf(&longer, "%s%s%s", finding->advice ? finding->advice : "",
-		     finding->advice ? " " : "", sentence) < 0)
-		return -ENOMEM;
-	free(finding->advice);
-	finding->advice = longer;
-	return 0;
-}
-
-HB_PRINTF(2, 3) static int add_command(struct hb_finding *finding, const char *format, ...)
-{
-	char *command;
-	va_list args;
-
-	va_start(args, format);
-	int len = vasprintf(&command, format, args);
-	va_end(args);
-	if (len < 0)
-		return -ENOMEM;
-
-	int status = HB_PUSH(&finding->commands, command);
-	if (status < 0)
-		free(command);
-	return status;
-}
-
 static int bind_thread(const struct binder *binder, struct hb_finding *finding, uint32_t thread,
 		       struct hb_cpuset cpus)
 {
@@ -217,8 +185,8 @@ static int bind_thread(const struct binder *binder, struct hb_finding *finding, 
 
 	if (hb_is_unmovable(binder->trace, thread))
 		return 0;
-	return add_command(finding, "taskset -pc %s %d", hb_cpuset_format(&cpus, list),
-			   binder->trace->threads.items[thread].tid);
+	return hb_add_command(finding, "taskset -pc %s %d", hb_cpuset_format(&cpus, list),
+			      binder->trace->threads.items[thread].tid);
 }
 
 static int bind_seated(const struct binder *binder, struct hb_finding *finding, uint32_t thread)
@@ -247,12 +215,12 @@ static int bind_culprits(const struct binder *binder, const struct fix *fix)
 				 binder->trace->threads.items[*culprit].tid);
 	}
 	if (nr_movable > MAX_MOVED_CULPRITS)
-		HB_TRY(say(finding, "%zu more threads need the same move.",
-			   nr_movable - MAX_MOVED_CULPRITS));
+		HB_TRY(hb_say(finding, "%zu more threads need the same move.",
+			      nr_movable - MAX_MOVED_CULPRITS));
 	if (!needs_loop)
 		return 0;
-	return add_command(finding, "for tid in%s; do taskset -pc %s $tid; done", tids,
-			   hb_cpuset_format(&fix->destination, list));
+	return hb_add_command(finding, "for tid in%s; do taskset -pc %s $tid; done", tids,
+			      hb_cpuset_format(&fix->destination, list));
 }
 
 static int write_irq_move(const struct fix *fix)
@@ -260,13 +228,63 @@ static int write_irq_move(const struct fix *fix)
 	struct hb_finding *finding = fix->finding;
 	char list[HB_CPULIST_SIZE];
 
-	HB_TRY(add_command(finding, "echo %s > /proc/irq/%" PRId64 "/smp_affinity_list",
-			   hb_cpuset_format(&fix->destination, list), finding->culprit.irq));
-	return say(finding,
-		   "If the kernel refuses this, the IRQ is managed: keep %s off its CPU instead. "
-		   "Have irqbalance "
-		   "leave it alone (--banirq=%" PRId64 "), and move it:",
-		   hb_printable(finding->victim.name).text, finding->culprit.irq);
+	HB_TRY(hb_add_command(finding, "echo %s > /proc/irq/%" PRId64 "/smp_affinity_list",
+			      hb_cpuset_format(&fix->destination, list), finding->culprit.irq));
+	return hb_say(
+		finding,
+		"If the kernel refuses this, the IRQ is managed: keep %s off its CPU instead. "
+		"Have irqbalance "
+		"leave it alone (--banirq=%" PRId64 "), and move it:",
+		hb_printable(finding->victim.name).text, finding->culprit.irq);
+}
+
+static bool runs_the_job(const struct binder *binder, const char *unit)
+{
+	HB_EACH(party, &binder->report->dispatchers) {
+		const struct hb_snapshot_thread *facts =
+			binder->trace->threads.items[party->thread].inherited;
+
+		if (facts && strcmp(hb_unit_of(facts->cgroup).text, unit) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* A unit's name is another program's text, so it goes in the words and not in a command. */
+static int say_lasting_move(const struct binder *binder, const struct fix *fix)
+{
+	struct hb_finding *finding = fix->finding;
+	struct hb_label unit = hb_unit_of(finding->cgroup);
+	char list[HB_CPULIST_SIZE];
+
+	if (unit.text[0] ? runs_the_job(binder, unit.text)
+			 : !hb_is_known_service(binder->trace, finding->culprit.thread))
+		return 0;
+	return hb_say(finding, "For a lasting fix, set CPUAffinity%s%s (or AllowedCPUs) in %s.",
+		      moves_culprit(fix) ? "=" : "",
+		      moves_culprit(fix)
+			      ? hb_printable(hb_cpuset_format(&fix->destination, list)).text
+			      : "",
+		      unit.text[0] ? unit.text : "the systemd unit that runs it");
+}
+
+/* What else the reader should know before the commands. */
+static int say_background(const struct binder *binder, const struct fix *fix)
+{
+	struct hb_finding *finding = fix->finding;
+	const char *omp_bind = hb_setting(binder->job, finding->victim.thread, "OMP_PROC_BIND");
+	const struct hb_thread *threads = binder->trace->threads.items;
+
+	if (finding->cause != HB_CAUSE_PREEMPTED)
+		return 0;
+	if (hb_is_real_time(binder->trace, finding->culprit.thread))
+		HB_TRY(hb_say(finding,
+			      "It is a real-time thread, which no nice value holds back."));
+	if (omp_bind && strcasecmp(omp_bind, "false") != 0 &&
+	    threads[finding->culprit.thread].pid == threads[finding->victim.thread].pid)
+		HB_TRY(hb_say(finding, "OMP_PROC_BIND is set: it pins the main thread, and threads "
+				       "started later inherit the pin. Try without it."));
+	return say_lasting_move(binder, fix);
 }
 
 static int write_culprit_move(const struct binder *binder, const struct fix *fix)
@@ -274,23 +292,25 @@ static int write_culprit_move(const struct binder *binder, const struct fix *fix
 	struct hb_finding *finding = fix->finding;
 
 	if (hb_cpuset_count(&fix->destination) == 0)
-		return say(finding,
-			   "It may use no other CPU, so binding will not help until it has more.");
+		return hb_say(
+			finding,
+			"It may use no other CPU, so binding will not help until it has more.");
 	if (fix->is_crowded)
-		HB_TRY(say(finding, "Every other CPU runs a thread of the job, so this may only "
-				    "move the cost."));
+		HB_TRY(hb_say(finding, "Every other CPU runs a thread of the job, so this may only "
+				       "move the cost."));
 	if (fix->remedy == HB_REMEDY_MOVE_IRQ)
 		return write_irq_move(fix);
 
+	HB_TRY(say_background(binder, fix));
 	HB_TRY(bind_seated(binder, finding, finding->victim.thread));
 	if (fix->remedy == HB_REMEDY_MOVE_PARENT) {
 		HB_TRY(bind_thread(binder, finding, fix->moved, fix->destination));
-		HB_TRY(say(finding, "%s starts it each time and passes on its CPUs.",
-			   hb_printable(hb_thread_name(binder->trace, fix->moved)).text));
+		HB_TRY(hb_say(finding, "%s starts it each time and passes on its CPUs.",
+			      hb_printable(hb_thread_name(binder->trace, fix->moved)).text));
 	} else {
 		HB_TRY(bind_culprits(binder, fix));
 	}
-	return say(finding, "Put them on different CPUs:");
+	return hb_say(finding, "Put them on different CPUs:");
 }
 
 static bool intersect(struct hb_cpuset a, struct hb_cpuset b)
@@ -304,13 +324,13 @@ static int write_victim_move(const struct binder *binder, struct hb_finding *fin
 	struct hb_cpuset cpus = cpus_for(binder, finding->victim.thread);
 
 	if (intersect(cpus, finding->cpus))
-		return say(finding, "It cannot be moved, and no spare CPU is free of it, so "
-				    "binding will not help.");
+		return hb_say(finding, "It cannot be moved, and no spare CPU is free of it, so "
+				       "binding will not help.");
 	if (!intersect(cpus, binder->trace->cpus))
-		HB_TRY(say(finding, "The trace does not show how busy the other CPUs are."));
+		HB_TRY(hb_say(finding, "The trace does not show how busy the other CPUs are."));
 	HB_TRY(bind_seated(binder, finding, finding->victim.thread));
-	return say(finding, "It cannot be moved for good, so move %s away from it:",
-		   hb_printable(finding->victim.name).text);
+	return hb_say(finding, "It cannot be moved for good, so move %s away from it:",
+		      hb_printable(finding->victim.name).text);
 }
 
 static int write_spread(const struct binder *binder, const struct fix *fix)
@@ -318,26 +338,29 @@ static int write_spread(const struct binder *binder, const struct fix *fix)
 	struct hb_finding *finding = fix->finding;
 
 	if (intersect(cpus_for(binder, finding->victim.thread), cpus_for(binder, fix->moved)))
-		return say(finding, "Both are dispatch threads, and there is no spare CPU for "
-				    "either: give the job more CPUs.");
+		return hb_say(finding, "Both are dispatch threads, and there is no spare CPU for "
+				       "either: give the job more CPUs.");
 	HB_TRY(bind_seated(binder, finding, finding->victim.thread));
 	HB_TRY(bind_seated(binder, finding, fix->moved));
-	return say(finding, "Both are dispatch threads. Put them on different CPUs:");
+	return hb_say(finding, "Both are dispatch threads. Put them on different CPUs:");
 }
 
 static int write_fix(const struct binder *binder, const struct fix *fix)
 {
 	switch (fix->remedy) {
 	case HB_REMEDY_NONE:
-		return say(fix->finding,
-			   "It comes with any CPU that the thread uses, so binding will not help.");
+		return hb_say(
+			fix->finding,
+			"It comes with any CPU that the thread uses, so binding will not help.");
 	case HB_REMEDY_OWN_OVERHEAD:
-		return say(fix->finding,
-			   "That is the recorder, so it ends with the recording. Start 'hbtrace "
-			   "record' under taskset, on CPUs that the job does not use.");
+		return hb_say(fix->finding,
+			      "That is the recorder, so it ends with the recording. Start 'hbtrace "
+			      "record' under taskset, on CPUs that the job does not use.");
 	case HB_REMEDY_MOVE_VICTIM:
+		HB_TRY(say_background(binder, fix));
 		return write_victim_move(binder, fix->finding);
 	case HB_REMEDY_SPREAD:
+		HB_TRY(say_background(binder, fix));
 		return write_spread(binder, fix);
 	default:
 		return write_culprit_move(binder, fix);
@@ -346,7 +369,8 @@ static int write_fix(const struct binder *binder, const struct fix *fix)
 
 int hb_advise_binding(const struct hb_job *job, struct hb_report *report)
 {
-	struct binder binder = { .trace = job->trace,
+	struct binder binder = { .job = job,
+				 .trace = job->trace,
 				 .report = report,
 				 .placement = hb_placement_new(job, report) };
 	int status = binder.placement ? decide(&binder, report) : -ENOMEM;

@@ -1,4 +1,5 @@
 #include "analyze/blame.h"
+#include "analyze/queue.h"
 
 /* A task that starts this soon after another on its stream was waiting for that one. */
 #define BACK_TO_BACK_NS (20 * HB_NS_PER_US)
@@ -26,12 +27,17 @@ static struct hb_range take_back_to(struct cursor *cursor, int64_t time_ns)
 	return part;
 }
 
-static int charge_back_to(struct cursor *cursor, int64_t time_ns, enum hb_cause cause,
-			  uint32_t span)
+static int give_up_back_to(struct cursor *cursor, int64_t time_ns, enum hb_blind_spot spot)
 {
-	if (cursor->is_clock_suspect && (cause == HB_CAUSE_LAUNCH || cause == HB_CAUSE_DEVICE_WAIT))
-		cause = HB_CAUSE_UNKNOWN;
-	return hb_charge_device(cursor->walk, cause, take_back_to(cursor, time_ns), span);
+	return hb_charge_unknown(cursor->walk, spot, take_back_to(cursor, time_ns));
+}
+
+/* @cause is `launch` or `device_wait`: both compare the device's clock with the host's. */
+static int charge_back_to(struct cursor *cursor, int64_t time_ns, enum hb_cause cause)
+{
+	if (cursor->is_clock_suspect)
+		return give_up_back_to(cursor, time_ns, HB_BLIND_DEVICE_CLOCK);
+	return hb_charge_device(cursor->walk, cause, take_back_to(cursor, time_ns));
 }
 
 static int explain_back_to(struct cursor *cursor, int64_t time_ns)
@@ -43,46 +49,21 @@ static void hand_over(struct hb_walk *walk, uint32_t lane)
 {
 	/* A chain of queues this long is not real; its middle matters least. */
 	walk->chain.length -= walk->chain.length == HB_MAX_CHAIN / 2;
-	walk->chain.actors[walk->chain.length++] =
-		(struct hb_actor){ lane, walk->profile->lanes.items[lane].thread };
-}
-
-/*
- * When the consumer could first have taken an item. The push is somewhere inside the enqueue
- * span, and a producer can be held up in there after it; the consumer's wake then tells when.
- */
-static int64_t available_ns(const struct hb_walk *walk, const struct hb_span *enqueue,
-			    const struct hb_span *dequeue)
-{
-	int64_t latest_ns = hb_min(enqueue->end_ns, dequeue->start_ns);
-	uint32_t consumer = walk->profile->lanes.items[dequeue->lane].thread;
-
-	for (int64_t time_ns = latest_ns; consumer != HB_NONE && time_ns > enqueue->start_ns;) {
-		struct hb_stint stint = hb_timeline_state(walk->job->timeline, consumer, time_ns);
-
-		if (hb_is_asleep(stint.state))
-			return time_ns;
-		time_ns = stint.range.start_ns;
-	}
-	return latest_ns;
+	hb_walk_enter(walk, lane);
 }
 
 /* At the start of a dequeue: a consumer that had nothing to take hands over to the producer. */
 static int cross_queue(struct cursor *cursor, const struct hb_span *dequeue, uint32_t *lane)
 {
 	struct hb_walk *walk = cursor->walk;
-	struct hb_piece before = hb_dequeue_before(walk->activities, *lane, dequeue->start_ns);
-	int64_t free_since_ns = before.value == HB_NONE ? before.range.start_ns : dequeue->start_ns;
+	struct hb_handover item = hb_queue_handover(walk->job, walk->activities, dequeue);
 
 	/* A spinning consumer looks busy, so without the link we cannot tell who was late. */
-	if (dequeue->link == HB_NONE)
-		return charge_back_to(cursor, free_since_ns, HB_CAUSE_UNKNOWN, HB_NONE);
-
-	const struct hb_span *enqueue = &cursor->spans[dequeue->link];
-	int64_t pushed_ns = available_ns(walk, enqueue, dequeue);
-	HB_TRY(explain_back_to(cursor, hb_max(pushed_ns, free_since_ns)));
-	if (pushed_ns > free_since_ns) {
-		*lane = enqueue->lane;
+	if (item.pushed_ns == HB_UNKNOWN)
+		return give_up_back_to(cursor, item.free_since_ns, HB_BLIND_NO_ENQUEUE);
+	HB_TRY(explain_back_to(cursor, hb_max(item.pushed_ns, item.free_since_ns)));
+	if (item.pushed_ns > item.free_since_ns) {
+		*lane = cursor->spans[dequeue->link].lane;
 		hand_over(walk, *lane);
 	}
 	return 0;
@@ -184,9 +165,9 @@ static int pass_task(struct cursor *cursor, uint32_t *task, int *nr_event_hops)
 {
 	const struct hb_span *span = &cursor->spans[*task];
 
-	HB_TRY(charge_back_to(cursor, span->end_ns, HB_CAUSE_DEVICE_WAIT, HB_NONE));
+	HB_TRY(charge_back_to(cursor, span->end_ns, HB_CAUSE_DEVICE_WAIT));
 	if (span->kind == HB_SPAN_COPY)
-		return charge_back_to(cursor, span->start_ns, HB_CAUSE_COPY, *task);
+		return hb_charge_copy(cursor->walk, take_back_to(cursor, span->start_ns), *task);
 	if (span->kind == HB_SPAN_EVENT_WAIT && (*nr_event_hops)++ < MAX_EVENT_HOPS) {
 		struct hb_range near_end = { hb_max(span->end_ns - EVENT_MATCH_NS,
 						    span->start_ns + 1),
@@ -196,7 +177,7 @@ static int pass_task(struct cursor *cursor, uint32_t *task, int *nr_event_hops)
 		if (record != HB_NONE && span->end_ns - span->start_ns > EVENT_MATCH_NS)
 			*task = record;
 	}
-	return charge_back_to(cursor, cursor->spans[*task].start_ns, HB_CAUSE_DEVICE_WAIT, HB_NONE);
+	return charge_back_to(cursor, cursor->spans[*task].start_ns, HB_CAUSE_DEVICE_WAIT);
 }
 
 /* Nothing on the device held @task back. */
@@ -204,16 +185,14 @@ static int follow_launch(struct cursor *cursor, uint32_t task)
 {
 	const struct hb_launch *launch = task == HB_NONE ? NULL : launch_of(cursor, task);
 
+	if (!launch && task != HB_NONE && cursor->spans[task].in_graph)
+		return charge_back_to(cursor, INT64_MIN, HB_CAUSE_DEVICE_WAIT);
 	if (!launch)
-		return charge_back_to(cursor, INT64_MIN,
-				      task != HB_NONE && cursor->spans[task].in_graph
-					      ? HB_CAUSE_DEVICE_WAIT
-					      : HB_CAUSE_UNKNOWN,
-				      HB_NONE);
+		return give_up_back_to(cursor, INT64_MIN, HB_BLIND_NO_LAUNCH);
 	if (launch->call.end_ns < cursor->rest.start_ns - BACK_TO_BACK_NS)
-		return charge_back_to(cursor, INT64_MIN, HB_CAUSE_DEVICE_WAIT, HB_NONE);
+		return charge_back_to(cursor, INT64_MIN, HB_CAUSE_DEVICE_WAIT);
 	/* The task is handed over inside the call, where the thread can still be preempted. */
-	HB_TRY(charge_back_to(cursor, launch->call.end_ns, HB_CAUSE_LAUNCH, HB_NONE));
+	HB_TRY(charge_back_to(cursor, launch->call.end_ns, HB_CAUSE_LAUNCH));
 	return walk_host(cursor, launch);
 }
 

@@ -2,5 +2,5 @@
 #pragma once
 #include "analyze/explain.h"
 
-/* Charges exactly the whole of @bubble to the walk's ledger. */
+/* Charges exactly the whole of @bubble to the walk's sink. */
 int hb_blame_bubble(struct hb_walk *walk, uint32_t device, const struct hb_bubble *bubble);

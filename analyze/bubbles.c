@@ -63,6 +63,9 @@ static int sweep(struct hb_device_report *device, const busy_tasks *tasks, struc
 	int64_t computing_until_ns = window.start_ns;
 	int64_t communicating_until_ns = window.start_ns;
 
+	if (device->span_ns == 0)
+		device->extent.start_ns = window.start_ns;
+	device->extent.end_ns = window.end_ns;
 	device->span_ns += hb_device_elapsed_ns(hb_clock_of(device), window);
 	HB_EACH(task, tasks) {
 		struct hb_range range = hb_range_clip(task->range, window);
@@ -105,5 +108,44 @@ int hb_find_bubbles(struct hb_device_report *device)
 		status = sweep_windows(device, &tasks);
 	device->exposed_communication_ns = device->span_ns - device->computing_ns - device->free_ns;
 	free(tasks.items);
+	return status;
+}
+
+struct ranked_bubble {
+	int64_t ns;
+	uint32_t device;
+	uint32_t bubble;
+};
+
+static int compare_lengths(const void *left, const void *right)
+{
+	const struct ranked_bubble *a = left;
+	const struct ranked_bubble *b = right;
+
+	if (a->ns != b->ns)
+		return hb_compare(b->ns, a->ns);
+	return a->device != b->device ? hb_compare(a->device, b->device)
+				      : hb_compare(a->bubble, b->bubble);
+}
+
+int hb_number_bubbles(struct hb_report *report)
+{
+	struct hb_device_report *devices = report->devices.items;
+	HB_VEC(struct ranked_bubble) ranking = { 0 };
+	int status = 0;
+
+	for (uint32_t device = 0; device < report->devices.nr; device++) {
+		for (uint32_t i = 0; status == 0 && i < devices[device].bubbles.nr; i++)
+			status =
+				HB_PUSH(&ranking,
+					(struct ranked_bubble){
+						hb_range_ns(devices[device].bubbles.items[i].range),
+						device, i });
+	}
+	HB_SORT(&ranking, compare_lengths);
+	for (uint32_t i = 0; i < ranking.nr; i++)
+		devices[ranking.items[i].device].bubbles.items[ranking.items[i].bubble].number =
+			i + 1;
+	free(ranking.items);
 	return status;
 }

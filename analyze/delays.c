@@ -1,5 +1,7 @@
 #include "analyze/delays.h"
 #include "analyze/explain.h"
+#include "analyze/findings.h"
+#include "analyze/sleeps.h"
 
 /* A delay is a finding from 0.5% of the time that its victim wanted a CPU. */
 #define LEAST_SHARE_DIVISOR 200
@@ -74,28 +76,51 @@ static bool may_be_the_job(const struct hb_trace *trace, uint32_t index)
 	return index != HB_NONE;
 }
 
+/* Every sleep costs a wake, so only a dispatch thread's churn is worth a word. */
+static bool churns(const struct hb_job *job, uint32_t thread, enum hb_role role)
+{
+	return role != HB_ROLE_NONE &&
+	       hb_sleeps_per_s(job, thread, job->trace->range) >= HB_CHURN_PER_S;
+}
+
+static int add_findings(struct hb_ledger *ledger, uint32_t index, enum hb_role role,
+			struct hb_report *report)
+{
+	const struct hb_thread *thread = &ledger->job->trace->threads.items[index];
+	int64_t least_ns =
+		hb_max((thread->running_ns + thread->runnable_ns) / LEAST_SHARE_DIVISOR, 1);
+
+	hb_pool_accounts(ledger, least_ns);
+	for (uint32_t i = 0; i < ledger->accounts.nr; i++) {
+		const struct hb_account *account = &ledger->accounts.items[i];
+
+		if (account->pool != i || hb_account_weight_ns(account) < least_ns ||
+		    (account->key.cause == HB_CAUSE_WAKEUP && !churns(ledger->job, index, role)))
+			continue;
+		HB_TRY(hb_add_finding(ledger, i, HB_NONE, report));
+
+		struct hb_finding *finding = HB_LAST(&report->findings);
+		finding->victim.role = finding->chain[0].role = role;
+	}
+	return 0;
+}
+
 static int add_delays(const struct hb_job *job, uint32_t index, enum hb_role role,
 		      struct hb_report *report)
 {
-	const struct hb_thread *thread = &job->trace->threads.items[index];
 	struct hb_actor actor = { HB_NONE, index };
+	struct hb_ledger ledger = { .job = job };
 	struct hb_walk walk = {
 		.job = job,
-		.ledger = hb_ledger_new(job, NULL),
+		.sink = hb_ledger_sink(&ledger),
 		.is_traced = true,
 		.chain = { { actor }, 1 },
 	};
-	size_t first = report->findings.nr;
-	int status = walk.ledger ? hb_explain_delays(&walk, job->trace->range) : -ENOMEM;
+	int status = hb_explain_delays(&walk, job->trace->range);
 
 	if (status == 0)
-		status = hb_ledger_report(
-			walk.ledger, HB_NONE,
-			(thread->running_ns + thread->runnable_ns) / LEAST_SHARE_DIVISOR, report);
-	hb_ledger_free(walk.ledger);
-	for (size_t i = first; i < report->findings.nr; i++)
-		report->findings.items[i].victim.role = report->findings.items[i].chain[0].role =
-			role;
+		status = add_findings(&ledger, index, role, report);
+	hb_ledger_free(&ledger);
 	HB_TRY(status);
 
 	struct hb_party party = hb_party_of(job, NULL, actor);

@@ -65,4 +65,13 @@ void hb_settle_drift(struct hb_device_report *device)
 		device->causes_ns[bubble->cause] +=
 			hb_device_elapsed_ns(hb_clock_of(device), bubble->range) -
 			hb_range_ns(bubble->range);
+
+	int64_t *largest_ns = device->unknown_ns;
+	int64_t rest_ns = device->causes_ns[HB_CAUSE_UNKNOWN];
+	for (int spot = 0; spot < HB_NR_BLIND_SPOTS; spot++) {
+		rest_ns -= device->unknown_ns[spot];
+		if (device->unknown_ns[spot] > *largest_ns)
+			largest_ns = &device->unknown_ns[spot];
+	}
+	*largest_ns += rest_ns;
 }

@@ -1,4 +1,5 @@
 #include "analyze/explain.h"
+#include "analyze/sleeps.h"
 
 /* No scheduler leaves a CPU idle for this long while a thread is queued on it. */
 #define IDLE_WHILE_QUEUED_NS HB_NS_PER_MS
@@ -7,7 +8,7 @@
 struct context {
 	struct hb_activity activity;
 	size_t owner;	  /* that thread's place in the chain */
-	bool was_blocked; /* some sleep since then was uninterruptible */
+	bool was_blocked; /* some sleep since then was uninterruptible, or for a device */
 	bool delays_only;
 };
 
@@ -19,13 +20,41 @@ static struct hb_actor last_actor(const struct hb_walk *walk)
 	return walk->chain.actors[walk->chain.length - 1];
 }
 
+static struct hb_actor actor_of(const struct hb_walk *walk, uint32_t lane)
+{
+	return (struct hb_actor){ lane, walk->profile->lanes.items[lane].thread };
+}
+
+void hb_walk_enter(struct hb_walk *walk, uint32_t lane)
+{
+	walk->chain.actors[walk->chain.length++] = actor_of(walk, lane);
+}
+
+static int charge_bubbles(void *ledger, const struct hb_charge *charge,
+			  const struct hb_chain *chain)
+{
+	return hb_ledger_charge(ledger, HB_BOOK_BUBBLES, charge, chain);
+}
+
+struct hb_charge_sink hb_ledger_sink(struct hb_ledger *ledger)
+{
+	return (struct hb_charge_sink){ charge_bubbles, ledger };
+}
+
+static int emit(struct hb_walk *walk, const struct hb_charge *charge)
+{
+	return hb_range_ns(charge->range) > 0
+		       ? walk->sink.take(walk->sink.self, charge, &walk->chain)
+		       : 0;
+}
+
 static struct hb_charge new_charge(enum hb_cause cause, struct hb_actor victim,
 				   struct hb_range range, int64_t episode)
 {
 	return (struct hb_charge){
 		.key = { .cause = cause, .victim = victim, .interrupt = HB_NONE },
 		.range = range,
-		.culprit = HB_NONE,
+		.culprit = HB_NO_ACTOR,
 		.cpu = HB_UNKNOWN_CPU,
 		.episode = episode,
 	};
@@ -33,8 +62,11 @@ static struct hb_charge new_charge(enum hb_cause cause, struct hb_actor victim,
 
 static void set_op(const struct hb_walk *walk, struct hb_charge *charge, uint32_t span)
 {
-	if (span != HB_NONE) {
-		charge->key.op = walk->profile->spans.items[span].name;
+	if (span == HB_NONE)
+		return;
+	charge->op = walk->profile->spans.items[span].name;
+	if (hb_is_split_by_op(charge->key.cause)) {
+		charge->key.op = charge->op;
 		charge->episode = span;
 	}
 }
@@ -42,43 +74,171 @@ static void set_op(const struct hb_walk *walk, struct hb_charge *charge, uint32_
 static void set_culprit(const struct hb_walk *walk, struct hb_charge *charge, uint32_t thread,
 			hb_name work)
 {
-	charge->culprit = thread;
+	charge->culprit.thread = thread;
 	charge->key.work = work;
 	charge->key.culprit_name = work ? HB_NO_NAME : walk->job->trace->threads.items[thread].name;
 }
 
-int hb_charge_device(struct hb_walk *walk, enum hb_cause cause, struct hb_range range,
-		     uint32_t span)
+int hb_charge_device(struct hb_walk *walk, enum hb_cause cause, struct hb_range range)
 {
-	struct hb_charge charge =
-		new_charge(cause, (struct hb_actor){ HB_NONE, HB_NONE }, range, range.end_ns);
+	struct hb_charge charge = new_charge(cause, HB_NO_ACTOR, range, range.end_ns);
 
-	set_op(walk, &charge, span);
-	return hb_ledger_charge(walk->ledger, &charge, &walk->chain);
+	return emit(walk, &charge);
 }
 
-/* A cause read from a thread's state gives way to an enclosing loader, GC, synchronise or copy. */
+int hb_charge_unknown(struct hb_walk *walk, enum hb_blind_spot spot, struct hb_range range)
+{
+	struct hb_charge charge = new_charge(HB_CAUSE_UNKNOWN, HB_NO_ACTOR, range, range.end_ns);
+
+	charge.key.blind_spot = spot;
+	return emit(walk, &charge);
+}
+
+static struct hb_charge charge_for_range(const struct hb_walk *walk,
+					 const struct hb_activity *activity, struct hb_actor actor,
+					 struct hb_range range)
+{
+	struct hb_charge charge = new_charge(activity->cause, actor, range, activity->op);
+
+	charge.key.ends_step = activity->ends_step;
+	set_op(walk, &charge, activity->op);
+	return charge;
+}
+
+struct hb_charge hb_range_charge(const struct hb_walk *walk, uint32_t lane, int64_t time_ns)
+{
+	struct hb_activity activity = hb_activity_before(walk->activities, lane, time_ns);
+
+	return charge_for_range(walk, &activity, actor_of(walk, lane),
+				(struct hb_range){ time_ns, time_ns });
+}
+
+int hb_charge_copy(struct hb_walk *walk, struct hb_range range, uint32_t task)
+{
+	uint32_t link = walk->profile->spans.items[task].link;
+	struct hb_charge charge = { .key.cause = HB_CAUSE_UNKNOWN };
+
+	if (link != HB_NONE) {
+		const struct hb_launch *launch = &walk->profile->launches.items[link];
+
+		charge = hb_range_charge(walk, launch->lane, launch->call.start_ns + 1);
+		charge.range = range;
+	}
+	if (charge.key.cause != HB_CAUSE_COPY) {
+		charge = new_charge(HB_CAUSE_COPY, HB_NO_ACTOR, range, 0);
+		set_op(walk, &charge, task);
+	}
+	return emit(walk, &charge);
+}
+
+/* Own work on a queue's consumer, while the producer waits for room. */
+static struct hb_charge charge_for_backlog(const struct hb_walk *walk,
+					   const struct context *context, struct hb_range range)
+{
+	uint32_t producer = context->activity.blocked_producer;
+	struct hb_piece enqueue = hb_track_before(
+		hb_tier_track(walk->activities, producer, HB_TIER_BLOCKED), range.end_ns);
+	struct hb_charge charge =
+		new_charge(HB_CAUSE_QUEUE_FULL, actor_of(walk, producer), range, enqueue.value);
+
+	charge.culprit = last_actor(walk);
+	set_op(walk, &charge, context->activity.op);
+	return charge;
+}
+
+/* A cause read from a thread's state gives way to the range that the job's thread is in. */
 static int charge_state(struct hb_walk *walk, const struct context *context,
 			struct hb_charge charge)
 {
-	if (context->delays_only)
+	const struct hb_activity *activity = &context->activity;
+	bool is_helper = context->owner + 1 < walk->chain.length;
+
+	if (context->delays_only && charge.key.cause != HB_CAUSE_WAKEUP)
 		return 0;
-	if (context->activity.cause != HB_CAUSE_UNKNOWN) {
-		charge = new_charge(context->activity.cause, walk->chain.actors[context->owner],
-				    charge.range, 0);
-		set_op(walk, &charge, context->activity.op);
+	if (activity->cause != HB_CAUSE_UNKNOWN) {
+		charge = charge_for_range(walk, activity, walk->chain.actors[context->owner],
+					  charge.range);
+		if (activity->cause == HB_CAUSE_INPUT && is_helper &&
+		    !hb_is_kernel_thread(walk->job->trace, last_actor(walk).thread))
+			charge.culprit.thread = last_actor(walk).thread;
+	} else if (hb_is_own_work(charge.key.cause) && activity->blocked_producer != HB_NONE) {
+		charge = charge_for_backlog(walk, context, charge.range);
 	}
-	return hb_ledger_charge(walk->ledger, &charge, &walk->chain);
+	return emit(walk, &charge);
 }
 
-static int charge_plain(struct hb_walk *walk, const struct context *context, enum hb_cause cause,
-			struct hb_range range)
+static int charge_own(struct hb_walk *walk, const struct context *context, enum hb_cause cause,
+		      struct hb_range range)
 {
 	struct hb_charge charge =
 		new_charge(cause, last_actor(walk), range, context->activity.since_ns);
 
-	if (cause != HB_CAUSE_UNKNOWN)
-		set_op(walk, &charge, context->activity.op);
+	set_op(walk, &charge, context->activity.op);
+	return charge_state(walk, context, charge);
+}
+
+static int charge_blind(struct hb_walk *walk, const struct context *context,
+			enum hb_blind_spot spot, struct hb_range range)
+{
+	struct hb_charge charge = new_charge(HB_CAUSE_UNKNOWN, last_actor(walk), range, 0);
+
+	charge.key.blind_spot = spot;
+	return charge_state(walk, context, charge);
+}
+
+/* The trace says nothing of a thread or CPU in @range. */
+static int charge_unseen(struct hb_walk *walk, const struct context *context, struct hb_range range)
+{
+	const struct hb_trace *trace = walk->job->trace;
+	int64_t start_ns = hb_min(hb_max(trace->range.start_ns, range.start_ns), range.end_ns);
+	int64_t end_ns = hb_max(hb_min(trace->range.end_ns, range.end_ns), start_ns);
+
+	HB_TRY(charge_blind(walk, context, HB_BLIND_OUTSIDE_TRACE,
+			    (struct hb_range){ end_ns, range.end_ns }));
+	HB_TRY(charge_blind(walk, context,
+			    trace->nr_loss_gaps > 0 || trace->lost_its_start ? HB_BLIND_LOST_EVENTS
+									     : HB_BLIND_OFF_RECORD,
+			    (struct hb_range){ start_ns, end_ns }));
+	return charge_blind(walk, context, HB_BLIND_OUTSIDE_TRACE,
+			    (struct hb_range){ range.start_ns, start_ns });
+}
+
+static int explain_own_work(struct hb_walk *walk, const struct context *context,
+			    struct hb_range range)
+{
+	uint32_t consumer = context->activity.woken_consumer;
+	int64_t call_ns =
+		walk->chain.length > 1
+			? range.end_ns
+			: hb_max(hb_min(walk->launch_call.start_ns, range.end_ns), range.start_ns);
+
+	if (consumer != HB_NONE)
+		return charge_state(walk, context,
+				    new_charge(HB_CAUSE_WAKEUP, actor_of(walk, consumer), range,
+					       context->activity.since_ns));
+	HB_TRY(charge_own(walk, context, HB_CAUSE_LAUNCH,
+			  (struct hb_range){ call_ns, range.end_ns }));
+	return charge_own(walk, context, HB_CAUSE_HOST_COMPUTE,
+			  (struct hb_range){ range.start_ns, call_ns });
+}
+
+static int explain_helper_work(struct hb_walk *walk, const struct context *context,
+			       const struct hb_stint *stint, struct hb_range range)
+{
+	uint32_t thread = last_actor(walk).thread;
+	struct hb_charge charge =
+		new_charge(HB_CAUSE_LOCK, walk->chain.actors[walk->chain.length - 2], range,
+			   stint->range.start_ns);
+
+	if (!hb_is_kernel_thread(walk->job->trace, thread)) {
+		set_culprit(walk, &charge, thread, HB_NO_NAME);
+	} else if (context->was_blocked) {
+		charge.key.cause = HB_CAUSE_IO;
+		charge.key.victim = walk->chain.actors[context->owner];
+	} else {
+		return charge_blind(walk, context, HB_BLIND_KERNEL_THREAD, range);
+	}
+	set_op(walk, &charge, context->activity.op);
 	return charge_state(walk, context, charge);
 }
 
@@ -86,30 +246,27 @@ static int charge_plain(struct hb_walk *walk, const struct context *context, enu
 static int explain_work(struct hb_walk *walk, const struct context *context,
 			const struct hb_stint *stint, struct hb_range range)
 {
-	size_t last = walk->chain.length - 1;
-	uint32_t thread = last_actor(walk).thread;
+	struct hb_track *stalls =
+		&walk->job->timeline->threads.items[last_actor(walk).thread].memory;
 
-	if (last == context->owner) {
-		int64_t call_ns = last > 0
-					  ? range.end_ns
-					  : hb_max(hb_min(walk->launch_call.start_ns, range.end_ns),
-						   range.start_ns);
+	while (!context->delays_only && hb_range_ns(range) > 0) {
+		struct hb_piece stall = hb_track_before(stalls, range.end_ns);
+		struct hb_range part = hb_range_clip(stall.range, range);
 
-		HB_TRY(charge_plain(walk, context, HB_CAUSE_LAUNCH,
-				    (struct hb_range){ call_ns, range.end_ns }));
-		return charge_plain(walk, context, HB_CAUSE_HOST_COMPUTE,
-				    (struct hb_range){ range.start_ns, call_ns });
+		if (stall.value != HB_NONE) {
+			struct hb_charge charge = new_charge(HB_CAUSE_MEMORY, last_actor(walk),
+							     part, stall.range.start_ns);
+
+			set_op(walk, &charge, context->activity.op);
+			HB_TRY(charge_state(walk, context, charge));
+		} else if (walk->chain.length - 1 == context->owner) {
+			HB_TRY(explain_own_work(walk, context, part));
+		} else {
+			HB_TRY(explain_helper_work(walk, context, stint, part));
+		}
+		range.end_ns = part.start_ns;
 	}
-
-	struct hb_charge charge = new_charge(HB_CAUSE_LOCK, walk->chain.actors[last - 1], range,
-					     stint->range.start_ns);
-	if (hb_is_kernel_thread(walk->job->trace, thread)) {
-		charge.key.cause = context->was_blocked ? HB_CAUSE_IO : HB_CAUSE_UNKNOWN;
-		charge.key.victim = walk->chain.actors[context->owner];
-	} else {
-		set_culprit(walk, &charge, thread, HB_NO_NAME);
-	}
-	return charge_state(walk, context, charge);
+	return 0;
 }
 
 static int explain_idle_cpu(struct hb_walk *walk, const struct context *context,
@@ -132,14 +289,16 @@ static int explain_interrupts(struct hb_walk *walk, const struct context *contex
 		struct hb_piece piece = hb_track_before(interrupts, range.end_ns);
 		struct hb_range part = hb_range_clip(piece.range, range);
 
-		if (piece.value != HB_NONE) {
+		/* An idle CPU's own timers and IPIs are how it wakes. */
+		if (piece.value != HB_NONE && (stint->state == HB_STATE_RUNNING ||
+					       !hb_is_cpu_local(walk->job->trace, piece.value))) {
 			struct hb_charge charge = new_charge(HB_CAUSE_INTERRUPT, last_actor(walk),
 							     part, piece.range.start_ns);
 
 			charge.key.interrupt = piece.value;
 			charge.cpu = stint->cpu;
-			HB_TRY(hb_ledger_charge(walk->ledger, &charge, &walk->chain));
-		} else if (!context->delays_only) {
+			HB_TRY(emit(walk, &charge));
+		} else {
 			HB_TRY(stint->state == HB_STATE_RUNNING
 				       ? explain_work(walk, context, stint, part)
 				       : explain_idle_cpu(walk, context, stint, part));
@@ -164,7 +323,7 @@ static int charge_preemption(struct hb_walk *walk, int cpu, struct hb_piece run,
 		set_culprit(walk, &charge, run.value,
 			    piece.value == HB_NONE ? HB_NO_NAME : piece.value);
 		charge.cpu = cpu;
-		HB_TRY(hb_ledger_charge(walk->ledger, &charge, &walk->chain));
+		HB_TRY(emit(walk, &charge));
 		range.end_ns = charge.range.start_ns;
 	}
 	return 0;
@@ -216,7 +375,7 @@ static int explain_wait(struct hb_walk *walk, const struct context *context,
 			new_charge(cause, last_actor(walk), range, stint->range.start_ns);
 
 		charge.cpu = stint->cpu;
-		return hb_ledger_charge(walk->ledger, &charge, &walk->chain);
+		return emit(walk, &charge);
 	}
 	while (cause == HB_CAUSE_PREEMPTED && hb_range_ns(range) > 0) {
 		struct hb_piece run = hb_track_before(runs, range.end_ns);
@@ -225,28 +384,18 @@ static int explain_wait(struct hb_walk *walk, const struct context *context,
 		if (run.value == HB_IDLE_THREAD)
 			HB_TRY(explain_interrupts(walk, context, stint, part));
 		else if (run.value == HB_NONE || run.value == last_actor(walk).thread)
-			HB_TRY(charge_plain(walk, context, HB_CAUSE_UNKNOWN, part));
+			HB_TRY(charge_unseen(walk, context, part));
 		else
 			HB_TRY(charge_preemption(walk, stint->cpu, run, part));
 		range.end_ns = part.start_ns;
 	}
-	return hb_range_ns(range) > 0 ? charge_plain(walk, context, HB_CAUSE_UNKNOWN, range) : 0;
-}
-
-static uint32_t dispatch_lane_of(const struct hb_profile *profile, uint32_t thread)
-{
-	for (uint32_t i = 0; i < profile->lanes.nr; i++) {
-		if (profile->lanes.items[i].thread == thread &&
-		    hb_lane_dispatches(&profile->lanes.items[i]))
-			return i;
-	}
-	return HB_NONE;
+	return charge_blind(walk, context, HB_BLIND_IDLE_CPU, range);
 }
 
 static int explain_waker(struct hb_walk *walk, const struct context *context, uint32_t waker,
 			 struct hb_range range)
 {
-	uint32_t lane = dispatch_lane_of(walk->profile, waker);
+	uint32_t lane = hb_dispatch_lane(walk->profile, waker);
 
 	walk->chain.actors[walk->chain.length++] = (struct hb_actor){ lane, waker };
 	/* Main waits for autograd and for the queue to drain: that is the program's own work. */
@@ -260,24 +409,26 @@ static int explain_waker(struct hb_walk *walk, const struct context *context, ui
 static int explain_sleep(struct hb_walk *walk, const struct context *outer,
 			 const struct hb_stint *stint, struct hb_range range)
 {
-	const struct hb_trace *trace = walk->job->trace;
+	struct hb_sleep sleep = hb_read_sleep(walk->job, walk->profile, last_actor(walk), stint);
 	struct context context = *outer;
-	enum hb_cause cause = HB_CAUSE_UNKNOWN;
 
-	context.was_blocked |= stint->state == HB_STATE_BLOCKED;
-	if (stint->waker.kind == HB_WAKER_THREAD && walk->chain.length < HB_MAX_CHAIN)
-		return explain_waker(walk, &context, stint->waker.index, range);
-	if (stint->waker.kind == HB_WAKER_INTERRUPT) {
-		cause = hb_cause_of_wake(trace, stint->waker.index);
-		if (cause == HB_CAUSE_UNKNOWN && context.was_blocked)
-			cause = HB_CAUSE_IO;
-	}
+	context.was_blocked |= stint->state == HB_STATE_BLOCKED || sleep.cause == HB_CAUSE_IO;
+	if (sleep.waker != HB_NONE && walk->chain.length < HB_MAX_CHAIN)
+		return explain_waker(walk, &context, sleep.waker, range);
+	if (sleep.cause == HB_CAUSE_UNKNOWN && context.was_blocked &&
+	    stint->waker.kind == HB_WAKER_INTERRUPT)
+		sleep.cause = HB_CAUSE_IO;
+	if (sleep.cause == HB_CAUSE_UNKNOWN)
+		return stint->range.end_ns > walk->job->trace->range.end_ns
+			       ? charge_blind(walk, &context, HB_BLIND_OUTSIDE_TRACE, range)
+			       : charge_blind(walk, &context, HB_BLIND_WAKER, range);
 
-	struct hb_charge charge = new_charge(cause, last_actor(walk), range, stint->range.start_ns);
+	struct hb_charge charge =
+		new_charge(sleep.cause, last_actor(walk), range, stint->range.start_ns);
 	/* A kworker sleeps between jobs; it is our thread that waited. */
-	if (hb_is_kernel_thread(trace, last_actor(walk).thread))
+	if (hb_is_kernel_thread(walk->job->trace, last_actor(walk).thread))
 		charge.key.victim = walk->chain.actors[context.owner];
-	if (cause != HB_CAUSE_UNKNOWN && context.owner == walk->chain.length - 1)
+	if (charge.key.victim.thread == walk->chain.actors[context.owner].thread)
 		set_op(walk, &charge, context.activity.op);
 	return charge_state(walk, &context, charge);
 }
@@ -308,18 +459,41 @@ static int explain_states(struct hb_walk *walk, const struct context *context,
 		struct hb_range part = hb_range_clip(stint.range, range);
 
 		if (is_contradicted(walk, &stint))
-			stint.state = HB_STATE_UNKNOWN;
-		if (stint.state == HB_STATE_RUNNING)
+			HB_TRY(charge_blind(walk, context, HB_BLIND_OFF_RECORD, part));
+		else if (stint.state == HB_STATE_RUNNING)
 			HB_TRY(explain_interrupts(walk, context, &stint, part));
 		else if (hb_is_runnable(stint.state))
 			HB_TRY(explain_wait(walk, context, &stint, part));
 		else if (hb_is_asleep(stint.state) && !context->delays_only)
 			HB_TRY(explain_sleep(walk, context, &stint, part));
 		else if (!context->delays_only)
-			HB_TRY(charge_plain(walk, context, HB_CAUSE_UNKNOWN, part));
+			HB_TRY(charge_unseen(walk, context, part));
 		range.end_ns = part.start_ns;
 	}
 	return 0;
+}
+
+static bool can_enter(const struct hb_walk *walk, uint32_t lane)
+{
+	for (size_t i = 0; i < walk->chain.length; i++) {
+		if (walk->chain.actors[i].lane == lane)
+			return false;
+	}
+	return lane != HB_NONE && walk->chain.length < HB_MAX_CHAIN;
+}
+
+static int explain_untraced(struct hb_walk *walk, const struct context *context,
+			    struct hb_range range)
+{
+	if (can_enter(walk, context->activity.working_lane)) {
+		hb_walk_enter(walk, context->activity.working_lane);
+
+		int status = hb_explain_lane(walk, range);
+		walk->chain.length--;
+		return status;
+	}
+	return walk->is_traced ? charge_blind(walk, context, HB_BLIND_UNMATCHED_THREAD, range)
+			       : charge_own(walk, context, HB_CAUSE_HOST, range);
 }
 
 int hb_explain_lane(struct hb_walk *walk, struct hb_range range)
@@ -337,18 +511,31 @@ int hb_explain_lane(struct hb_walk *walk, struct hb_range range)
 		if (actor.thread != HB_NONE)
 			HB_TRY(explain_states(walk, &context, part));
 		else
-			HB_TRY(charge_plain(walk, &context,
-					    walk->is_traced ? HB_CAUSE_UNKNOWN : HB_CAUSE_HOST,
-					    part));
+			HB_TRY(explain_untraced(walk, &context, part));
 		range.end_ns = part.start_ns;
 	}
 	return 0;
 }
 
+int hb_explain_waker(struct hb_walk *walk, struct hb_range range)
+{
+	struct hb_actor actor = last_actor(walk);
+	struct hb_stint sleep = hb_timeline_state(walk->job->timeline, actor.thread, range.end_ns);
+	const struct context context = {
+		.activity = hb_activity_before(walk->activities, actor.lane, range.end_ns),
+		.owner = walk->chain.length - 1,
+		.was_blocked = sleep.state == HB_STATE_BLOCKED,
+	};
+
+	return sleep.waker.kind == HB_WAKER_THREAD
+		       ? explain_waker(walk, &context, sleep.waker.index, range)
+		       : 0;
+}
+
 int hb_explain_delays(struct hb_walk *walk, struct hb_range range)
 {
 	const struct context context = {
-		.activity = { .op = HB_NONE, .cause = HB_CAUSE_UNKNOWN },
+		.activity = HB_NO_ACTIVITY,
 		.delays_only = true,
 	};
 

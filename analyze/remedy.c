@@ -27,7 +27,7 @@ static bool is_safe_to_confine(const struct hb_trace *trace, const struct hb_rep
 	return thread->tid != INIT_PID && !hb_is_kernel_thread(trace, index);
 }
 
-static bool is_short_lived(const struct hb_trace *trace, const struct hb_finding *finding)
+bool hb_is_short_lived(const struct hb_trace *trace, const struct hb_finding *finding)
 {
 	const struct hb_thread *culprit = &trace->threads.items[finding->culprit.thread];
 
@@ -36,8 +36,7 @@ static bool is_short_lived(const struct hb_trace *trace, const struct hb_finding
 		culprit->died_ns - culprit->born_ns < SHORT_LIFE_NS);
 }
 
-/* The nearest ancestor that lived through the births of all culprits, or HB_NONE. */
-static uint32_t find_spawner(const struct hb_trace *trace, const struct hb_finding *finding)
+uint32_t hb_find_spawner(const struct hb_trace *trace, const struct hb_finding *finding)
 {
 	const struct hb_thread *threads = trace->threads.items;
 	int64_t first_ns = threads[finding->culprit.thread].born_ns;
@@ -68,9 +67,9 @@ static enum hb_remedy choose_for_thread(const struct hb_trace *trace,
 		return HB_REMEDY_MOVE_VICTIM;
 	if (hb_find_dispatcher(report, *moved))
 		return HB_REMEDY_SPREAD;
-	if (!is_short_lived(trace, finding))
+	if (!hb_is_short_lived(trace, finding))
 		return HB_REMEDY_MOVE_CULPRITS;
-	*moved = find_spawner(trace, finding);
+	*moved = finding->parent.thread;
 	return *moved != HB_NONE && is_safe_to_confine(trace, report, *moved)
 		       ? HB_REMEDY_MOVE_PARENT
 		       : HB_REMEDY_MOVE_VICTIM;

@@ -19,3 +19,8 @@ enum hb_remedy hb_choose_remedy(const struct hb_trace *trace, const struct hb_re
 
 /* NULL if @thread is not one. */
 const struct hb_party *hb_find_dispatcher(const struct hb_report *report, uint32_t thread);
+
+/* These take a finding whose culprit is a thread. */
+bool hb_is_short_lived(const struct hb_trace *trace, const struct hb_finding *finding);
+/* The nearest ancestor that lived through the births of all culprits, or HB_NONE. */
+uint32_t hb_find_spawner(const struct hb_trace *trace, const struct hb_finding *finding);

@@ -20,9 +20,16 @@ static const char *const other_kernel_names[] = { "rcu_*",  "kswapd*",	    "kcom
 
 static const char *const timer_interrupts[] = { "local_timer", "arch_timer", "TIMER", "HRTIMER",
 						NULL };
-static const char *const io_interrupts[] = {
-	"BLOCK", "NET_RX", "NET_TX", "IRQ_POLL", "nvme*", NULL
-};
+static const char *const io_interrupts[] = { "BLOCK",	       "NET_RX",   "NET_TX",
+					     "IRQ_POLL",       "nvme*",	   "virtio*-req*",
+					     "virtio*-input*", "ahci*",	   "ata_*",
+					     "megasas*",       "mpt3sas*", "hisi_sas*",
+					     "mlx5_comp*",     "*-TxRx-*", NULL };
+static const char *const memory_daemons[] = { "kswapd*", "kcompactd*", "khugepaged", NULL };
+static const char *const service_names[] = { "systemd*",   "systemctl",	    "kubelet",
+					     "containerd", "dockerd",	    "irqbalance",
+					     "rsyslogd",   "auditd",	    "cron",
+					     "crond",	   "node_exporter", NULL };
 
 static const char *const local_interrupts[] = { "IPI", "SCHED", "RCU", "arm-pmu", NULL };
 
@@ -59,6 +66,25 @@ bool hb_is_kernel_thread(const struct hb_trace *trace, uint32_t thread)
 	return facts ? facts->is_kernel
 		     : hb_is_unmovable(trace, thread) ||
 			       matches_any(other_kernel_names, hb_thread_name(trace, thread));
+}
+
+bool hb_is_memory_daemon(const struct hb_trace *trace, uint32_t thread)
+{
+	return hb_is_kernel_thread(trace, thread) &&
+	       matches_any(memory_daemons, hb_thread_name(trace, thread));
+}
+
+bool hb_is_known_service(const struct hb_trace *trace, uint32_t thread)
+{
+	return matches_any(service_names, hb_thread_name(trace, thread));
+}
+
+bool hb_is_real_time(const struct hb_trace *trace, uint32_t thread)
+{
+	const struct hb_snapshot_thread *facts = trace->threads.items[thread].facts;
+
+	return (facts && facts->rt_priority > 0) ||
+	       fnmatch("dev*_sq_task", hb_thread_name(trace, thread), 0) == 0;
 }
 
 static const char *interrupt_name(const struct hb_trace *trace, uint32_t interrupt)

@@ -9,6 +9,8 @@ struct hb_actor {
 	uint32_t thread;
 };
 
+#define HB_NO_ACTOR ((struct hb_actor){ HB_NONE, HB_NONE })
+
 /* @profile may be NULL if @actor has no lane. */
 struct hb_party hb_party_of(const struct hb_job *job, const struct hb_profile *profile,
 			    struct hb_actor actor);
@@ -17,6 +19,10 @@ struct hb_party hb_party_of(const struct hb_job *job, const struct hb_profile *p
 enum hb_role hb_role_by_name(const char *name);
 
 bool hb_is_kernel_thread(const struct hb_trace *trace, uint32_t thread);
+bool hb_is_memory_daemon(const struct hb_trace *trace, uint32_t thread);
+/* Whether it has the name of a program that systemd usually runs. */
+bool hb_is_known_service(const struct hb_trace *trace, uint32_t thread);
+bool hb_is_real_time(const struct hb_trace *trace, uint32_t thread);
 /* Whether sched_setaffinity() would refuse it. */
 bool hb_is_unmovable(const struct hb_trace *trace, uint32_t thread);
 

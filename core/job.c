@@ -10,3 +10,17 @@ void hb_job_free(struct hb_job *job)
 	hb_warnings_free(&job->warnings);
 	*job = (struct hb_job){ 0 };
 }
+
+struct hb_range hb_job_extent(const struct hb_job *job)
+{
+	struct hb_range extent =
+		job->trace ? job->trace->range : (struct hb_range){ HB_MAX_TIME_NS, 0 };
+
+	HB_EACH(profile, &job->profiles) {
+		if (hb_is_on_timeline(job, *profile)) {
+			extent.start_ns = hb_min(extent.start_ns, (*profile)->range.start_ns);
+			extent.end_ns = hb_max(extent.end_ns, (*profile)->range.end_ns);
+		}
+	}
+	return extent;
+}

@@ -22,3 +22,12 @@ static inline bool hb_job_traces(const struct hb_job *job, const struct hb_profi
 	return job->timeline && profile->raw_offset_ns == 0 &&
 	       hb_range_ns(hb_range_clip(profile->range, job->trace->range)) > 0;
 }
+
+/* Beside a trace, a profile on another clock would stretch the timeline over decades. */
+static inline bool hb_is_on_timeline(const struct hb_job *job, const struct hb_profile *profile)
+{
+	return !job->trace || hb_job_traces(job, profile);
+}
+
+/* What the whole timeline covers. Viewers count from its start. The trace must have been read. */
+struct hb_range hb_job_extent(const struct hb_job *job);

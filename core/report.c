@@ -10,9 +10,11 @@ const char *hb_cause_name(enum hb_cause cause)
 		[HB_CAUSE_LOCK] = "lock",
 		[HB_CAUSE_INPUT] = "input",
 		[HB_CAUSE_IO] = "io",
+		[HB_CAUSE_MEMORY] = "memory",
 		[HB_CAUSE_SLEEP] = "sleep",
 		[HB_CAUSE_SYNC] = "sync",
 		[HB_CAUSE_COPY] = "copy",
+		[HB_CAUSE_QUEUE_FULL] = "queue_full",
 		[HB_CAUSE_GC] = "gc",
 		[HB_CAUSE_HOST_COMPUTE] = "host_compute",
 		[HB_CAUSE_LAUNCH] = "launch",
@@ -24,6 +26,24 @@ const char *hb_cause_name(enum hb_cause cause)
 	return names[cause];
 }
 
+const char *hb_blind_spot_name(enum hb_blind_spot spot)
+{
+	static const char *const names[HB_NR_BLIND_SPOTS] = {
+		[HB_BLIND_LOST_EVENTS] = "lost_events",
+		[HB_BLIND_OUTSIDE_TRACE] = "outside_trace",
+		[HB_BLIND_OFF_RECORD] = "off_record",
+		[HB_BLIND_UNMATCHED_THREAD] = "unmatched_thread",
+		[HB_BLIND_WAKER] = "waker",
+		[HB_BLIND_KERNEL_THREAD] = "kernel_thread",
+		[HB_BLIND_IDLE_CPU] = "idle_cpu",
+		[HB_BLIND_NO_LAUNCH] = "no_launch",
+		[HB_BLIND_NO_ENQUEUE] = "no_enqueue",
+		[HB_BLIND_DEVICE_CLOCK] = "device_clock",
+	};
+
+	return names[spot];
+}
+
 const char *hb_role_name(enum hb_role role)
 {
 	static const char *const names[] = {
@@ -33,6 +53,19 @@ const char *hb_role_name(enum hb_role role)
 	};
 
 	return names[role];
+}
+
+const struct hb_bubble *hb_report_bubble(const struct hb_report *report, int64_t number,
+					 const struct hb_device_report **device)
+{
+	HB_EACH(candidate, &report->devices) {
+		*device = candidate;
+		HB_EACH(bubble, &candidate->bubbles) {
+			if (bubble->number == number)
+				return bubble;
+		}
+	}
+	return NULL;
 }
 
 void hb_finding_free(struct hb_finding *finding)

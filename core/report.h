@@ -11,9 +11,11 @@ enum hb_cause {
 	HB_CAUSE_LOCK,
 	HB_CAUSE_INPUT,
 	HB_CAUSE_IO,
+	HB_CAUSE_MEMORY,
 	HB_CAUSE_SLEEP,
 	HB_CAUSE_SYNC,
 	HB_CAUSE_COPY,
+	HB_CAUSE_QUEUE_FULL,
 	HB_CAUSE_GC,
 	HB_CAUSE_HOST_COMPUTE,
 	HB_CAUSE_LAUNCH,
@@ -26,11 +28,30 @@ enum hb_cause {
 /* As JSON spells it. */
 const char *hb_cause_name(enum hb_cause cause);
 
-/* Causes with none count towards Free, but are never findings. */
-static inline bool hb_cause_has_remedy(enum hb_cause cause)
+/* The program's own work, which no replay can take out. */
+static inline bool hb_is_own_work(enum hb_cause cause)
 {
-	return cause != HB_CAUSE_UNKNOWN && cause != HB_CAUSE_DEVICE_WAIT;
+	return cause == HB_CAUSE_HOST_COMPUTE || cause == HB_CAUSE_HOST ||
+	       cause == HB_CAUSE_LAUNCH || cause == HB_CAUSE_QUEUE_FULL;
 }
+
+/* Why a part of Free is unknown. */
+enum hb_blind_spot {
+	HB_BLIND_LOST_EVENTS,
+	HB_BLIND_OUTSIDE_TRACE,
+	HB_BLIND_OFF_RECORD,
+	HB_BLIND_UNMATCHED_THREAD,
+	HB_BLIND_WAKER,
+	HB_BLIND_KERNEL_THREAD,
+	HB_BLIND_IDLE_CPU,
+	HB_BLIND_NO_LAUNCH,
+	HB_BLIND_NO_ENQUEUE,
+	HB_BLIND_DEVICE_CLOCK,
+	HB_NR_BLIND_SPOTS,
+};
+
+/* As JSON spells it. */
+const char *hb_blind_spot_name(enum hb_blind_spot spot);
 
 /* A thread's part in getting work onto a device. */
 enum hb_role {
@@ -78,6 +99,7 @@ struct hb_hop {
 struct hb_bubble {
 	struct hb_range range;
 	uint32_t ended_by;     /* the task that starts at its end, or HB_NONE */
+	uint32_t number;       /* in the whole report; 1 is the longest */
 	bool is_clock_suspect; /* the time from launch to start cannot be trusted */
 	enum hb_cause cause;
 	int64_t cause_ns;
@@ -95,17 +117,27 @@ struct hb_step {
 	int64_t free_ns;
 };
 
+/* How much shorter a run becomes. The device's work stays, so all of it comes out of Free. */
+struct hb_gain {
+	int64_t span_ns;
+	int64_t steps_ns; /* from the first step's start to the last one's end */
+};
+
 /* computing_ns + exposed_communication_ns + free_ns = span_ns, and the causes add up to free_ns. */
 struct hb_device_report {
 	const struct hb_profile *profile;
 	uint32_t device; /* index in the profile */
 	bool is_traced;
+	struct hb_range extent; /* from the start of its first window to the end of its last */
 	int64_t span_ns;
 	int64_t computing_ns;
 	int64_t communication_ns;
 	int64_t exposed_communication_ns; /* not overlapped by computing */
 	int64_t free_ns;
 	int64_t causes_ns[HB_NR_CAUSES];
+	int64_t unknown_ns[HB_NR_BLIND_SPOTS]; /* these add up to that cause */
+	int64_t replayed_span_ns;	       /* with nothing taken out: a check on the replay */
+	struct hb_gain gain; /* from the fixes of all its findings but the program's own work */
 	HB_VEC(struct hb_bubble) bubbles; /* in time order */
 	HB_VEC(struct hb_hop) hops;	  /* only in a report for drawing */
 	HB_VEC(struct hb_step) steps;
@@ -122,7 +154,29 @@ static inline bool hb_is_host_bound(const struct hb_device_report *device)
 	return device->free_ns - device->causes_ns[HB_CAUSE_DEVICE_WAIT] > device->span_ns / 50;
 }
 
+/* From the first step's start to the last one's end. The device must have steps. */
+static inline struct hb_range hb_steps_range(const struct hb_device_report *device)
+{
+	return (struct hb_range){ device->steps.items[0].range.start_ns,
+				  HB_LAST(&device->steps)->range.end_ns };
+}
+
+/* The mean time of a step after @gain, or HB_UNKNOWN without steps. */
+static inline int64_t hb_step_ns(const struct hb_device_report *device, struct hb_gain gain)
+{
+	if (device->steps.nr == 0)
+		return HB_UNKNOWN;
+	return (hb_range_ns(hb_steps_range(device)) - gain.steps_ns) / (int64_t)device->steps.nr;
+}
+
 #define HB_MAX_CHAIN 8
+#define HB_MAX_WORST_BUBBLES 3
+
+/* What one finding was charged of one bubble. */
+struct hb_bubble_share {
+	uint32_t bubble; /* index in the device */
+	int64_t ns;	 /* 0 in an unused entry */
+};
 
 struct hb_finding {
 	enum hb_cause cause;
@@ -131,11 +185,18 @@ struct hb_finding {
 	struct hb_party culprit;	  /* of several with one name, the costliest */
 	HB_VEC(uint32_t) culprit_threads; /* all of them, the costliest first */
 	size_t nr_other_culprits;	  /* names that were too small to list alone */
+	struct hb_party parent;		  /* what started short-lived culprits */
+	const char *cgroup;		  /* the culprit's, or a throttled victim's; or NULL */
 	const char *op;			  /* or NULL */
+	bool has_many_ops;		  /* none has half of the time, so op is NULL */
 	struct hb_cpuset cpus;
 	int64_t count;
 	int64_t cost_ns;       /* Free; without a profile, how long the victim was delayed */
-	struct hb_range worst; /* its longest single stretch */
+	struct hb_gain gain;   /* from this fix alone; zero without a profile */
+	int64_t joint_gain_ns; /* what it adds to the other fixes, if it is listed only for that */
+	int64_t sleeps_per_s;  /* of the victim of `wakeup`; else HB_UNKNOWN */
+	struct hb_bubble_share worst_bubbles[HB_MAX_WORST_BUBBLES]; /* the largest first */
+	struct hb_range worst;					    /* its longest single stretch */
 	/* Who waited for whom there, from the thread that launches to the victim. */
 	struct hb_party chain[HB_MAX_CHAIN];
 	size_t chain_length;
@@ -148,10 +209,14 @@ struct hb_finding {
 struct hb_report {
 	bool for_drawing; /* set by the caller, to have the hops */
 	HB_VEC(struct hb_device_report) devices;
-	HB_VEC(struct hb_finding) findings;  /* the costliest first */
+	HB_VEC(struct hb_finding) findings;  /* the largest gain first */
 	HB_VEC(struct hb_party) dispatchers; /* the job's threads in the trace */
 	bool dispatchers_are_guessed;	     /* no profile, and no thread has a known name */
 };
+
+/* The bubble with @number and its device, or NULL. */
+const struct hb_bubble *hb_report_bubble(const struct hb_report *report, int64_t number,
+					 const struct hb_device_report **device);
 
 void hb_finding_free(struct hb_finding *finding);
 void hb_report_free(struct hb_report *report);

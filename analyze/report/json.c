@@ -1,5 +1,6 @@
 #include "analyze/report/report.h"
 #include "analyze/report/sentence.h"
+#include "analyze/roles.h"
 #include "core/json_writer.h"
 
 #define SCHEMA 1
@@ -45,11 +46,36 @@ static void put_culprit(struct hb_json_writer *json, const struct hb_job *job,
 	put_party_members(json, job, &finding->culprit);
 	hb_json_put_string(json, "work", finding->culprit.work);
 	hb_json_put_integer(json, "irq", finding->culprit.irq);
+	hb_json_put_string(json, "cgroup", finding->cgroup);
+	put_party(json, "parent", job, &finding->parent);
 	hb_json_open_array(json, "tids");
 	HB_EACH(thread, &finding->culprit_threads)
 		hb_json_put_integer(json, NULL, job->trace->threads.items[*thread].tid);
 	hb_json_close_array(json);
 	hb_json_close_object(json);
+}
+
+/* @device is NULL with a trace alone. */
+static void put_prediction(struct hb_json_writer *json, const struct hb_device_report *device,
+			   struct hb_gain gain)
+{
+	hb_json_put_integer(json, "recoverable_ns", device ? gain.span_ns : HB_UNKNOWN);
+	hb_json_put_integer(json, "predicted_free_ns",
+			    device ? device->free_ns - gain.span_ns : HB_UNKNOWN);
+	hb_json_put_integer(json, "predicted_span_ns",
+			    device ? device->span_ns - gain.span_ns : HB_UNKNOWN);
+	hb_json_put_integer(json, "predicted_step_ns",
+			    device ? hb_step_ns(device, gain) : HB_UNKNOWN);
+}
+
+static void put_bubble_members(struct hb_json_writer *json, const struct hb_job *job,
+			       const struct hb_device_report *device,
+			       const struct hb_bubble *bubble)
+{
+	hb_json_put_integer(json, "bubble", bubble->number);
+	hb_json_put_integer(json, "start_ns", bubble->range.start_ns);
+	hb_json_put_integer(json, "viewer_ns", hb_viewer_ns(job, device, bubble->range.start_ns));
+	hb_json_put_integer(json, "duration_ns", hb_range_ns(bubble->range));
 }
 
 static void put_device(struct hb_json_writer *json, const struct hb_job *job,
@@ -79,6 +105,18 @@ static void put_device(struct hb_json_writer *json, const struct hb_job *job,
 	}
 	hb_json_close_object(json);
 
+	hb_json_open_object(json, "unknown");
+	for (int spot = 0; spot < HB_NR_BLIND_SPOTS; spot++) {
+		if (device->unknown_ns[spot] > 0)
+			hb_json_put_integer(json, hb_blind_spot_name(spot),
+					    device->unknown_ns[spot]);
+	}
+	hb_json_close_object(json);
+
+	hb_json_put_bool(json, "host_bound", hb_is_host_bound(device));
+	hb_json_put_integer(json, "replayed_span_ns", device->replayed_span_ns);
+	hb_json_put_integer(json, "step_ns", hb_step_ns(device, (struct hb_gain){ 0 }));
+	put_prediction(json, device, device->gain);
 	hb_json_open_array(json, "steps");
 	HB_EACH(step, &device->steps) {
 		hb_json_open_object(json, NULL);
@@ -132,7 +170,21 @@ static int put_finding(struct hb_json_writer *json, const struct hb_job *job,
 	hb_json_put_integer(json, "count", finding->count);
 	hb_json_put_integer(json, "free_ns", device ? finding->cost_ns : HB_UNKNOWN);
 	hb_json_put_integer(json, "delay_ns", device ? HB_UNKNOWN : finding->cost_ns);
-	hb_json_put_null(json, "recoverable_ns");
+	put_prediction(json, device, finding->gain);
+	hb_json_put_integer(json, "joint_recoverable_ns",
+			    finding->joint_gain_ns > 0 ? finding->joint_gain_ns : HB_UNKNOWN);
+	hb_json_put_integer(json, "sleeps_per_s", finding->sleeps_per_s);
+
+	hb_json_open_array(json, "worst_bubbles");
+	for (size_t i = 0; device && i < HB_MAX_WORST_BUBBLES && finding->worst_bubbles[i].ns > 0;
+	     i++) {
+		hb_json_open_object(json, NULL);
+		put_bubble_members(json, job, device,
+				   &device->bubbles.items[finding->worst_bubbles[i].bubble]);
+		hb_json_put_integer(json, "free_ns", finding->worst_bubbles[i].ns);
+		hb_json_close_object(json);
+	}
+	hb_json_close_array(json);
 
 	hb_json_open_object(json, "worst");
 	hb_json_put_integer(json, "start_ns", finding->worst.start_ns);
@@ -215,4 +267,42 @@ int hb_report_write_json(const struct hb_job *job, const struct hb_report *repor
 	hb_json_close_array(&json);
 	hb_json_close_object(&json);
 	return 0;
+}
+
+static void put_hop(struct hb_json_writer *json, const struct hb_job *job,
+		    const struct hb_device_report *device, const struct hb_hop *hop)
+{
+	struct hb_party holder =
+		hb_party_of(job, device->profile, (struct hb_actor){ hop->lane, hop->thread });
+
+	hb_json_open_object(json, NULL);
+	hb_json_put_integer(json, "start_ns", hop->range.start_ns);
+	hb_json_put_integer(json, "duration_ns", hb_range_ns(hop->range));
+	hb_json_put_string(json, "cause", hb_cause_name(hop->cause));
+	put_party(json, "thread", job, &holder);
+	hb_json_put_string(json, "victim", hop->victim);
+	hb_json_put_string(json, "culprit", hop->culprit);
+	hb_json_put_string(json, "op", hop->op);
+	hb_json_put_integer(json, "cpu", hop->cpu == HB_UNKNOWN_CPU ? HB_UNKNOWN : hop->cpu);
+	hb_json_close_object(json);
+}
+
+void hb_report_write_bubble_json(const struct hb_job *job, const struct hb_report *report,
+				 int64_t number, FILE *out)
+{
+	struct hb_json_writer json = { .file = out, .indented_depth = 2 };
+	const struct hb_device_report *device;
+	const struct hb_bubble *bubble = hb_report_bubble(report, number, &device);
+
+	hb_json_open_object(&json, NULL);
+	hb_json_put_integer(&json, "schema", SCHEMA);
+	hb_json_put_integer(&json, "rank", device->profile->rank);
+	hb_json_put_integer(&json, "device", device->profile->devices.items[device->device].id);
+	put_bubble_members(&json, job, device, bubble);
+	hb_json_put_string(&json, "cause", hb_cause_name(bubble->cause));
+	hb_json_open_array(&json, "parts");
+	for (size_t i = 0; i < bubble->nr_hops; i++)
+		put_hop(&json, job, device, &device->hops.items[bubble->first_hop + i]);
+	hb_json_close_array(&json);
+	hb_json_close_object(&json);
 }

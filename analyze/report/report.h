@@ -10,3 +10,9 @@ void hb_report_write_text(const struct hb_job *job, const struct hb_report *repo
 
 /* Everything, with the keys of docs/json.md. Returns 0 or -ENOMEM. */
 int hb_report_write_json(const struct hb_job *job, const struct hb_report *report, FILE *out);
+
+/* These take a report made for_drawing, and the number of a bubble that it has. */
+void hb_report_write_bubble(const struct hb_job *job, const struct hb_report *report,
+			    int64_t number, FILE *out);
+void hb_report_write_bubble_json(const struct hb_job *job, const struct hb_report *report,
+				 int64_t number, FILE *out);

@@ -1,6 +1,8 @@
 #include "analyze/report/sentence.h"
+#include "analyze/roles.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
 
 struct hb_label hb_device_title(const struct hb_device_report *device)
@@ -43,7 +45,7 @@ struct hb_label hb_culprit_title(const struct hb_finding *finding)
 	if (finding->nr_other_culprits > 0)
 		snprintf(label.text + len, sizeof(label.text) - len, " and %zu more",
 			 finding->nr_other_culprits);
-	else if (is_namesake)
+	else if (is_namesake && finding->culprit.tid != HB_UNKNOWN)
 		snprintf(label.text + len, sizeof(label.text) - len, " (tid %" PRId64 ")",
 			 finding->culprit.tid);
 	return label;
@@ -76,6 +78,8 @@ static const char *template_of(const struct hb_finding *finding)
 		[HB_CAUSE_LOCK] = "$v slept while $c ran",
 		[HB_CAUSE_INPUT] = "$v waited for the data loader",
 		[HB_CAUSE_IO] = "$v waited for disk or network$o",
+		[HB_CAUSE_MEMORY] = "$v stalled for memory reclaim or compaction$o",
+		[HB_CAUSE_QUEUE_FULL] = "$v found the dispatch queue full",
 		[HB_CAUSE_SLEEP] = "$v slept on a timer$o",
 		[HB_CAUSE_SYNC] = "$v synchronised with the device$o",
 		[HB_CAUSE_COPY] = "$v waited for a copy$o",
@@ -83,12 +87,22 @@ static const char *template_of(const struct hb_finding *finding)
 		[HB_CAUSE_HOST_COMPUTE] = "$v was computing$o",
 		[HB_CAUSE_LAUNCH] = "$v was launching a task$o",
 		[HB_CAUSE_HOST] = "$v was late$o",
+		[HB_CAUSE_DEVICE_WAIT] = "The device held back a task that it already had",
+		[HB_CAUSE_UNKNOWN] = "The inputs do not show what $v waited for",
 	};
 
 	if (!finding->victim.name && finding->cause == HB_CAUSE_COPY)
 		return "The device waited for a copy";
 	if (!finding->victim.name && finding->cause == HB_CAUSE_LAUNCH)
 		return "A launched task was still on its way to the device";
+	if (!finding->victim.name && finding->cause == HB_CAUSE_UNKNOWN)
+		return "The inputs do not show what the device waited for";
+	if (finding->culprit.name && finding->cause == HB_CAUSE_INPUT)
+		return "$v waited for the data loader's worker $c";
+	if (finding->culprit.name && finding->cause == HB_CAUSE_QUEUE_FULL)
+		return "$v found the dispatch queue full, with $c busy$o,";
+	if (finding->cause == HB_CAUSE_WAKEUP && hb_cpuset_count(&finding->cpus) == 0)
+		return "$v had to be woken";
 	return templates[finding->cause];
 }
 
@@ -104,29 +118,137 @@ static struct hb_label expand(const struct hb_finding *finding, char key)
 		return describe_cpus(&finding->cpus);
 	if (finding->op)
 		snprintf(label.text, sizeof(label.text), " in %s", hb_printable(finding->op).text);
-	else if (finding->victim.role)
+	else if (finding->victim.role && !finding->has_many_ops)
 		snprintf(label.text, sizeof(label.text), " between ops");
 	return label;
 }
 
-struct hb_sentence hb_describe_finding(const struct hb_finding *finding)
+HB_PRINTF(2, 3) static void append(struct hb_sentence *sentence, const char *format, ...)
 {
-	struct hb_sentence sentence;
-	struct hb_label times = { "once" };
-	size_t used = 0;
+	size_t len = strlen(sentence->text);
+	va_list args;
 
-	/* A template has at most three labels, so this cannot fill the sentence. */
+	va_start(args, format);
+	vsnprintf(sentence->text + len, sizeof(sentence->text) - len, format, args);
+	va_end(args);
+}
+
+static struct hb_sentence fill_template(const struct hb_finding *finding)
+{
+	struct hb_sentence sentence = { "" };
+
 	for (const char *at = template_of(finding); *at; at++) {
 		if (*at == '$')
-			used += (size_t)snprintf(sentence.text + used, sizeof(sentence.text) - used,
-						 "%s", expand(finding, *++at).text);
+			append(&sentence, "%s", expand(finding, *++at).text);
 		else
-			sentence.text[used++] = *at;
+			append(&sentence, "%c", *at);
 	}
-	if (finding->count != 1)
-		snprintf(times.text, sizeof(times.text), "%" PRId64 " times", finding->count);
-	snprintf(sentence.text + used, sizeof(sentence.text) - used,
-		 finding->device == HB_NONE ? " %s, for %s in all." : " %s, costing %s.",
-		 times.text, hb_duration(finding->cost_ns).text);
 	return sentence;
+}
+
+struct hb_sentence hb_describe_finding(const struct hb_finding *finding)
+{
+	struct hb_sentence sentence = fill_template(finding);
+
+	if (finding->count == 1)
+		append(&sentence, " once");
+	else if (finding->count > 1)
+		append(&sentence, " %" PRId64 " times", finding->count);
+	/* A delay that eats the host's lead costs more than the Free in which it lies. */
+	append(&sentence, finding->device == HB_NONE ? ", for %s in all." : ", costing %s.",
+	       hb_duration(hb_max(finding->cost_ns,
+				  hb_max(finding->gain.span_ns, finding->joint_gain_ns)))
+		       .text);
+	if (finding->sleeps_per_s != HB_UNKNOWN)
+		append(&sentence, " It sleeps %" PRId64 " times a second.", finding->sleeps_per_s);
+	return sentence;
+}
+
+struct hb_sentence hb_describe_chain(const struct hb_finding *finding)
+{
+	struct hb_sentence sentence = { "" };
+
+	if (finding->chain_length < 2 || hb_is_own_work(finding->cause))
+		return sentence;
+	append(&sentence, "%s waited", hb_party_title(&finding->chain[0]).text);
+	for (size_t i = 1; i < finding->chain_length; i++)
+		append(&sentence, "%s for %s", i > 1 ? ", which waited" : "",
+		       hb_party_title(&finding->chain[i]).text);
+	if (finding->cause == HB_CAUSE_PREEMPTED)
+		append(&sentence, ", which %s kept off %s", hb_culprit_title(finding).text,
+		       describe_cpus(&finding->cpus).text);
+	else if (finding->cause == HB_CAUSE_INTERRUPT)
+		append(&sentence, ", which %s interrupted", hb_culprit_title(finding).text);
+	else if (finding->culprit.name)
+		append(&sentence, ", which waited for %s", hb_culprit_title(finding).text);
+	append(&sentence, ".");
+	return sentence;
+}
+
+struct hb_sentence hb_finding_title(const struct hb_finding *finding)
+{
+	struct hb_sentence sentence = { "" };
+
+	append(&sentence, "%s",
+	       finding->victim.name ? hb_party_title(&finding->victim).text : "the device");
+	if (finding->culprit.name)
+		append(&sentence, " by %s", hb_culprit_title(finding).text);
+	else if (finding->op)
+		append(&sentence, " in %s", hb_printable(finding->op).text);
+	return sentence;
+}
+
+struct hb_sentence hb_describe_hop(const struct hb_job *job, const struct hb_device_report *device,
+				   const struct hb_hop *hop)
+{
+	struct hb_party holder =
+		hb_party_of(job, device->profile, (struct hb_actor){ hop->lane, hop->thread });
+	struct hb_finding part = {
+		.cause = hop->cause, .victim = holder, .culprit = HB_NOBODY, .op = hop->op
+	};
+
+	/* The time lies on the culprit of a lock, a loader or a full queue, and not on the victim.
+	 */
+	if (hop->victim != holder.name) {
+		part.victim = HB_NOBODY;
+		part.victim.name = hop->victim;
+	}
+	part.culprit.name = hop->culprit;
+	if (hop->culprit == holder.name && hop->victim != holder.name)
+		part.culprit = holder;
+	if (hop->cpu != HB_UNKNOWN_CPU)
+		hb_cpuset_add(&part.cpus, hop->cpu);
+
+	struct hb_sentence sentence = fill_template(&part);
+	if (hb_ends_with(sentence.text, ","))
+		sentence.text[strlen(sentence.text) - 1] = '\0';
+	return sentence;
+}
+
+int64_t hb_viewer_ns(const struct hb_job *job, const struct hb_device_report *device,
+		     int64_t time_ns)
+{
+	/* A profile that the trace does not overlap has to be converted alone. */
+	bool is_alone = device && !hb_is_on_timeline(job, device->profile);
+
+	return time_ns - (is_alone ? device->profile->range : hb_job_extent(job)).start_ns;
+}
+
+struct hb_label hb_viewer_time(const struct hb_job *job, const struct hb_device_report *device,
+			       int64_t time_ns)
+{
+	struct hb_label label;
+
+	snprintf(label.text, sizeof(label.text), "%.6f s",
+		 (double)hb_viewer_ns(job, device, time_ns) / HB_NS_PER_S);
+	return label;
+}
+
+enum hb_cause hb_largest_cause(const int64_t causes_ns[HB_NR_CAUSES])
+{
+	int largest = 0;
+
+	for (int cause = 0; cause < HB_NR_CAUSES; cause++)
+		largest = causes_ns[cause] > causes_ns[largest] ? cause : largest;
+	return largest;
 }

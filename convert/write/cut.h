@@ -22,15 +22,6 @@ struct hb_cut hb_cut_nothing(void);
 
 bool hb_cut_keeps_profile(const struct hb_cut *cut, const struct hb_profile *profile);
 
-/* Beside a trace, a profile on another clock would stretch the timeline over decades. */
-static inline bool hb_is_on_timeline(const struct hb_job *job, const struct hb_profile *profile)
-{
-	return !job->trace || hb_job_traces(job, profile);
-}
-
-/* What the whole timeline covers. Viewers count from its start. The trace must have been read. */
-struct hb_range hb_job_extent(const struct hb_job *job);
-
 static inline bool hb_cut_keeps_all_cpus(const struct hb_cut *cut)
 {
 	return hb_cpuset_count(&cut->cpus) == HB_MAX_CPUS;

@@ -166,12 +166,11 @@ static int draw_bubble(struct writer *writer, const struct hb_bubble *bubble)
 {
 	struct hb_canvas *canvas = writer->canvas;
 	struct hb_label share = hb_percent(bubble->cause_ns, hb_range_ns(bubble->range));
+	struct hb_label number;
 	const struct hb_note notes[] = {
-		{ "victim", bubble->victim, true },
-		{ "culprit", bubble->culprit, true },
-		{ "op", bubble->op, true },
-		{ "share", share.text, true },
-		hb_note_of_cut(canvas->cut, bubble->range),
+		{ "bubble", number.text, true },      { "victim", bubble->victim, true },
+		{ "culprit", bubble->culprit, true }, { "op", bubble->op, true },
+		{ "share", share.text, true },	      hb_note_of_cut(canvas->cut, bubble->range),
 	};
 	struct hb_stroke stroke = {
 		.track = writer->track,
@@ -182,6 +181,7 @@ static int draw_bubble(struct writer *writer, const struct hb_bubble *bubble)
 	};
 	uint64_t id = 0;
 
+	snprintf(number.text, sizeof(number.text), "%u", (unsigned)bubble->number);
 	if (!hb_cut_clip(canvas->cut, &stroke.range))
 		return 0;
 	if (bubble->nr_hops == 0 || !takes_chain(writer, bubble))

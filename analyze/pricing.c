@@ -1,0 +1,176 @@
+#include "analyze/pricing.h"
+#include "analyze/findings.h"
+#include "analyze/replay/replay.h"
+
+struct candidate {
+	uint32_t account;
+	struct hb_gain gain;
+	int64_t joint_gain_ns;
+};
+
+struct pricer {
+	struct hb_ledger *ledger;
+	struct hb_replay *replay;
+	struct hb_report *report;
+	struct hb_device_report *device;
+	int64_t least_ns;
+	HB_VEC(struct candidate) candidates;
+};
+
+/* Stray preemptions touch every run; below these shares of the span, blaming them would mislead. */
+static int64_t least_gain_ns(const struct hb_device_report *device)
+{
+	return hb_max(device->span_ns / (hb_is_host_bound(device) ? 200 : 100), 1);
+}
+
+static void set_fixed(const struct pricer *pricer, const struct candidate *candidate, bool is_fixed)
+{
+	HB_EACH(account, &pricer->ledger->accounts) {
+		if (account->pool == candidate->account)
+			account->is_fixed = is_fixed;
+	}
+}
+
+static struct hb_gain replay(const struct pricer *pricer)
+{
+	struct hb_gain gain = hb_replay_run(pricer->replay);
+
+	/* The window's start can move too, and so far that the rest seems to gain less than
+	 * nothing. */
+	gain.span_ns = hb_min(hb_max(gain.span_ns, 0), pricer->device->free_ns);
+	gain.steps_ns = hb_max(gain.steps_ns, 0);
+	return gain;
+}
+
+static int try_alone(struct pricer *pricer)
+{
+	for (uint32_t i = 0; i < pricer->ledger->accounts.nr; i++) {
+		const struct hb_account *account = &pricer->ledger->accounts.items[i];
+		struct candidate candidate = { .account = i };
+
+		if (account->pool != i || !hb_is_removable(&account->key) ||
+		    (hb_account_weight_ns(account) < pricer->least_ns && !account->holds_host))
+			continue;
+		set_fixed(pricer, &candidate, true);
+		candidate.gain = replay(pricer);
+		set_fixed(pricer, &candidate, false);
+		HB_TRY(HB_PUSH(&pricer->candidates, candidate));
+	}
+	return 0;
+}
+
+/* Two faults can hide each other, so that neither fix pays without the other. */
+static void try_together(struct pricer *pricer)
+{
+	size_t nr_kept = 0;
+
+	HB_EACH(candidate, &pricer->candidates)
+		set_fixed(pricer, candidate, true);
+	if (pricer->candidates.nr > 0)
+		pricer->device->gain = replay(pricer);
+	HB_EACH(candidate, &pricer->candidates) {
+		if (candidate->gain.span_ns < pricer->least_ns) {
+			set_fixed(pricer, candidate, false);
+
+			struct hb_gain without = replay(pricer);
+			candidate->joint_gain_ns = pricer->device->gain.span_ns - without.span_ns;
+			if (candidate->joint_gain_ns < pricer->least_ns) {
+				pricer->device->gain = without;
+				continue;
+			}
+			set_fixed(pricer, candidate, true);
+		}
+		pricer->candidates.items[nr_kept++] = *candidate;
+	}
+	pricer->candidates.nr = nr_kept;
+}
+
+static int add_finding(const struct pricer *pricer, struct candidate candidate)
+{
+	struct hb_report *report = pricer->report;
+
+	HB_TRY(hb_add_finding(pricer->ledger, candidate.account, (uint32_t)report->devices.nr - 1,
+			      report));
+	HB_LAST(&report->findings)->gain = candidate.gain;
+	HB_LAST(&report->findings)->joint_gain_ns = candidate.joint_gain_ns;
+	return 0;
+}
+
+/*
+ * Own work is priced at the Free charged to it. But a delay that eats the host's lead turns into
+ * bubbles that look like own work, so no more is shared out than the other fixes leave.
+ */
+static struct hb_gain price_own_work(const struct pricer *pricer, const struct hb_account *account)
+{
+	const struct hb_device_report *device = pricer->device;
+	int64_t left_ns = device->free_ns - device->gain.span_ns;
+	int64_t own_ns = 0;
+	struct hb_gain gain = { account->books[HB_BOOK_BUBBLES].total_ns, 0 };
+
+	for (int cause = 0; cause < HB_NR_CAUSES; cause++)
+		own_ns += hb_is_own_work(cause) ? device->causes_ns[cause] : 0;
+	if (left_ns < own_ns)
+		gain.span_ns = (int64_t)((double)gain.span_ns * (double)left_ns / (double)own_ns);
+	gain.span_ns = hb_min(gain.span_ns, device->free_ns);
+	if (device->steps.nr > 0)
+		gain.steps_ns = (int64_t)((double)gain.span_ns *
+					  (double)hb_range_ns(hb_steps_range(device)) /
+					  (double)device->span_ns);
+	return gain;
+}
+
+static int add_own_work(const struct pricer *pricer)
+{
+	struct candidate largest = { .account = HB_NONE };
+	bool has_finding = pricer->candidates.nr > 0;
+
+	for (uint32_t i = 0; i < pricer->ledger->accounts.nr; i++) {
+		const struct hb_account *account = &pricer->ledger->accounts.items[i];
+
+		if (!hb_is_own_work(account->key.cause))
+			continue;
+
+		struct candidate candidate = { .account = i,
+					       .gain = price_own_work(pricer, account) };
+		if (candidate.gain.span_ns >= pricer->least_ns) {
+			HB_TRY(add_finding(pricer, candidate));
+			has_finding = true;
+		} else if (account->key.cause != HB_CAUSE_LAUNCH &&
+			   candidate.gain.span_ns > largest.gain.span_ns) {
+			largest = candidate;
+		}
+	}
+	/* Free spread thinly over many ops still deserves its largest name. */
+	if (!has_finding && largest.account != HB_NONE && hb_is_host_bound(pricer->device))
+		return add_finding(pricer, largest);
+	return 0;
+}
+
+static int price(struct pricer *pricer)
+{
+	pricer->device->replayed_span_ns =
+		pricer->device->span_ns - hb_replay_run(pricer->replay).span_ns;
+	hb_pool_accounts(pricer->ledger, pricer->least_ns);
+	HB_TRY(try_alone(pricer));
+	try_together(pricer);
+	HB_EACH(candidate, &pricer->candidates)
+		HB_TRY(add_finding(pricer, *candidate));
+	return add_own_work(pricer);
+}
+
+int hb_price_accounts(const struct hb_walk *walk, struct hb_ledger *ledger,
+		      struct hb_report *report)
+{
+	struct hb_device_report *device = HB_LAST(&report->devices);
+	struct pricer pricer = { .ledger = ledger,
+				 .report = report,
+				 .device = device,
+				 .least_ns = least_gain_ns(device) };
+
+	HB_TRY(hb_replay_new(walk, device, ledger, &pricer.replay));
+
+	int status = price(&pricer);
+	hb_replay_free(pricer.replay);
+	free(pricer.candidates.items);
+	return status;
+}

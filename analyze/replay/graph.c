@@ -1,0 +1,220 @@
+#include "analyze/replay/graph.h"
+
+/* An edge's lag has 56 bits. Two years is no profile's length, but damaged times can be. */
+#define MAX_LAG_NS (INT64_C(1) << 54)
+
+struct sealer {
+	struct hb_graph *graph;
+	HB_VEC(struct hb_edge) links; /* by the node that they end on */
+	HB_VEC(struct front {
+		uint32_t node; /* the line's first that has no edges yet */
+		uint32_t link; /* the first into that node or a later one */
+	}) fronts;
+};
+
+static int add_node(struct hb_graph *graph, struct hb_point point, uint32_t least_ns)
+{
+	if (graph->nodes.nr >= HB_NONE)
+		return -ENOMEM;
+	return HB_PUSH(&graph->nodes, (struct hb_node){ point.time_ns, point.line, least_ns });
+}
+
+int hb_graph_add_point(struct hb_graph *graph, struct hb_point point)
+{
+	return add_node(graph, point, HB_NONE);
+}
+
+static int add_link(struct hb_graph *graph, struct hb_link link, uint32_t least_ns)
+{
+	if (link.lag_ns < 0 || link.lag_ns > MAX_LAG_NS)
+		return 0;
+	HB_TRY(add_node(graph, link.from, HB_NONE));
+	HB_TRY(add_node(graph, link.to, least_ns));
+	return HB_PUSH(&graph->links, link);
+}
+
+int hb_graph_add_link(struct hb_graph *graph, struct hb_link link)
+{
+	return add_link(graph, link, HB_NONE);
+}
+
+int hb_graph_add_wait(struct hb_graph *graph, int64_t since_ns, int64_t least_ns,
+		      struct hb_link link)
+{
+	if (since_ns >= link.to.time_ns)
+		return add_link(graph, link, HB_NONE);
+	HB_TRY(add_node(graph, (struct hb_point){ link.to.line, since_ns }, HB_NONE));
+	return add_link(graph, link, (uint32_t)hb_min(hb_max(least_ns, 0), HB_NONE - 1));
+}
+
+static int compare_nodes(const void *left, const void *right)
+{
+	const struct hb_node *a = left;
+	const struct hb_node *b = right;
+
+	if (a->line != b->line)
+		return hb_compare(a->line, b->line);
+	return a->time_ns != b->time_ns ? hb_compare(a->time_ns, b->time_ns)
+					: hb_compare(a->least_ns, b->least_ns);
+}
+
+static int index_nodes(struct hb_graph *graph)
+{
+	struct hb_node *nodes = graph->nodes.items;
+	uint32_t nr_kept = 0;
+
+	HB_SORT(&graph->nodes, compare_nodes);
+	HB_EACH(node, &graph->nodes) {
+		if (nr_kept > 0 && nodes[nr_kept - 1].line == node->line &&
+		    nodes[nr_kept - 1].time_ns == node->time_ns)
+			continue;
+		while (graph->line_ends.nr <= node->line)
+			HB_TRY(HB_PUSH(&graph->line_ends, nr_kept));
+		nodes[nr_kept++] = *node;
+		*HB_LAST(&graph->line_ends) = nr_kept;
+	}
+	graph->nodes.nr = nr_kept;
+	return 0;
+}
+
+static uint32_t line_start(const struct hb_graph *graph, uint32_t line)
+{
+	return line > 0 ? graph->line_ends.items[line - 1] : 0;
+}
+
+uint32_t hb_graph_find(const struct hb_graph *graph, struct hb_point point)
+{
+	uint32_t low = line_start(graph, point.line);
+	uint32_t high = graph->line_ends.items[point.line] - 1;
+
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+
+		if (graph->nodes.items[middle].time_ns < point.time_ns)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static int compare_ends(const void *left, const void *right)
+{
+	const struct hb_edge *a = left;
+	const struct hb_edge *b = right;
+
+	if (a->to != b->to)
+		return hb_compare(a->to, b->to);
+	return a->from != b->from ? hb_compare(a->from, b->from) : hb_compare(a->lag_ns, b->lag_ns);
+}
+
+static int index_links(struct sealer *sealer)
+{
+	struct hb_graph *graph = sealer->graph;
+	uint32_t next = 0;
+
+	HB_EACH(link, &graph->links)
+		HB_TRY(HB_PUSH(&sealer->links,
+			       (struct hb_edge){ hb_graph_find(graph, link->from),
+						 hb_graph_find(graph, link->to), link->lag_ns,
+						 link->kind, link->is_optional }));
+	HB_VEC_FREE(&graph->links);
+	HB_SORT(&sealer->links, compare_ends);
+	for (uint32_t line = 0; line < graph->line_ends.nr; line++) {
+		uint32_t node = line_start(graph, line);
+
+		while (next < sealer->links.nr && sealer->links.items[next].to < node)
+			next++;
+		HB_TRY(HB_PUSH(&sealer->fronts, (struct front){ node, next }));
+	}
+	return 0;
+}
+
+static bool is_placed(const struct sealer *sealer, uint32_t node)
+{
+	return node < sealer->fronts.items[sealer->graph->nodes.items[node].line].node;
+}
+
+static bool is_link_into(const struct sealer *sealer, uint32_t link, uint32_t node)
+{
+	return link < sealer->links.nr && sealer->links.items[link].to == node;
+}
+
+static bool is_ready(const struct sealer *sealer, const struct front *front)
+{
+	for (uint32_t i = front->link; is_link_into(sealer, i, front->node); i++) {
+		if (!is_placed(sealer, sealer->links.items[i].from))
+			return false;
+	}
+	return true;
+}
+
+static int place(struct sealer *sealer, struct front *front)
+{
+	struct hb_graph *graph = sealer->graph;
+	const struct hb_node *node = &graph->nodes.items[front->node];
+
+	if (front->node > line_start(graph, node->line)) {
+		int64_t lag_ns = hb_min(node->time_ns - node[-1].time_ns, MAX_LAG_NS);
+		/* Without the link that ended it, a wait keeps its length. */
+		bool is_wait = node->least_ns != HB_NONE && is_ready(sealer, front);
+
+		HB_TRY(HB_PUSH(&graph->edges,
+			       (struct hb_edge){ front->node - 1, front->node,
+						 is_wait ? hb_min(lag_ns, node->least_ns) : lag_ns,
+						 is_wait ? HB_EDGE_FIXED : HB_EDGE_OWN, false }));
+	}
+	for (; is_link_into(sealer, front->link, front->node); front->link++) {
+		if (is_placed(sealer, sealer->links.items[front->link].from))
+			HB_TRY(HB_PUSH(&graph->edges, sealer->links.items[front->link]));
+	}
+	front->node++;
+	return 0;
+}
+
+/* Runs each line on until it needs another. Returns 0 once all have ended. */
+static int advance(struct sealer *sealer)
+{
+	const struct hb_graph *graph = sealer->graph;
+	struct front *earliest = NULL;
+	bool has_moved = false;
+
+	for (uint32_t line = 0; line < graph->line_ends.nr; line++) {
+		struct front *front = &sealer->fronts.items[line];
+		uint32_t end = graph->line_ends.items[line];
+
+		for (; front->node < end && is_ready(sealer, front); has_moved = true)
+			HB_TRY(place(sealer, front));
+		if (front->node < end &&
+		    (!earliest || graph->nodes.items[front->node].time_ns <
+					  graph->nodes.items[earliest->node].time_ns))
+			earliest = front;
+	}
+	if (earliest && !has_moved)
+		HB_TRY(place(sealer, earliest));
+	return earliest != NULL;
+}
+
+int hb_graph_seal(struct hb_graph *graph)
+{
+	struct sealer sealer = { .graph = graph };
+	int status = index_nodes(graph);
+
+	if (status == 0)
+		status = index_links(&sealer);
+	if (status == 0) {
+		while ((status = advance(&sealer)) > 0)
+			;
+	}
+	free(sealer.links.items);
+	free(sealer.fronts.items);
+	return status;
+}
+
+void hb_graph_free(struct hb_graph *graph)
+{
+	HB_VEC_FREE(&graph->nodes);
+	HB_VEC_FREE(&graph->edges);
+	HB_VEC_FREE(&graph->links);
+	HB_VEC_FREE(&graph->line_ends);
+}

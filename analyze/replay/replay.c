@@ -1,0 +1,293 @@
+#include "analyze/replay/replay.h"
+#include "analyze/replay/build.h"
+
+/* In place of a part's length: the whole edge goes. */
+#define WHOLE_EDGE_NS INT64_MAX
+
+/* Time inside an edge that a fix would take out. */
+struct part {
+	uint32_t edge;
+	uint32_t account;
+	int64_t ns;
+};
+
+struct hb_replay {
+	struct hb_walk walk;
+	const struct hb_device_report *device;
+	struct hb_ledger *ledger;
+	struct hb_graph graph;
+	struct hb_track copies;	   /* the span of a copy that does not count as busy */
+	HB_VEC(struct part) parts; /* by edge */
+	uint32_t open_edge;
+	int64_t *times_ns; /* by node, in the last run */
+};
+
+void hb_replay_free(struct hb_replay *replay)
+{
+	if (!replay)
+		return;
+	hb_graph_free(&replay->graph);
+	hb_track_free(&replay->copies);
+	free(replay->parts.items);
+	free(replay->times_ns);
+	free(replay);
+}
+
+static struct hb_point on_device(const struct hb_replay *replay, int64_t time_ns)
+{
+	return (struct hb_point){ hb_device_line(replay->device->profile), time_ns };
+}
+
+static int mark_copies(struct hb_replay *replay, const struct hb_builder *builder)
+{
+	const struct hb_span *spans = replay->device->profile->spans.items;
+	int64_t busy_until_ns = INT64_MIN;
+	int64_t copy_until_ns = INT64_MIN;
+	uint32_t copy = HB_NONE;
+
+	HB_EACH(task, &builder->occupants) {
+		if (hb_span_is_busy(&spans[task->span])) {
+			busy_until_ns = hb_max(busy_until_ns, task->range.end_ns);
+			if (copy_until_ns <= task->range.start_ns)
+				continue;
+		} else if (task->range.end_ns > copy_until_ns) {
+			copy_until_ns = task->range.end_ns;
+			copy = task->span;
+		}
+		HB_TRY(hb_track_set(&replay->copies, task->range.start_ns, HB_NONE));
+
+		int64_t start_ns = hb_max(task->range.start_ns, busy_until_ns);
+		if (start_ns < copy_until_ns) {
+			HB_TRY(hb_track_set(&replay->copies, start_ns, copy));
+			HB_TRY(hb_track_set(&replay->copies, copy_until_ns, HB_NONE));
+		}
+	}
+	return 0;
+}
+
+static int link_all(struct hb_replay *replay, struct hb_builder *builder)
+{
+	const struct hb_device_report *device = replay->device;
+
+	HB_TRY(hb_graph_add_point(&replay->graph, on_device(replay, device->extent.start_ns)));
+	HB_TRY(hb_graph_add_point(&replay->graph, on_device(replay, device->extent.end_ns)));
+	HB_TRY(hb_link_tasks(builder));
+	HB_TRY(hb_link_syncs(builder));
+	HB_TRY(hb_link_queues(builder));
+	HB_TRY(hb_link_wakes(builder));
+	HB_TRY(mark_copies(replay, builder));
+	return hb_graph_seal(&replay->graph);
+}
+
+static int explain_copies(struct hb_replay *replay, struct hb_range range)
+{
+	while (replay->copies.marks.nr > 0 && hb_range_ns(range) > 0) {
+		struct hb_piece piece = hb_track_before(&replay->copies, range.end_ns);
+		struct hb_range part = hb_range_clip(piece.range, range);
+
+		if (piece.value != HB_NONE)
+			HB_TRY(hb_charge_copy(&replay->walk, part, piece.value));
+		range.end_ns = part.start_ns;
+	}
+	return 0;
+}
+
+/* A delay before the device's first task would only move the whole run. */
+static struct hb_range range_of(const struct hb_replay *replay, const struct hb_edge *edge)
+{
+	const struct hb_node *nodes = replay->graph.nodes.items;
+
+	return (struct hb_range){ hb_max(nodes[edge->from].time_ns,
+					 replay->device->extent.start_ns),
+				  nodes[edge->to].time_ns };
+}
+
+static int explain_edge(struct hb_replay *replay, const struct hb_edge *edge)
+{
+	struct hb_walk *walk = &replay->walk;
+	uint32_t line = replay->graph.nodes.items[edge->to].line;
+	struct hb_range range = range_of(replay, edge);
+
+	walk->chain.length = 0;
+	if (edge->kind == HB_EDGE_FIXED || hb_range_ns(range) <= 0)
+		return 0;
+	if (line == hb_device_line(walk->profile))
+		return explain_copies(replay, range);
+	hb_walk_enter(walk, line);
+	return edge->kind == HB_EDGE_WAKER ? hb_explain_waker(walk, range)
+					   : hb_explain_lane(walk, range);
+}
+
+static int add_part(struct hb_replay *replay, uint32_t account, int64_t ns)
+{
+	struct part *last = replay->parts.nr > 0 ? HB_LAST(&replay->parts) : NULL;
+
+	if (last && last->edge == replay->open_edge && last->account == account &&
+	    ns != WHOLE_EDGE_NS) {
+		last->ns += ns;
+		return 0;
+	}
+	return HB_PUSH(&replay->parts, (struct part){ replay->open_edge, account, ns });
+}
+
+static int take_part(void *self, const struct hb_charge *charge, const struct hb_chain *chain)
+{
+	struct hb_replay *replay = self;
+	uint32_t account;
+
+	(void)chain;
+	if (!hb_is_removable(&charge->key))
+		return 0;
+	HB_TRY(hb_ledger_account(replay->ledger, &charge->key, &account));
+	return add_part(replay, account, hb_range_ns(charge->range));
+}
+
+/* Dropping a synchronise can pay even where little time lies inside it, so each is tried. */
+static int make_optional(struct hb_replay *replay, const struct hb_edge *edge)
+{
+	const struct hb_node *end = &replay->graph.nodes.items[edge->to];
+	struct hb_charge charge = hb_range_charge(&replay->walk, end->line, end->time_ns);
+	uint32_t account;
+
+	if (!hb_is_removable(&charge.key) || end->time_ns <= replay->device->extent.start_ns)
+		return 0;
+	HB_TRY(hb_ledger_account(replay->ledger, &charge.key, &account));
+	replay->ledger->accounts.items[account].holds_host = true;
+	return add_part(replay, account, WHOLE_EDGE_NS);
+}
+
+static int find_parts(struct hb_replay *replay)
+{
+	replay->walk.sink = (struct hb_charge_sink){ take_part, replay };
+	for (; replay->open_edge < replay->graph.edges.nr; replay->open_edge++) {
+		const struct hb_edge *edge = &replay->graph.edges.items[replay->open_edge];
+
+		HB_TRY(explain_edge(replay, edge));
+		if (edge->is_optional)
+			HB_TRY(make_optional(replay, edge));
+	}
+	return 0;
+}
+
+static int take_path_charge(void *self, const struct hb_charge *charge,
+			    const struct hb_chain *chain)
+{
+	return hb_is_removable(&charge->key) ? hb_ledger_charge(self, HB_BOOK_PATH, charge, chain)
+					     : 0;
+}
+
+/* Only a delay on the chain of tight edges that ends the run can shorten it when fixed alone. */
+static int charge_critical_path(struct hb_replay *replay)
+{
+	const struct hb_graph *graph = &replay->graph;
+	uint32_t node = hb_graph_find(graph, on_device(replay, replay->device->extent.end_ns));
+
+	replay->walk.sink = (struct hb_charge_sink){ take_path_charge, replay->ledger };
+	for (size_t i = graph->edges.nr; i-- > 0;) {
+		const struct hb_edge *edge = &graph->edges.items[i];
+
+		if (edge->to != node || graph->nodes.items[edge->from].time_ns + edge->lag_ns !=
+						graph->nodes.items[node].time_ns)
+			continue;
+		/* Of two tight edges, the line's own comes first and has the delays. */
+		if (i > 0 && edge[-1].to == node && edge[-1].kind == HB_EDGE_OWN &&
+		    edge->kind == HB_EDGE_FIXED)
+			continue;
+		HB_TRY(explain_edge(replay, edge));
+		node = edge->from;
+	}
+	return 0;
+}
+
+static int build(struct hb_replay *replay)
+{
+	struct hb_builder builder = {
+		replay->walk.job, replay->device, replay->walk.activities, &replay->graph, { 0 }
+	};
+	int status = link_all(replay, &builder);
+
+	free(builder.occupants.items);
+	HB_TRY(status);
+	HB_TRY(find_parts(replay));
+	HB_TRY(charge_critical_path(replay));
+	replay->times_ns = calloc(replay->graph.nodes.nr, sizeof(*replay->times_ns));
+	return replay->times_ns ? 0 : -ENOMEM;
+}
+
+int hb_replay_new(const struct hb_walk *walk, const struct hb_device_report *device,
+		  struct hb_ledger *ledger, struct hb_replay **out)
+{
+	struct hb_replay *replay = calloc(1, sizeof(*replay));
+
+	if (!replay)
+		return -ENOMEM;
+	replay->walk = *walk;
+	replay->device = device;
+	replay->ledger = ledger;
+
+	int status = build(replay);
+	if (status < 0)
+		hb_replay_free(replay);
+	else
+		*out = replay;
+	return status;
+}
+
+static void recompute_times(struct hb_replay *replay)
+{
+	const struct hb_graph *graph = &replay->graph;
+	const struct hb_account *accounts = replay->ledger->accounts.items;
+	int64_t *times_ns = replay->times_ns;
+	size_t next_part = 0;
+
+	for (size_t i = 0; i < graph->nodes.nr; i++)
+		times_ns[i] = graph->nodes.items[i].time_ns;
+	for (uint32_t i = 0, last_node = HB_NONE; i < graph->edges.nr; i++) {
+		const struct hb_edge *edge = &graph->edges.items[i];
+		int64_t lag_ns = edge->lag_ns;
+		bool is_dropped = false;
+
+		for (; next_part < replay->parts.nr && replay->parts.items[next_part].edge == i;
+		     next_part++) {
+			const struct part *part = &replay->parts.items[next_part];
+
+			if (!accounts[part->account].is_fixed)
+				continue;
+			is_dropped |= part->ns == WHOLE_EDGE_NS;
+			lag_ns -= hb_min(part->ns, lag_ns);
+		}
+		if (is_dropped)
+			continue;
+
+		int64_t time_ns = times_ns[edge->from] + lag_ns;
+		times_ns[edge->to] =
+			edge->to == last_node ? hb_max(times_ns[edge->to], time_ns) : time_ns;
+		last_node = edge->to;
+	}
+}
+
+static int64_t gain_in(const struct hb_replay *replay, struct hb_range range)
+{
+	uint32_t first = hb_graph_find(&replay->graph, on_device(replay, range.start_ns));
+	uint32_t last = hb_graph_find(&replay->graph, on_device(replay, range.end_ns));
+	const struct hb_node *nodes = replay->graph.nodes.items;
+
+	return nodes[last].time_ns - nodes[first].time_ns -
+	       (replay->times_ns[last] - replay->times_ns[first]);
+}
+
+struct hb_gain hb_replay_run(struct hb_replay *replay)
+{
+	const struct hb_device_report *device = replay->device;
+	const struct hb_device *source = &device->profile->devices.items[device->device];
+	struct hb_gain gain = { 0 };
+
+	recompute_times(replay);
+	HB_EACH(window, &source->windows)
+		gain.span_ns += gain_in(replay, *window);
+	if (source->windows.nr == 0)
+		gain.span_ns = gain_in(replay, device->extent);
+	if (device->steps.nr > 0)
+		gain.steps_ns = gain_in(replay, hb_steps_range(device));
+	return gain;
+}

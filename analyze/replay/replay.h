@@ -1,0 +1,16 @@
+/* Runs a device's recording again with some delays taken out. */
+#pragma once
+#include "analyze/explain.h"
+
+struct hb_replay;
+
+/*
+ * Rebuilds the run of @device. Opens an account in @ledger for each delay in it, and charges those
+ * on the critical path to HB_BOOK_PATH. Release *@out with hb_replay_free().
+ */
+int hb_replay_new(const struct hb_walk *walk, const struct hb_device_report *device,
+		  struct hb_ledger *ledger, struct hb_replay **out);
+void hb_replay_free(struct hb_replay *replay);
+
+/* Takes out the delays of the ledger's accounts that have is_fixed set. */
+struct hb_gain hb_replay_run(struct hb_replay *replay);

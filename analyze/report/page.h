@@ -1,0 +1,34 @@
+/* What the parts of the text report share. */
+#pragma once
+#include "analyze/report/sentence.h"
+
+#include <stdio.h>
+
+struct hb_page {
+	const struct hb_job *job;
+	const struct hb_report *report;
+	FILE *out;
+};
+
+/* Prints a paragraph, broken at spaces. */
+void hb_paragraph(const struct hb_page *page, int indent, const char *format, ...) HB_PRINTF(3, 4);
+
+/* NULL with a trace alone. */
+static inline const struct hb_device_report *hb_device_of(const struct hb_page *page,
+							  const struct hb_finding *finding)
+{
+	return finding->device == HB_NONE ? NULL : &page->report->devices.items[finding->device];
+}
+
+/* "Rank 4: Free 18.2%. ", or nothing if @device is NULL. */
+struct hb_sentence hb_verdict_of(const struct hb_device_report *device);
+
+/* The leading findings with their advice. The verdict of @introduced has been printed. */
+void hb_print_fixes(const struct hb_page *page, const struct hb_device_report *introduced);
+/* The table of what the fixes for @device would give back. */
+void hb_print_gains(const struct hb_page *page, const struct hb_device_report *device);
+/* Where the Free of @device went, and how much of that is not known. */
+void hb_print_breakdown(const struct hb_page *page, const struct hb_device_report *device);
+/* One line of that table. @count is left out if it is 0. */
+void hb_print_row(const struct hb_page *page, int indent, const char *label, int64_t ns,
+		  int64_t whole_ns, int64_t count);

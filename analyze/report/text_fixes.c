@@ -1,0 +1,159 @@
+/* Findings, their advice, and what they would give back. */
+#include "analyze/report/page.h"
+
+#include <inttypes.h>
+
+/* What fits a screen; --json has the rest. */
+#define MAX_FIXES 3
+#define MAX_GAINS 6
+#define LABEL_WIDTH 68
+/* A later finding with nothing to paste is spelt out if it has a fifth of the first one's gain. */
+#define NOTABLE_DIVISOR 5
+
+static void print_origin(const struct hb_page *page, const struct hb_finding *finding)
+{
+	size_t nr = finding->culprit_threads.nr;
+
+	if (!finding->parent.name)
+		return;
+	hb_paragraph(page, 2, "%s (tid %" PRId64 ") started %s%zu short-lived process%s%s%s.",
+		     hb_party_title(&finding->parent).text, finding->parent.tid,
+		     nr == 1 ? "this " : "these ", nr, nr == 1 ? "" : "es",
+		     finding->cgroup ? ", in cgroup " : "",
+		     hb_printable(finding->cgroup ? finding->cgroup : "").text);
+}
+
+static void print_worst(const struct hb_page *page, const struct hb_finding *finding)
+{
+	const struct hb_device_report *device = hb_device_of(page, finding);
+
+	if (finding->worst_bubbles[0].ns == 0) {
+		if (hb_range_ns(finding->worst) > 0)
+			fprintf(page->out, "  Longest: %s at %s.\n",
+				hb_duration(hb_range_ns(finding->worst)).text,
+				hb_viewer_time(page->job, device, finding->worst.start_ns).text);
+		return;
+	}
+	fputs("  Worst bubbles:", page->out);
+	for (size_t i = 0; i < HB_MAX_WORST_BUBBLES && finding->worst_bubbles[i].ns > 0; i++) {
+		const struct hb_bubble *bubble =
+			&device->bubbles.items[finding->worst_bubbles[i].bubble];
+
+		fprintf(page->out, "%s #%" PRIu32 " at %s", i > 0 ? "," : "", bubble->number,
+			hb_viewer_time(page->job, device, bubble->range.start_ns).text);
+	}
+	fputs(".\n", page->out);
+}
+
+static void print_finding(const struct hb_page *page, const struct hb_finding *finding,
+			  bool with_verdict)
+{
+	/* One line, however long, so that it can be quoted and searched for. */
+	fprintf(page->out, "%s%s\n",
+		hb_verdict_of(with_verdict ? hb_device_of(page, finding) : NULL).text,
+		hb_describe_finding(finding).text);
+	hb_paragraph(page, 2, "%s", hb_describe_chain(finding).text);
+	print_origin(page, finding);
+	if (finding->joint_gain_ns > 0)
+		hb_paragraph(page, 2, "This fix pays only together with the others.");
+	hb_paragraph(page, 2, "%s", finding->advice);
+	HB_EACH(command, &finding->commands)
+		fprintf(page->out, "    %s\n", *command);
+	print_worst(page, finding);
+}
+
+static bool has_exited(const struct hb_page *page, const struct hb_finding *finding)
+{
+	if (finding->commands.nr == 0 || !finding->culprit.name)
+		return false;
+
+	const struct hb_thread *threads = page->job->trace->threads.items;
+	bool is_culprit_gone = finding->culprit_threads.nr == 1 &&
+			       threads[finding->culprit.thread].died_ns != HB_UNKNOWN;
+	return is_culprit_gone || threads[finding->victim.thread].died_ns != HB_UNKNOWN;
+}
+
+static bool is_notable(const struct hb_page *page, const struct hb_finding *finding)
+{
+	const struct hb_finding *first = page->report->findings.items;
+
+	if (finding == first || finding->commands.nr > 0)
+		return true;
+	for (const struct hb_finding *earlier = first; earlier < finding; earlier++) {
+		if (earlier->cause == finding->cause)
+			return false;
+	}
+	return hb_max(finding->gain.span_ns, finding->joint_gain_ns) >
+	       first->gain.span_ns / NOTABLE_DIVISOR;
+}
+
+void hb_print_fixes(const struct hb_page *page, const struct hb_device_report *introduced)
+{
+	bool has_stale_ids = false;
+	int nr_printed = 0;
+
+	HB_EACH(finding, &page->report->findings) {
+		if (nr_printed == MAX_FIXES || !is_notable(page, finding))
+			continue;
+		print_finding(page, finding, hb_device_of(page, finding) != introduced);
+		introduced = hb_device_of(page, finding);
+		has_stale_ids |= has_exited(page, finding);
+		nr_printed++;
+	}
+	if (has_stale_ids)
+		hb_paragraph(page, 2,
+			     "Threads ended during the recording: use the ids of their next run.");
+}
+
+static void print_gain(const struct hb_page *page, const struct hb_device_report *device,
+		       const char *label, struct hb_gain gain, const char *mark)
+{
+	int len = (int)strlen(label);
+	bool is_cut = len > LABEL_WIDTH;
+
+	/* Never in the middle of a character. */
+	for (len = is_cut ? LABEL_WIDTH - 3 : len; is_cut && (label[len] & 0xc0) == 0x80;)
+		len--;
+	fprintf(page->out, "  %.*s%-*s %8s%1s %6s", len, label, LABEL_WIDTH - len,
+		is_cut ? "..." : "", gain.span_ns > 0 ? hb_duration(gain.span_ns).text : "", mark,
+		hb_percent(device->free_ns - gain.span_ns, device->span_ns - gain.span_ns).text);
+	if (device->steps.nr > 0)
+		fprintf(page->out, " %8s", hb_duration(hb_step_ns(device, gain)).text);
+	fputc('\n', page->out);
+}
+
+void hb_print_gains(const struct hb_page *page, const struct hb_device_report *device)
+{
+	int nr_rows = 0;
+	int nr_replayed = 0;
+	bool has_own_work = false;
+
+	HB_EACH(finding, &page->report->findings) {
+		if (hb_device_of(page, finding) != device)
+			continue;
+		if (nr_rows == 0) {
+			fprintf(page->out, "\n%-*s %8s  %6s%s\n", LABEL_WIDTH + 2,
+				"What each fix would give back:", "Gain", "Free",
+				device->steps.nr > 0 ? "     Step" : "");
+			print_gain(page, device, "as recorded", (struct hb_gain){ 0 }, "");
+		}
+		nr_replayed += !hb_is_own_work(finding->cause);
+		if (nr_rows++ >= MAX_GAINS)
+			continue;
+
+		char label[sizeof(struct hb_sentence) + sizeof("host_compute ")];
+		snprintf(label, sizeof(label), "%-12s %s", hb_cause_name(finding->cause),
+			 hb_finding_title(finding).text);
+		print_gain(page, device, label, finding->gain,
+			   hb_is_own_work(finding->cause) ? "*" : "");
+		has_own_work |= hb_is_own_work(finding->cause);
+	}
+	if (nr_replayed > 1)
+		print_gain(page, device,
+			   has_own_work ? "all fixes but those marked *" : "all fixes",
+			   device->gain, "");
+	if (has_own_work)
+		fputs("  * The job's own work: not replayed, but priced at the Free charged to "
+		      "it.\n",
+		      page->out);
+}

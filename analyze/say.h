@@ -1,0 +1,9 @@
+/* Builds up a finding's advice. */
+#pragma once
+#include "core/report.h"
+
+/* Appends a sentence. Names from an input must go through hb_printable(). */
+int hb_say(struct hb_finding *finding, const char *format, ...) HB_PRINTF(2, 3);
+
+/* Appends a line for the shell, which must hold only numbers and fixed words. */
+int hb_add_command(struct hb_finding *finding, const char *format, ...) HB_PRINTF(2, 3);
