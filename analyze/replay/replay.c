@@ -71,6 +71,11 @@ static int link_all(struct hb_replay *replay, struct hb_builder *builder)
 
 	HB_TRY(hb_graph_add_point(&replay->graph, on_device(replay, device->extent.start_ns)));
 	HB_TRY(hb_graph_add_point(&replay->graph, on_device(replay, device->extent.end_ns)));
+	for (uint32_t i = 0; i < device->profile->lanes.nr; i++) {
+		if (hb_lane_dispatches(&device->profile->lanes.items[i]))
+			HB_TRY(hb_graph_add_point(&replay->graph,
+						  (struct hb_point){ i, device->extent.start_ns }));
+	}
 	HB_TRY(hb_link_tasks(builder));
 	HB_TRY(hb_link_syncs(builder));
 	HB_TRY(hb_link_queues(builder));

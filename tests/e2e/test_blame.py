@@ -43,8 +43,10 @@ def test_preempted_launch_thread(blame):
     assert (first["victim"]["tid"], first["culprit"]["tid"]) == (101, 900)
     assert (first["rank"], first["cpus"], first["count"]) == (4, [1], 1)
     assert first["commands"] == ["taskset -pc 1 101", "taskset -pc 2-3 900"]
+    # Without it, all that follows the enqueue at 900 would come 3900 us sooner.
+    assert (first["free_ns"], first["recoverable_ns"]) == (3800_000, 3900_000)
     assert report["text"].startswith(
-        "Rank 4: Free 67.8%. acl_thread was kept off CPU 1 by dev14_sq_task once, costing 3.80 ms."
+        "Rank 4: Free 67.8%. acl_thread was kept off CPU 1 by dev14_sq_task once, costing 3.90 ms."
     )
 
 
@@ -110,7 +112,8 @@ def test_chain_through_a_waker(blame):
     report = blame(trace, one_bubble(enqueued=4880))
     assert names(report["first"]) == ("pt_pin_memory", "kubelet")
     assert (report["us"]["preempted"], report["us"]["lock"]) == (3000, 500)
-    assert "acl_thread waited for python3, which waited for pt_pin_memory." in report["text"]
+    chain = "acl_thread waited for python3, which waited for pt_pin_memory, which kubelet kept off"
+    assert f"{chain} CPU 3." in report["text"]
 
 
 def test_running_waker_is_a_lock(blame):

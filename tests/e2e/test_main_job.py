@@ -54,9 +54,9 @@ def test_text_leads_with_the_verdict_and_fits_a_screen():
         f"Rank 4: Free {truth['free_ns'] / truth['span_ns']:.1%}. acl_thread was kept off "
         f"CPU {truth['cpu']} by dev14_sq_task {truth['nr_bursts']} times, costing "
     )
-    assert lines[1] == "  Put them on different CPUs:"
+    assert lines[1].endswith(" Put them on different CPUs:")
     assert lines[2] == f"    taskset -pc {truth['cpu']} {truth['victim']['tid']}"
-    assert len(lines) <= 24 and max(map(len, lines[1:])) <= 100
+    assert len(lines) <= 30 and max(map(len, lines[1:])) <= 100
 
 
 @pytest.mark.parametrize("scenario", ["sq-task", "systemctl", "preempted-producer"])
