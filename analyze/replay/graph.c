@@ -9,7 +9,8 @@ struct sealer {
 	HB_VEC(struct front {
 		uint32_t node; /* the line's first that has no edges yet */
 		uint32_t link; /* the first into that node or a later one */
-	}) fronts;
+	})
+	fronts;
 };
 
 static int add_node(struct hb_graph *graph, struct hb_point point, uint32_t least_ns)
@@ -163,6 +164,10 @@ static int place(struct sealer *sealer, struct front *front)
 			       (struct hb_edge){ front->node - 1, front->node,
 						 is_wait ? hb_min(lag_ns, node->least_ns) : lag_ns,
 						 is_wait ? HB_EDGE_FIXED : HB_EDGE_OWN, false }));
+	} else {
+		/* Nothing says how much sooner a line could begin, so it keeps its time. */
+		HB_TRY(HB_PUSH(&graph->edges, (struct hb_edge){ front->node, front->node, 0,
+								HB_EDGE_FIXED, false }));
 	}
 	for (; is_link_into(sealer, front->link, front->node); front->link++) {
 		if (is_placed(sealer, sealer->links.items[front->link].from))

@@ -31,7 +31,8 @@ static int fill(const struct hb_builder *builder, struct tables *tables)
 		int64_t end_ns = task->range.end_ns;
 
 		if (task->launch != HB_NONE)
-			launched_ns = builder->device->profile->launches.items[task->launch].call.start_ns;
+			launched_ns = builder->device->profile->launches.items[task->launch]
+					      .call.start_ns;
 		HB_TRY(HB_PUSH(&tables->by_launch, (struct progress){ launched_ns, end_ns }));
 		HB_TRY(HB_PUSH(&tables->by_end, (struct progress){ end_ns, end_ns }));
 	}
@@ -85,11 +86,19 @@ static int link_sync(struct hb_builder *builder, const struct tables *tables, ui
 		return 0;
 
 	bool has_waited = done.time_ns > sync->start_ns;
-	struct hb_link link = has_waited ? hb_tight_link(done, end, HB_EDGE_OWN)
-					 : hb_slack_link(done, end,
-							 hb_min(sync->end_ns - sync->start_ns,
-								HB_CLOCK_SLACK_NS));
-	link.is_optional = !hb_ends_step(builder->activities, index);
+	struct hb_link link =
+		has_waited
+			? hb_tight_link(done, end, HB_EDGE_OWN)
+			: hb_slack_link(done, end,
+					hb_min(sync->end_ns - sync->start_ns, HB_CLOCK_SLACK_NS));
+	/* One that goes on long after this device is done is waiting for another of the process's.
+	 */
+	bool waits_for_peer =
+		profile->devices.nr > 1 &&
+		end.time_ns - hb_max(done.time_ns, sync->start_ns) >
+			hb_max(RETURN_LATENCY_NS, (sync->end_ns - sync->start_ns) / 10);
+
+	link.is_optional = !hb_ends_step(builder->activities, index) && !waits_for_peer;
 	return has_waited ? hb_graph_add_wait(builder->graph, sync->start_ns, 0, link)
 			  : hb_graph_add_link(builder->graph, link);
 }

@@ -141,7 +141,9 @@ static int take_part(void *self, const struct hb_charge *charge, const struct hb
 	uint32_t account;
 
 	(void)chain;
-	if (!hb_is_removable(&charge->key))
+	/* With several devices, time inside a synchronise may be another one's work. */
+	if (!hb_is_removable(&charge->key) ||
+	    (charge->key.cause == HB_CAUSE_SYNC && replay->device->profile->devices.nr > 1))
 		return 0;
 	HB_TRY(hb_ledger_account(replay->ledger, &charge->key, &account));
 	return add_part(replay, account, hb_range_ns(charge->range));

@@ -31,11 +31,13 @@ static void print_steps(const struct hb_page *page, const struct hb_device_repor
 {
 	const struct hb_step *least = device->steps.items;
 	const struct hb_step *most = device->steps.items;
+	int64_t between_ns = device->free_ns;
 
 	if (device->steps.nr < 2)
 		return;
 	fputs("  Free by step:", page->out);
 	HB_EACH(step, &device->steps) {
+		between_ns -= step->free_ns;
 		least = step->free_ns < least->free_ns ? step : least;
 		most = step->free_ns > most->free_ns ? step : most;
 		if (device->steps.nr <= MAX_LISTED_STEPS)
@@ -47,6 +49,8 @@ static void print_steps(const struct hb_page *page, const struct hb_device_repor
 		fprintf(page->out, " from %s (#%" PRId64 ") to %s (#%" PRId64 ") over %zu steps",
 			hb_duration(least->free_ns).text, hb_max(least->number, 0),
 			hb_duration(most->free_ns).text, hb_max(most->number, 0), device->steps.nr);
+	if (between_ns > device->free_ns / 20)
+		fprintf(page->out, "; %s between steps", hb_duration(between_ns).text);
 	fputc('\n', page->out);
 }
 

@@ -158,7 +158,7 @@ def test_preemption_planted_in_a_real_profile(tmp_path):
     trace.preempt(planted_at_us + 100, planted_at_us + 1100, 90, acl, ("dev14_sq_task", 900))
     offset_ns = bubble_ns - 5000 * 10**9 - planted_at_us * 1000
 
-    report = advise(trace.save(tmp_path / "t.txt"), profile, "--clock-offset", offset_ns)
-    (finding,) = [finding for finding in report["findings"] if finding["culprit"]]
-    assert (finding["victim"]["tid"], finding["culprit"]["tid"]) == (3181770, 900)
-    assert (finding["cpus"], finding["free_ns"]) == ([90], 1000_000)
+    inputs = [trace.save(tmp_path / "t.txt"), profile, "--clock-offset", offset_ns]
+    assert advise(*inputs)["devices"][0]["causes"]["preempted"] == 1000_000
+    (part,) = [part for part in advise(*inputs, "--bubble", 1)["parts"] if part["culprit"]]
+    assert (part["thread"]["tid"], part["culprit"], part["cpu"]) == (3181770, "dev14_sq_task", 90)
