@@ -18,14 +18,15 @@ static void learn_ids(struct hb_trace *trace, const struct hb_profile *profile)
 	int64_t pid = 0;
 
 	HB_EACH(lane, &profile->lanes) {
-		const struct hb_thread *thread =
-			lane->thread == HB_NONE ? NULL : &trace->threads.items[lane->thread];
+		if (lane->thread == HB_NONE)
+			continue;
 
-		if (thread && thread->pid)
+		const struct hb_thread *thread = &trace->threads.items[lane->thread];
+		if (thread->pid)
 			pid = thread->pid;
-		else if (thread && !pid && thread->tid == lane->tid)
+		else if (!pid && thread->tid == lane->tid)
 			pid = profile->pid;
-		else if (thread && !pid && lane->tid > 0 && lane->tid == profile->pid)
+		else if (!pid && lane->tid > 0 && lane->tid == profile->pid)
 			pid = thread->tid;
 	}
 	HB_EACH(lane, &profile->lanes) {
@@ -88,8 +89,7 @@ static const char *reason_for_misfit(const struct matching *matching)
 {
 	if (matching->has_users_offset)
 		return "--clock-offset does not seem to fit (or the thread ran on CPUs that were "
-		       "not "
-		       "recorded, or has a container's id)";
+		       "not recorded, or has a container's id)";
 	if (!matching->job->trace->clock)
 		return "text does not name its clock, and mono_raw does not seem to fit (or the "
 		       "thread ran on CPUs that were not recorded, or has a container's id)";
