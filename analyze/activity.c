@@ -132,10 +132,12 @@ static uint32_t look(struct hb_track *track, int64_t time_ns, struct hb_activity
 
 static void add_inferences(struct hb_track *tiers, int64_t time_ns, struct hb_activity *activity)
 {
-	if (look(&tiers[HB_TIER_BLOCKED], time_ns, activity) != HB_NONE) {
+	bool is_stalled = look(&tiers[HB_TIER_STALLED], time_ns, activity) != HB_NONE;
+
+	activity->slow_consumer = look(&tiers[HB_TIER_BLOCKED], time_ns, activity);
+	if (activity->cause == HB_CAUSE_UNKNOWN &&
+	    (is_stalled || activity->slow_consumer != HB_NONE))
 		activity->cause = HB_CAUSE_QUEUE_FULL;
-		activity->ends_step = false;
-	}
 	activity->blocked_producer = look(&tiers[HB_TIER_BACKED_UP], time_ns, activity);
 	activity->woken_consumer = look(&tiers[HB_TIER_WAKING], time_ns, activity);
 	activity->working_lane = look(&tiers[HB_TIER_TURN], time_ns, activity);

@@ -13,8 +13,9 @@ enum hb_tier {
 	HB_TIER_API,
 	HB_TIER_FUNCTION,
 
-	/* Inferred, by queue.c and turns.c. */
-	HB_TIER_BLOCKED,   /* an enqueue that is waiting for room */
+	/* Inferred, by queue.c, streams.c and turns.c. */
+	HB_TIER_BLOCKED, /* in an enqueue that waits for room: the lane of the consumer */
+	HB_TIER_STALLED, /* in a launch that waits for room on the device: the task that makes it */
 	HB_TIER_BACKED_UP, /* on a consumer: the lane of the producer that waits so */
 	HB_TIER_WAKING,	   /* on a producer: the lane of the consumer that it is waking */
 	HB_TIER_TURN,	   /* on an idle producer with no trace: the lane that works meanwhile */
@@ -24,6 +25,7 @@ enum hb_tier {
 struct hb_queue {
 	HB_VEC(uint32_t) dequeues; /* the spans of one consumer, in order */
 	size_t nr_slots;
+	bool was_full;
 };
 
 /* Start with only the profile set, and release with hb_activities_free(). */
@@ -46,6 +48,7 @@ struct hb_activity {
 	enum hb_cause cause;
 	bool ends_step;
 	/* Lanes, or HB_NONE: see enum hb_tier. */
+	uint32_t slow_consumer;
 	uint32_t blocked_producer;
 	uint32_t woken_consumer;
 	uint32_t working_lane;
@@ -54,6 +57,7 @@ struct hb_activity {
 #define HB_NO_ACTIVITY                                      \
 	((struct hb_activity){ .op = HB_NONE,               \
 			       .cause = HB_CAUSE_UNKNOWN,   \
+			       .slow_consumer = HB_NONE,    \
 			       .blocked_producer = HB_NONE, \
 			       .woken_consumer = HB_NONE,   \
 			       .working_lane = HB_NONE })

@@ -211,11 +211,26 @@ static int advise_queue(const struct adviser *adviser)
 {
 	struct hb_finding *finding = adviser->finding;
 
+	if (finding->is_replayed)
+		return hb_say(finding,
+			      "The host can get only one queue of tasks ahead, which is too little "
+			      "to hide the host-bound part that follows. Launch fewer, larger "
+			      "tasks, by fusing ops or capturing a graph. Binding will not help.");
 	HB_TRY(hb_say(finding, "The launch thread is slower than the thread that feeds it. Launch "
 			       "fewer, larger tasks, by fusing ops or capturing a graph."));
 	if (is_set_to(adviser, "TASK_QUEUE_ENABLE", "2"))
 		HB_TRY(hb_say(finding, "TASK_QUEUE_ENABLE=2 adds to its work, so try 1."));
 	return finding->victim.thread == HB_NONE ? 0 : hb_say(finding, "Binding will not help.");
+}
+
+static int advise_device(const struct adviser *adviser)
+{
+	struct hb_finding *finding = adviser->finding;
+
+	if (!hb_is_host_bound(&adviser->report->devices.items[finding->device]))
+		HB_TRY(hb_say(finding, "The job is not host bound."));
+	return hb_say(finding, "These tasks were launched in time, so binding will not help. Look "
+			       "for waits between streams, or fuse small tasks.");
 }
 
 static const struct {
@@ -244,6 +259,7 @@ static const struct {
 	[HB_CAUSE_LAUNCH] = { .text = "This is the runtime's cost for each task. Launch fewer, "
 				      "larger tasks, by fusing ops or capturing a graph. Binding "
 				      "will not help." },
+	[HB_CAUSE_DEVICE_WAIT] = { .advise = advise_device },
 	[HB_CAUSE_HOST] = { .text = "The profile cannot tell slow code from a thread that was kept "
 				    "off its CPU. Run 'hbtrace record' while you profile, and give "
 				    "advise both." },
@@ -253,7 +269,8 @@ static int advise(const struct adviser *adviser)
 {
 	struct hb_finding *finding = adviser->finding;
 	bool is_per_launch = finding->cause == HB_CAUSE_SYNC || finding->cause == HB_CAUSE_WAKEUP ||
-			     hb_is_own_work(finding->cause);
+			     finding->cause == HB_CAUSE_LAUNCH ||
+			     finding->cause == HB_CAUSE_HOST_COMPUTE;
 
 	if (is_per_launch && blocking_variable(adviser))
 		HB_TRY(hb_say(finding,

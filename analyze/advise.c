@@ -51,6 +51,7 @@ static int analyze_devices(struct hb_job *job, struct hb_activities *activities,
 
 	HB_TRY(hb_activities_build(activities));
 	HB_TRY(hb_find_queues(job, activities));
+	HB_TRY(hb_find_full_streams(activities));
 	HB_TRY(hb_find_syncs(activities));
 	HB_TRY(hb_find_turns(activities));
 	for (uint32_t i = 0; i < profile->devices.nr; i++) {
@@ -65,7 +66,7 @@ static int analyze_devices(struct hb_job *job, struct hb_activities *activities,
 			continue;
 		}
 		HB_TRY(hb_find_steps(HB_LAST(&report->devices), activities));
-		hb_mark_drift(HB_LAST(&report->devices), &job->warnings);
+		hb_mark_drift(HB_LAST(&report->devices), activities, &job->warnings);
 		HB_TRY(blame_device(job, activities, report));
 	}
 	if (report->devices.nr == nr_before)

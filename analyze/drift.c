@@ -3,6 +3,7 @@
 
 #define STRETCH_NS HB_NS_PER_S
 #define MIN_LAUNCHES 8
+#define MIN_WITNESSES 2
 #define MIN_FREE_DIVISOR 10
 #define PROMPT_START_NS (50 * HB_NS_PER_US)
 
@@ -34,7 +35,36 @@ static int64_t shortest_delay_ns(const struct hb_profile *profile, const struct 
 	return shortest_ns;
 }
 
-void hb_mark_drift(struct hb_device_report *device, struct hb_warnings *warnings)
+/*
+ * A clock that is ahead would make a synchronise seem to return before the device is done. One that
+ * returns just after a bubble begins shows that most of @delay_ns is real.
+ */
+static bool is_disproved(const struct hb_activities *activities, const struct hb_bubble *bubbles,
+			 size_t nr, int64_t delay_ns)
+{
+	size_t nr_witnesses = 0;
+
+	HB_EACH(index, &activities->syncs) {
+		const struct hb_span *sync = &activities->profile->spans.items[*index];
+		size_t low = 0;
+
+		for (size_t high = nr; low + 1 < high;) {
+			size_t middle = low + (high - low) / 2;
+
+			*(bubbles[middle].range.start_ns <= sync->end_ns ? &low : &high) = middle;
+		}
+
+		struct hb_range idle = bubbles[low].range;
+		nr_witnesses +=
+			sync->kind == HB_SPAN_SYNC && sync->start_ns < idle.start_ns &&
+			sync->end_ns >= idle.start_ns &&
+			sync->end_ns - idle.start_ns < hb_min(delay_ns, hb_range_ns(idle)) / 4;
+	}
+	return nr_witnesses >= MIN_WITNESSES;
+}
+
+void hb_mark_drift(struct hb_device_report *device, const struct hb_activities *activities,
+		   struct hb_warnings *warnings)
 {
 	struct hb_bubble *bubbles = device->bubbles.items;
 	int64_t worst_ns = 0;
@@ -47,6 +77,9 @@ void hb_mark_drift(struct hb_device_report *device, struct hb_warnings *warnings
 
 		int64_t delay_ns =
 			shortest_delay_ns(device->profile, &bubbles[first], &bubbles[end - 1]);
+		if (delay_ns > PROMPT_START_NS &&
+		    is_disproved(activities, &bubbles[first], end - first, delay_ns))
+			continue;
 		worst_ns = hb_max(worst_ns, delay_ns);
 		for (size_t i = first; i < end; i++)
 			bubbles[i].is_clock_suspect = delay_ns > PROMPT_START_NS;

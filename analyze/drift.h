@@ -1,5 +1,6 @@
 /* What is left to do about the device's clock after convert/drift.c has corrected it. */
 #pragma once
+#include "analyze/activity.h"
 #include "core/error.h"
 #include "core/report.h"
 
@@ -8,7 +9,8 @@
  * second in which it was often idle and never did, and warns: nothing in the profile told a
  * clock that is ahead from slow launches.
  */
-void hb_mark_drift(struct hb_device_report *device, struct hb_warnings *warnings);
+void hb_mark_drift(struct hb_device_report *device, const struct hb_activities *activities,
+		   struct hb_warnings *warnings);
 
 /*
  * Causes are timed by the host's clock and Free by the device's. Once the bubbles are blamed,

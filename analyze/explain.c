@@ -101,6 +101,12 @@ static struct hb_charge charge_for_range(const struct hb_walk *walk,
 	struct hb_charge charge = new_charge(activity->cause, actor, range, activity->op);
 
 	charge.key.ends_step = activity->ends_step;
+	if (activity->cause == HB_CAUSE_QUEUE_FULL) {
+		charge.key.caps_lead = true;
+		if (activity->slow_consumer != HB_NONE)
+			charge.culprit = actor_of(walk, activity->slow_consumer);
+		return charge;
+	}
 	set_op(walk, &charge, activity->op);
 	return charge;
 }
@@ -138,8 +144,8 @@ static struct hb_charge charge_for_backlog(const struct hb_walk *walk,
 	uint32_t producer = context->activity.blocked_producer;
 	struct hb_piece enqueue = hb_track_before(
 		hb_tier_track(walk->activities, producer, HB_TIER_BLOCKED), range.end_ns);
-	struct hb_charge charge =
-		new_charge(HB_CAUSE_QUEUE_FULL, actor_of(walk, producer), range, enqueue.value);
+	struct hb_charge charge = new_charge(HB_CAUSE_QUEUE_FULL, actor_of(walk, producer), range,
+					     enqueue.range.start_ns);
 
 	charge.culprit = last_actor(walk);
 	set_op(walk, &charge, context->activity.op);

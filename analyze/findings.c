@@ -2,13 +2,20 @@
 #include "analyze/remedy.h"
 #include "analyze/sleeps.h"
 
+/* A quota stops all of the job's threads at once, and churn is two of them waking each other. */
+static bool strikes_the_job(const struct hb_charge_key *key)
+{
+	return key->cause == HB_CAUSE_THROTTLED ||
+	       (key->cause == HB_CAUSE_WAKEUP && key->victim.lane != HB_NONE);
+}
+
 /* Sixteen driver threads can each cost a victim little, and together a lot. */
 static bool may_be_pooled(const struct hb_ledger *ledger, const struct hb_account *account,
 			  int64_t least_ns)
 {
 	const struct hb_charge_key *key = &account->key;
 
-	if (key->cause == HB_CAUSE_THROTTLED)
+	if (strikes_the_job(key))
 		return true;
 	return hb_account_weight_ns(account) < least_ns && hb_account_weight_ns(account) > 0 &&
 	       (key->cause == HB_CAUSE_PREEMPTED ||
@@ -16,11 +23,9 @@ static bool may_be_pooled(const struct hb_ledger *ledger, const struct hb_accoun
 		 !hb_is_cpu_local(ledger->job->trace, key->interrupt)));
 }
 
-/* A quota stops all of the job's threads at once. */
 static bool belong_together(const struct hb_charge_key *a, const struct hb_charge_key *b)
 {
-	return a->cause == b->cause &&
-	       (a->cause == HB_CAUSE_THROTTLED || a->victim.thread == b->victim.thread);
+	return a->cause == b->cause && (strikes_the_job(a) || a->victim.thread == b->victim.thread);
 }
 
 static void merge_bubble_share(struct hb_account *into, struct hb_bubble_share share)
@@ -49,7 +54,7 @@ static void merge(struct hb_account *into, const struct hb_account *small)
 	for (size_t i = 0; i < HB_MAX_WORST_BUBBLES; i++)
 		merge_bubble_share(into, small->worst_bubbles[i]);
 	into->cpus = hb_cpuset_or(&into->cpus, &small->cpus);
-	into->nr_pooled += small->key.cause != HB_CAUSE_THROTTLED;
+	into->nr_pooled += !strikes_the_job(&small->key);
 }
 
 static int compare_holders(const void *left, const void *right)
@@ -139,6 +144,8 @@ static int name_culprit(const struct hb_ledger *ledger, uint32_t index, struct h
 	}
 	if (finding->culprit_threads.nr > 0)
 		actor.thread = finding->culprit_threads.items[0];
+	else if (actor.lane != HB_NONE)
+		actor.thread = ledger->profile->lanes.items[actor.lane].thread;
 	finding->culprit = hb_party_of(ledger->job, ledger->profile, actor);
 	if (account->key.work && actor.thread != HB_NONE &&
 	    hb_is_kernel_thread(trace, actor.thread))
@@ -222,6 +229,7 @@ int hb_add_finding(const struct hb_ledger *ledger, uint32_t index, uint32_t devi
 			.victim = hb_party_of(ledger->job, ledger->profile, account->key.victim),
 			.nr_other_culprits = account->nr_pooled,
 			.parent = HB_NOBODY,
+			.is_replayed = device != HB_NONE && hb_is_removable(&account->key),
 			.cpus = account->cpus,
 			.count = hb_max(bubbles->count, path->count),
 			.cost_ns = bubbles->total_ns,

@@ -3,8 +3,8 @@
 #include "analyze/ledger.h"
 
 /*
- * Merges accounts that one fix covers: all throttling, and for each victim the preemptions, or the
- * interrupts, that are each below @least_ns. Nothing may be charged afterwards.
+ * Merges accounts that one fix covers: all throttling, all churn, and for each victim the
+ * preemptions, or the interrupts, that are each below @least_ns. Nothing may be charged afterwards.
  */
 void hb_pool_accounts(struct hb_ledger *ledger, int64_t least_ns);
 

@@ -17,7 +17,8 @@ struct hb_charge_key {
 	uint32_t interrupt;
 	hb_name op;	     /* in the profile; only for causes that are fixed op by op */
 	uint16_t blind_spot; /* of `unknown` */
-	uint16_t ends_step;  /* of `sync` */
+	uint8_t ends_step;   /* of `sync` */
+	uint8_t caps_lead;   /* of `queue_full`: the wait for room, and not the consumer's work */
 };
 
 struct hb_charge {
@@ -52,7 +53,7 @@ struct hb_account {
 	uint32_t culprit_lane;
 	uint32_t pool; /* the account that stands for this one: at first, itself */
 	size_t nr_pooled;
-	bool holds_host; /* a synchronise that the replay can drop */
+	bool holds_host; /* a synchronise or a full queue, whose link the replay can drop */
 	bool is_fixed;	 /* for the next replay */
 
 	int64_t open_ns; /* in the open bubble */
@@ -103,8 +104,8 @@ void hb_note_bubble_share(struct hb_account *account, struct hb_bubble_share sha
 /* Whether a fix could take such time out of the run. */
 static inline bool hb_is_removable(const struct hb_charge_key *key)
 {
-	return !hb_is_own_work(key->cause) && key->cause != HB_CAUSE_UNKNOWN &&
-	       key->cause != HB_CAUSE_DEVICE_WAIT && !key->ends_step;
+	return key->caps_lead ||
+	       (!hb_is_own_work(key->cause) && key->cause != HB_CAUSE_UNKNOWN && !key->ends_step);
 }
 
 /* Whether each op has an account of its own, and not a share of one. */

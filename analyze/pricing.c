@@ -1,6 +1,10 @@
 #include "analyze/pricing.h"
 #include "analyze/findings.h"
+#include "analyze/queue.h"
 #include "analyze/replay/replay.h"
+
+/* A device always leaves small gaps between tasks. They are a finding from 5% of the span. */
+#define DEVICE_WAIT_DIVISOR 20
 
 struct candidate {
 	uint32_t account;
@@ -10,6 +14,7 @@ struct candidate {
 
 struct pricer {
 	struct hb_ledger *ledger;
+	struct hb_activities *activities;
 	struct hb_replay *replay;
 	struct hb_report *report;
 	struct hb_device_report *device;
@@ -91,8 +96,15 @@ static int add_finding(const struct pricer *pricer, struct candidate candidate)
 
 	HB_TRY(hb_add_finding(pricer->ledger, candidate.account, (uint32_t)report->devices.nr - 1,
 			      report));
-	HB_LAST(&report->findings)->gain = candidate.gain;
-	HB_LAST(&report->findings)->joint_gain_ns = candidate.joint_gain_ns;
+
+	const struct hb_account *account = &pricer->ledger->accounts.items[candidate.account];
+	struct hb_finding *finding = HB_LAST(&report->findings);
+	finding->gain = candidate.gain;
+	finding->joint_gain_ns = candidate.joint_gain_ns;
+	finding->is_stream_full =
+		account->key.caps_lead &&
+		(account->culprit_lane == HB_NONE ||
+		 hb_lags_behind_device(pricer->activities, account->culprit_lane));
 	return 0;
 }
 
@@ -127,7 +139,9 @@ static int add_own_work(const struct pricer *pricer)
 	for (uint32_t i = 0; i < pricer->ledger->accounts.nr; i++) {
 		const struct hb_account *account = &pricer->ledger->accounts.items[i];
 
-		if (!hb_is_own_work(account->key.cause))
+		if (!hb_is_own_work(account->key.cause) || hb_is_removable(&account->key) ||
+		    (account->key.cause == HB_CAUSE_DEVICE_WAIT &&
+		     hb_account_weight_ns(account) < pricer->device->span_ns / DEVICE_WAIT_DIVISOR))
 			continue;
 
 		struct candidate candidate = { .account = i,
@@ -163,6 +177,7 @@ int hb_price_accounts(const struct hb_walk *walk, struct hb_ledger *ledger,
 {
 	struct hb_device_report *device = HB_LAST(&report->devices);
 	struct pricer pricer = { .ledger = ledger,
+				 .activities = walk->activities,
 				 .report = report,
 				 .device = device,
 				 .least_ns = least_gain_ns(device) };

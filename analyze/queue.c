@@ -2,12 +2,13 @@
 
 /* Of torch_npu's queue; assumed for any that the profile does not show full. */
 #define USUAL_SLOTS 4095
-/* A backlog below this is just a consumer that is a little behind. */
-#define FEWEST_SLOTS 4
+#define FEWEST_SLOTS 2
+/* Below this, a backlog may be just a consumer that is a little behind. */
+#define SURE_SLOTS 64
 /* An enqueue into the longest backlog was blocked if it took this many times the quickest. */
 #define BLOCKED_FACTOR 4
 /* Any run has a longest backlog. A full queue comes back to it. */
-#define FEWEST_BLOCKED 3
+#define FEWEST_BLOCKED 8
 
 /* The end of the consumer's sleep inside @enqueue, or HB_UNKNOWN. */
 static int64_t wake_ns(const struct hb_job *job, const struct hb_profile *profile,
@@ -30,7 +31,8 @@ struct hb_handover hb_queue_handover(const struct hb_job *job, struct hb_activit
 				     const struct hb_span *dequeue)
 {
 	struct hb_piece before = hb_dequeue_before(activities, dequeue->lane, dequeue->start_ns);
-	struct hb_handover item = { before.value == HB_NONE ? before.range.start_ns : dequeue->start_ns,
+	struct hb_handover item = { before.value == HB_NONE ? before.range.start_ns
+							    : dequeue->start_ns,
 				    HB_UNKNOWN };
 
 	if (dequeue->link == HB_NONE)
@@ -47,10 +49,10 @@ struct hb_handover hb_queue_handover(const struct hb_job *job, struct hb_activit
 bool hb_is_blocked_enqueue(struct hb_activities *activities, uint32_t span)
 {
 	const struct hb_span *enqueue = &activities->profile->spans.items[span];
+	struct hb_piece piece = hb_track_before(
+		hb_tier_track(activities, enqueue->lane, HB_TIER_BLOCKED), enqueue->end_ns);
 
-	return hb_track_before(hb_tier_track(activities, enqueue->lane, HB_TIER_BLOCKED),
-			       enqueue->end_ns)
-		       .value == span;
+	return piece.value != HB_NONE && piece.range.start_ns == enqueue->start_ns;
 }
 
 /* Goes through a queue's items in order. */
@@ -92,7 +94,8 @@ struct fullness {
 static bool was_blocked(const struct backlog *backlog, struct fullness fullness)
 {
 	const struct hb_span *enqueue = &backlog->spans[backlog->enqueue];
-	const struct hb_span *oldest = &backlog->spans[backlog->queue->dequeues.items[backlog->nr_done]];
+	const struct hb_span *oldest =
+		&backlog->spans[backlog->queue->dequeues.items[backlog->nr_done]];
 
 	return backlog->nr_ahead == fullness.nr_slots && fullness.nr_slots >= FEWEST_SLOTS &&
 	       oldest->end_ns <= enqueue->end_ns &&
@@ -105,29 +108,40 @@ static int mark_blocked(struct hb_activities *activities, struct hb_queue *queue
 	uint32_t consumer = start.spans[queue->dequeues.items[0]].lane;
 	struct fullness fullness = { 0, INT64_MAX };
 	size_t nr_blocked = 0;
+	size_t nr_at_most = 0;
 
 	for (struct backlog at = start; next_item(&at);) {
 		const struct hb_span *enqueue = &at.spans[at.enqueue];
 
-		fullness.nr_slots = (size_t)hb_max((int64_t)fullness.nr_slots, (int64_t)at.nr_ahead);
-		fullness.quickest_ns = hb_min(fullness.quickest_ns, enqueue->end_ns - enqueue->start_ns);
+		fullness.nr_slots =
+			(size_t)hb_max((int64_t)fullness.nr_slots, (int64_t)at.nr_ahead);
+		fullness.quickest_ns =
+			hb_min(fullness.quickest_ns, enqueue->end_ns - enqueue->start_ns);
 	}
-	for (struct backlog at = start; next_item(&at);)
+	for (struct backlog at = start; next_item(&at);) {
 		nr_blocked += was_blocked(&at, fullness);
-	if (nr_blocked < FEWEST_BLOCKED && fullness.nr_slots < USUAL_SLOTS) {
+		nr_at_most += at.nr_ahead == fullness.nr_slots;
+	}
+
+	bool was_full = nr_blocked >= FEWEST_BLOCKED && (fullness.nr_slots >= SURE_SLOTS ||
+							 nr_blocked > nr_at_most - nr_at_most / 4);
+	if (!was_full && fullness.nr_slots < USUAL_SLOTS) {
 		queue->nr_slots = USUAL_SLOTS;
 		return 0;
 	}
 
 	queue->nr_slots = fullness.nr_slots;
+	queue->was_full = was_full;
 	for (struct backlog at = start; next_item(&at);) {
 		const struct hb_span *enqueue = &at.spans[at.enqueue];
 		struct hb_range range = { enqueue->start_ns, enqueue->end_ns };
 
 		if (!was_blocked(&at, fullness))
 			continue;
-		HB_TRY(hb_activities_infer(activities, enqueue->lane, HB_TIER_BLOCKED, range, at.enqueue));
-		HB_TRY(hb_activities_infer(activities, consumer, HB_TIER_BACKED_UP, range, enqueue->lane));
+		HB_TRY(hb_activities_infer(activities, enqueue->lane, HB_TIER_BLOCKED, range,
+					   consumer));
+		HB_TRY(hb_activities_infer(activities, consumer, HB_TIER_BACKED_UP, range,
+					   enqueue->lane));
 	}
 	return 0;
 }
@@ -145,7 +159,8 @@ static int mark_wakes(const struct hb_job *job, struct hb_activities *activities
 			continue;
 
 		const struct hb_span *enqueue = &spans[dequeue->link];
-		struct hb_range range = { wake_ns(job, activities->profile, enqueue, dequeue), enqueue->end_ns };
+		struct hb_range range = { wake_ns(job, activities->profile, enqueue, dequeue),
+					  enqueue->end_ns };
 		if (range.start_ns != HB_UNKNOWN)
 			HB_TRY(hb_activities_infer(activities, enqueue->lane, HB_TIER_WAKING, range,
 						   dequeue->lane));

@@ -16,3 +16,8 @@ struct hb_handover hb_queue_handover(const struct hb_job *job, struct hb_activit
 				     const struct hb_span *dequeue);
 
 bool hb_is_blocked_enqueue(struct hb_activities *activities, uint32_t span);
+
+/* Fills HB_TIER_STALLED. */
+int hb_find_full_streams(struct hb_activities *activities);
+/* Whether a full stream, and not its own work, is why the lane @consumer let its queue fill. */
+bool hb_lags_behind_device(struct hb_activities *activities, uint32_t consumer);

@@ -28,11 +28,12 @@ enum hb_cause {
 /* As JSON spells it. */
 const char *hb_cause_name(enum hb_cause cause);
 
-/* The program's own work, which no replay can take out. */
+/* The work of the program and of its device, which no replay can take out. */
 static inline bool hb_is_own_work(enum hb_cause cause)
 {
 	return cause == HB_CAUSE_HOST_COMPUTE || cause == HB_CAUSE_HOST ||
-	       cause == HB_CAUSE_LAUNCH || cause == HB_CAUSE_QUEUE_FULL;
+	       cause == HB_CAUSE_LAUNCH || cause == HB_CAUSE_QUEUE_FULL ||
+	       cause == HB_CAUSE_DEVICE_WAIT;
 }
 
 /* Why a part of Free is unknown. */
@@ -193,6 +194,8 @@ struct hb_finding {
 	int64_t count;
 	int64_t cost_ns;       /* Free; without a profile, how long the victim was delayed */
 	struct hb_gain gain;   /* from this fix alone; zero without a profile */
+	bool is_replayed;      /* else its gain is only the Free charged to it */
+	bool is_stream_full;   /* of `queue_full`: launches were waiting for room on the device */
 	int64_t joint_gain_ns; /* what it adds to the other fixes, if it is listed only for that */
 	int64_t sleeps_per_s;  /* of the victim of `wakeup`; else HB_UNKNOWN */
 	struct hb_bubble_share worst_bubbles[HB_MAX_WORST_BUBBLES]; /* the largest first */

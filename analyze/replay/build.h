@@ -33,7 +33,7 @@ int64_t hb_median_ns(hb_durations *durations);
 int hb_link_tasks(struct hb_builder *builder);
 /* Task to synchronise. */
 int hb_link_syncs(struct hb_builder *builder);
-/* Enqueue to dequeue, and back for a full queue. */
+/* Enqueue to dequeue, and back for a full queue or stream. */
 int hb_link_queues(struct hb_builder *builder);
 /* Waker to sleeper. */
 int hb_link_wakes(struct hb_builder *builder);

@@ -23,7 +23,7 @@ struct hb_link {
 	struct hb_point to;
 	int64_t lag_ns;
 	enum hb_edge_kind kind;
-	bool is_optional; /* a synchronise, which the program could do without */
+	bool is_optional; /* a synchronise or a full queue, which a fix could do away with */
 };
 
 struct hb_edge {
@@ -78,4 +78,10 @@ static inline struct hb_link hb_slack_link(struct hb_point from, struct hb_point
 {
 	return (struct hb_link){ from, to, hb_min(to.time_ns - from.time_ns, usual_ns),
 				 HB_EDGE_FIXED, false };
+}
+
+static inline struct hb_link hb_optional(struct hb_link link, bool is_optional)
+{
+	link.is_optional = is_optional;
+	return link;
 }

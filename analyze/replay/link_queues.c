@@ -20,7 +20,8 @@ static int sample_pace(struct hb_builder *builder, const struct hb_queue *queue,
 		if (dequeue->link == HB_NONE || index == queue->dequeues.items)
 			continue;
 
-		struct hb_handover item = hb_queue_handover(builder->job, builder->activities, dequeue);
+		struct hb_handover item =
+			hb_queue_handover(builder->job, builder->activities, dequeue);
 		if (item.pushed_ns > item.free_since_ns)
 			HB_TRY(HB_PUSH(latencies, dequeue->start_ns - item.pushed_ns));
 		else
@@ -50,9 +51,11 @@ static int link_item(struct hb_builder *builder, const struct hb_span *dequeue, 
 	struct hb_point take = { dequeue->lane, dequeue->start_ns };
 
 	if (item.pushed_ns <= item.free_since_ns)
-		return hb_graph_add_link(builder->graph, hb_slack_link(push, take, pace.latency_ns));
-	return hb_graph_add_wait(builder->graph, hb_max(item.free_since_ns, profile->range.start_ns),
-				 pace.gap_ns, hb_tight_link(push, take, HB_EDGE_OWN));
+		return hb_graph_add_link(builder->graph,
+					 hb_slack_link(push, take, pace.latency_ns));
+	return hb_graph_add_wait(builder->graph,
+				 hb_max(item.free_since_ns, profile->range.start_ns), pace.gap_ns,
+				 hb_tight_link(push, take, HB_EDGE_OWN));
 }
 
 /* An item needs the slot of the one that many places before it. */
@@ -68,11 +71,36 @@ static int link_slot(struct hb_builder *builder, const struct hb_queue *queue, s
 	if (hb_is_blocked_enqueue(builder->activities, index)) {
 		room.time_ns = hb_max(room.time_ns, enqueue->start_ns);
 		return hb_graph_add_wait(builder->graph, enqueue->start_ns, 0,
-					 hb_tight_link(room, end, HB_EDGE_OWN));
+					 hb_optional(hb_tight_link(room, end, HB_EDGE_OWN), true));
 	}
-	if (position % (queue->nr_slots / SLOTS_PER_LINK + 1) != 0)
+	/* Where the queue was seen full, its waits are the limit, and can be dropped as one. */
+	if (queue->was_full || position % (queue->nr_slots / SLOTS_PER_LINK + 1) != 0)
 		return 0;
 	return hb_graph_add_link(builder->graph, hb_slack_link(room, end, 0));
+}
+
+/* The stream behind a full dispatch queue stays as it is: one of the two has to hold the lead. */
+static int link_stalls(struct hb_builder *builder, uint32_t lane)
+{
+	const struct hb_profile *profile = builder->device->profile;
+	const struct hb_track *stalls = hb_tier_track(builder->activities, lane, HB_TIER_STALLED);
+
+	for (size_t i = 0; i + 1 < stalls->marks.nr; i++) {
+		const struct hb_mark *mark = &stalls->marks.items[i];
+
+		if (mark->value == HB_NONE ||
+		    profile->lanes.items[profile->spans.items[mark->value].lane].device !=
+			    builder->device->device)
+			continue;
+
+		struct hb_point room = { hb_device_line(profile),
+					 profile->spans.items[mark->value].end_ns };
+		struct hb_link link = hb_tight_link(
+			room, (struct hb_point){ lane, mark[1].start_ns }, HB_EDGE_OWN);
+		HB_TRY(hb_graph_add_wait(builder->graph, mark->start_ns, 0,
+					 hb_optional(link, !profile->lanes.items[lane].dequeues)));
+	}
+	return 0;
 }
 
 int hb_link_queues(struct hb_builder *builder)
@@ -92,6 +120,10 @@ int hb_link_queues(struct hb_builder *builder)
 			if (i >= queue->nr_slots)
 				HB_TRY(link_slot(builder, queue, i));
 		}
+	}
+	for (uint32_t i = 0; i < builder->device->profile->lanes.nr; i++) {
+		if (hb_lane_dispatches(&builder->device->profile->lanes.items[i]))
+			HB_TRY(link_stalls(builder, i));
 	}
 	return 0;
 }

@@ -160,7 +160,26 @@ static int make_optional(struct hb_replay *replay, const struct hb_edge *edge)
 		return 0;
 	HB_TRY(hb_ledger_account(replay->ledger, &charge.key, &account));
 	replay->ledger->accounts.items[account].holds_host = true;
+	replay->ledger->accounts.items[account].culprit_lane = charge.culprit.lane;
 	return add_part(replay, account, WHOLE_EDGE_NS);
+}
+
+/* Without a helper's work there is nothing to delay, unless the delays were the greater part. */
+static int widen_helper_work(struct hb_replay *replay, size_t first_part)
+{
+	uint32_t work = HB_NONE;
+	int64_t work_ns = 0;
+	int64_t rest_ns = 0;
+
+	for (size_t i = first_part; i < replay->parts.nr; i++) {
+		const struct part *part = &replay->parts.items[i];
+		enum hb_cause cause = replay->ledger->accounts.items[part->account].key.cause;
+
+		if (work == HB_NONE && (cause == HB_CAUSE_INPUT || cause == HB_CAUSE_LOCK))
+			work = part->account;
+		*(part->account == work ? &work_ns : &rest_ns) += part->ns;
+	}
+	return work_ns > rest_ns && rest_ns > 0 ? add_part(replay, work, rest_ns) : 0;
 }
 
 static int find_parts(struct hb_replay *replay)
@@ -168,8 +187,11 @@ static int find_parts(struct hb_replay *replay)
 	replay->walk.sink = (struct hb_charge_sink){ take_part, replay };
 	for (; replay->open_edge < replay->graph.edges.nr; replay->open_edge++) {
 		const struct hb_edge *edge = &replay->graph.edges.items[replay->open_edge];
+		size_t first_part = replay->parts.nr;
 
 		HB_TRY(explain_edge(replay, edge));
+		if (edge->kind == HB_EDGE_WAKER)
+			HB_TRY(widen_helper_work(replay, first_part));
 		if (edge->is_optional)
 			HB_TRY(make_optional(replay, edge));
 	}

@@ -171,6 +171,7 @@ static int put_finding(struct hb_json_writer *json, const struct hb_job *job,
 	hb_json_put_integer(json, "free_ns", device ? finding->cost_ns : HB_UNKNOWN);
 	hb_json_put_integer(json, "delay_ns", device ? HB_UNKNOWN : finding->cost_ns);
 	put_prediction(json, device, finding->gain);
+	hb_json_put_bool(json, "replayed", finding->is_replayed);
 	hb_json_put_integer(json, "joint_recoverable_ns",
 			    finding->joint_gain_ns > 0 ? finding->joint_gain_ns : HB_UNKNOWN);
 	hb_json_put_integer(json, "sleeps_per_s", finding->sleeps_per_s);

@@ -99,6 +99,12 @@ static const char *template_of(const struct hb_finding *finding)
 		return "The inputs do not show what the device waited for";
 	if (finding->culprit.name && finding->cause == HB_CAUSE_INPUT)
 		return "$v waited for the data loader's worker $c";
+	if (finding->is_stream_full)
+		return finding->culprit.name ? "$v found the dispatch queue full, with $c waiting "
+					       "for room on the device,"
+					     : "$v found the device's launch queue full";
+	if (finding->culprit.name && finding->cause == HB_CAUSE_QUEUE_FULL && finding->is_replayed)
+		return "$v found the dispatch queue full, with $c busy,";
 	if (finding->culprit.name && finding->cause == HB_CAUSE_QUEUE_FULL)
 		return "$v found the dispatch queue full, with $c busy$o,";
 	if (finding->cause == HB_CAUSE_WAKEUP && hb_cpuset_count(&finding->cpus) == 0)

@@ -137,16 +137,15 @@ void hb_print_gains(const struct hb_page *page, const struct hb_device_report *d
 				device->steps.nr > 0 ? "     Step" : "");
 			print_gain(page, device, "as recorded", (struct hb_gain){ 0 }, "");
 		}
-		nr_replayed += !hb_is_own_work(finding->cause);
+		nr_replayed += finding->is_replayed;
 		if (nr_rows++ >= MAX_GAINS)
 			continue;
 
 		char label[sizeof(struct hb_sentence) + sizeof("host_compute ")];
 		snprintf(label, sizeof(label), "%-12s %s", hb_cause_name(finding->cause),
 			 hb_finding_title(finding).text);
-		print_gain(page, device, label, finding->gain,
-			   hb_is_own_work(finding->cause) ? "*" : "");
-		has_own_work |= hb_is_own_work(finding->cause);
+		print_gain(page, device, label, finding->gain, finding->is_replayed ? "" : "*");
+		has_own_work |= !finding->is_replayed;
 	}
 	if (nr_replayed > 1)
 		print_gain(page, device,
