@@ -54,7 +54,6 @@ struct hb_account {
 	uint32_t pool; /* the account that stands for this one: at first, itself */
 	size_t nr_pooled;
 	bool holds_host; /* a synchronise or a full queue, whose link the replay can drop */
-	bool is_fixed;	 /* for the next replay */
 
 	int64_t open_ns; /* in the open bubble */
 	struct hb_charge longest_open;

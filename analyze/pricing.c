@@ -18,6 +18,7 @@ struct pricer {
 	struct hb_replay *replay;
 	struct hb_report *report;
 	struct hb_device_report *device;
+	bool *is_fixed; /* by account */
 	int64_t least_ns;
 	HB_VEC(struct candidate) candidates;
 };
@@ -30,15 +31,15 @@ static int64_t least_gain_ns(const struct hb_device_report *device)
 
 static void set_fixed(const struct pricer *pricer, const struct candidate *candidate, bool is_fixed)
 {
-	HB_EACH(account, &pricer->ledger->accounts) {
-		if (account->pool == candidate->account)
-			account->is_fixed = is_fixed;
+	for (size_t i = 0; i < pricer->ledger->accounts.nr; i++) {
+		if (pricer->ledger->accounts.items[i].pool == candidate->account)
+			pricer->is_fixed[i] = is_fixed;
 	}
 }
 
 static struct hb_gain replay(const struct pricer *pricer)
 {
-	struct hb_gain gain = hb_replay_run(pricer->replay);
+	struct hb_gain gain = hb_replay_run(pricer->replay, pricer->is_fixed);
 
 	/* The window's start can move too, and so far that the rest seems to gain less than
 	 * nothing. */
@@ -163,7 +164,7 @@ static int add_own_work(const struct pricer *pricer)
 static int price(struct pricer *pricer)
 {
 	pricer->device->replayed_span_ns =
-		pricer->device->span_ns - hb_replay_run(pricer->replay).span_ns;
+		pricer->device->span_ns - hb_replay_run(pricer->replay, pricer->is_fixed).span_ns;
 	hb_pool_accounts(pricer->ledger, pricer->least_ns);
 	HB_TRY(try_alone(pricer));
 	try_together(pricer);
@@ -183,8 +184,10 @@ int hb_price_accounts(const struct hb_walk *walk, struct hb_ledger *ledger,
 				 .least_ns = least_gain_ns(device) };
 
 	HB_TRY(hb_replay_new(walk, device, ledger, &pricer.replay));
+	pricer.is_fixed = calloc(ledger->accounts.nr + 1, sizeof(bool));
 
-	int status = price(&pricer);
+	int status = pricer.is_fixed ? price(&pricer) : -ENOMEM;
+	free(pricer.is_fixed);
 	hb_replay_free(pricer.replay);
 	free(pricer.candidates.items);
 	return status;

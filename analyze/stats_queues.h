@@ -50,8 +50,8 @@ struct hb_queues {
 
 /* As the tracker's callbacks of the same names. */
 int hb_queues_run(struct hb_queues *queues, int cpu, int64_t time_ns, uint32_t thread);
-int hb_queues_work(struct hb_queues *queues, uint32_t thread, int64_t time_ns, hb_name function);
-int hb_queues_state(struct hb_queues *queues, uint32_t thread, int64_t time_ns, enum hb_state state,
-		    int cpu);
+int hb_queues_work(struct hb_queues *queues, uint32_t index, int64_t time_ns, hb_name function);
+int hb_queues_state(struct hb_queues *queues, uint32_t index, int64_t time_ns, enum hb_state state,
+		    int cpu_id);
 
 void hb_queues_free(struct hb_queues *queues);

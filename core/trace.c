@@ -193,6 +193,11 @@ static void warn_of_loss(const struct hb_trace *trace, struct hb_warnings *warni
 	if (trace->nr_lost_events > 0)
 		hb_warn(warnings, "%s: the kernel lost %" PRId64 " events; %s", trace->path,
 			trace->nr_lost_events, advice);
+	else if (trace->nr_loss_gaps > 0 && trace->oddities[HB_ODD_DAMAGED] > 0)
+		hb_warn(warnings,
+			"%s: events are missing in %" PRId64
+			" places; time that they hide counts as unknown",
+			trace->path, trace->nr_loss_gaps);
 	else if (trace->nr_loss_gaps > 0)
 		hb_warn(warnings, "%s: the kernel lost events in %" PRId64 " places; %s",
 			trace->path, trace->nr_loss_gaps, advice);

@@ -216,10 +216,41 @@ int hb_graph_seal(struct hb_graph *graph)
 	return status;
 }
 
+void hb_graph_retime(const struct hb_graph *graph, const bool *is_fixed, int64_t *times_ns)
+{
+	size_t next_part = 0;
+
+	for (size_t i = 0; i < graph->nodes.nr; i++)
+		times_ns[i] = graph->nodes.items[i].time_ns;
+	for (uint32_t i = 0, last_node = HB_NONE; i < graph->edges.nr; i++) {
+		const struct hb_edge *edge = &graph->edges.items[i];
+		int64_t lag_ns = edge->lag_ns;
+		bool is_dropped = false;
+
+		for (; next_part < graph->parts.nr && graph->parts.items[next_part].edge == i;
+		     next_part++) {
+			const struct hb_part *part = &graph->parts.items[next_part];
+
+			if (!is_fixed[part->account])
+				continue;
+			is_dropped |= part->ns == HB_WHOLE_EDGE_NS;
+			lag_ns -= hb_min(part->ns, lag_ns);
+		}
+		if (is_dropped)
+			continue;
+
+		int64_t time_ns = times_ns[edge->from] + lag_ns;
+		times_ns[edge->to] =
+			edge->to == last_node ? hb_max(times_ns[edge->to], time_ns) : time_ns;
+		last_node = edge->to;
+	}
+}
+
 void hb_graph_free(struct hb_graph *graph)
 {
 	HB_VEC_FREE(&graph->nodes);
 	HB_VEC_FREE(&graph->edges);
 	HB_VEC_FREE(&graph->links);
+	HB_VEC_FREE(&graph->parts);
 	HB_VEC_FREE(&graph->line_ends);
 }

@@ -40,11 +40,22 @@ struct hb_node {
 	uint32_t least_ns; /* of the wait that it ends, or HB_NONE */
 };
 
+/* In place of a part's length: the whole link goes. */
+#define HB_WHOLE_EDGE_NS INT64_MAX
+
+/* Time inside an edge that the fix of an account would take out. */
+struct hb_part {
+	uint32_t edge;
+	uint32_t account;
+	int64_t ns;
+};
+
 /* Start zeroed, add to it, then seal it. */
 struct hb_graph {
 	HB_VEC(struct hb_node) nodes; /* once sealed: by line, then time */
 	HB_VEC(struct hb_edge) edges; /* those into a node come before those out of it */
 	HB_VEC(struct hb_link) links; /* until it is sealed */
+	HB_VEC(struct hb_part) parts; /* added after that, by edge */
 	HB_VEC(uint32_t) line_ends;   /* the node after each line's last */
 };
 
@@ -61,6 +72,9 @@ int hb_graph_add_wait(struct hb_graph *graph, int64_t since_ns, int64_t least_ns
 /* Orders the edges. Links that form a cycle, as equal times can, are left out. */
 int hb_graph_seal(struct hb_graph *graph);
 void hb_graph_free(struct hb_graph *graph);
+
+/* Fills @times_ns, by node, with the parts taken out whose accounts @is_fixed marks. */
+void hb_graph_retime(const struct hb_graph *graph, const bool *is_fixed, int64_t *times_ns);
 
 /* The first node of the line at or after the point, else its last. The line must have one. */
 uint32_t hb_graph_find(const struct hb_graph *graph, struct hb_point point);

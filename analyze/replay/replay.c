@@ -1,23 +1,12 @@
 #include "analyze/replay/replay.h"
 #include "analyze/replay/build.h"
 
-/* In place of a part's length: the whole edge goes. */
-#define WHOLE_EDGE_NS INT64_MAX
-
-/* Time inside an edge that a fix would take out. */
-struct part {
-	uint32_t edge;
-	uint32_t account;
-	int64_t ns;
-};
-
 struct hb_replay {
 	struct hb_walk walk;
 	const struct hb_device_report *device;
 	struct hb_ledger *ledger;
 	struct hb_graph graph;
-	struct hb_track copies;	   /* the span of a copy that does not count as busy */
-	HB_VEC(struct part) parts; /* by edge */
+	struct hb_track copies; /* the span of a copy that does not count as busy */
 	uint32_t open_edge;
 	int64_t *times_ns; /* by node, in the last run */
 };
@@ -28,7 +17,6 @@ void hb_replay_free(struct hb_replay *replay)
 		return;
 	hb_graph_free(&replay->graph);
 	hb_track_free(&replay->copies);
-	free(replay->parts.items);
 	free(replay->times_ns);
 	free(replay);
 }
@@ -125,14 +113,14 @@ static int explain_edge(struct hb_replay *replay, const struct hb_edge *edge)
 
 static int add_part(struct hb_replay *replay, uint32_t account, int64_t ns)
 {
-	struct part *last = replay->parts.nr > 0 ? HB_LAST(&replay->parts) : NULL;
+	struct hb_part *last = replay->graph.parts.nr > 0 ? HB_LAST(&replay->graph.parts) : NULL;
 
 	if (last && last->edge == replay->open_edge && last->account == account &&
-	    ns != WHOLE_EDGE_NS) {
+	    ns != HB_WHOLE_EDGE_NS) {
 		last->ns += ns;
 		return 0;
 	}
-	return HB_PUSH(&replay->parts, (struct part){ replay->open_edge, account, ns });
+	return HB_PUSH(&replay->graph.parts, (struct hb_part){ replay->open_edge, account, ns });
 }
 
 static int take_part(void *self, const struct hb_charge *charge, const struct hb_chain *chain)
@@ -161,7 +149,7 @@ static int make_optional(struct hb_replay *replay, const struct hb_edge *edge)
 	HB_TRY(hb_ledger_account(replay->ledger, &charge.key, &account));
 	replay->ledger->accounts.items[account].holds_host = true;
 	replay->ledger->accounts.items[account].culprit_lane = charge.culprit.lane;
-	return add_part(replay, account, WHOLE_EDGE_NS);
+	return add_part(replay, account, HB_WHOLE_EDGE_NS);
 }
 
 /* Without a helper's work there is nothing to delay, unless the delays were the greater part. */
@@ -171,8 +159,8 @@ static int widen_helper_work(struct hb_replay *replay, size_t first_part)
 	int64_t work_ns = 0;
 	int64_t rest_ns = 0;
 
-	for (size_t i = first_part; i < replay->parts.nr; i++) {
-		const struct part *part = &replay->parts.items[i];
+	for (size_t i = first_part; i < replay->graph.parts.nr; i++) {
+		const struct hb_part *part = &replay->graph.parts.items[i];
 		enum hb_cause cause = replay->ledger->accounts.items[part->account].key.cause;
 
 		if (work == HB_NONE && (cause == HB_CAUSE_INPUT || cause == HB_CAUSE_LOCK))
@@ -187,7 +175,7 @@ static int find_parts(struct hb_replay *replay)
 	replay->walk.sink = (struct hb_charge_sink){ take_part, replay };
 	for (; replay->open_edge < replay->graph.edges.nr; replay->open_edge++) {
 		const struct hb_edge *edge = &replay->graph.edges.items[replay->open_edge];
-		size_t first_part = replay->parts.nr;
+		size_t first_part = replay->graph.parts.nr;
 
 		HB_TRY(explain_edge(replay, edge));
 		if (edge->kind == HB_EDGE_WAKER)
@@ -262,39 +250,6 @@ int hb_replay_new(const struct hb_walk *walk, const struct hb_device_report *dev
 	return status;
 }
 
-static void recompute_times(struct hb_replay *replay)
-{
-	const struct hb_graph *graph = &replay->graph;
-	const struct hb_account *accounts = replay->ledger->accounts.items;
-	int64_t *times_ns = replay->times_ns;
-	size_t next_part = 0;
-
-	for (size_t i = 0; i < graph->nodes.nr; i++)
-		times_ns[i] = graph->nodes.items[i].time_ns;
-	for (uint32_t i = 0, last_node = HB_NONE; i < graph->edges.nr; i++) {
-		const struct hb_edge *edge = &graph->edges.items[i];
-		int64_t lag_ns = edge->lag_ns;
-		bool is_dropped = false;
-
-		for (; next_part < replay->parts.nr && replay->parts.items[next_part].edge == i;
-		     next_part++) {
-			const struct part *part = &replay->parts.items[next_part];
-
-			if (!accounts[part->account].is_fixed)
-				continue;
-			is_dropped |= part->ns == WHOLE_EDGE_NS;
-			lag_ns -= hb_min(part->ns, lag_ns);
-		}
-		if (is_dropped)
-			continue;
-
-		int64_t time_ns = times_ns[edge->from] + lag_ns;
-		times_ns[edge->to] =
-			edge->to == last_node ? hb_max(times_ns[edge->to], time_ns) : time_ns;
-		last_node = edge->to;
-	}
-}
-
 static int64_t gain_in(const struct hb_replay *replay, struct hb_range range)
 {
 	uint32_t first = hb_graph_find(&replay->graph, on_device(replay, range.start_ns));
@@ -305,13 +260,13 @@ static int64_t gain_in(const struct hb_replay *replay, struct hb_range range)
 	       (replay->times_ns[last] - replay->times_ns[first]);
 }
 
-struct hb_gain hb_replay_run(struct hb_replay *replay)
+struct hb_gain hb_replay_run(struct hb_replay *replay, const bool *is_fixed)
 {
 	const struct hb_device_report *device = replay->device;
 	const struct hb_device *source = &device->profile->devices.items[device->device];
 	struct hb_gain gain = { 0 };
 
-	recompute_times(replay);
+	hb_graph_retime(&replay->graph, is_fixed, replay->times_ns);
 	HB_EACH(window, &source->windows)
 		gain.span_ns += gain_in(replay, *window);
 	if (source->windows.nr == 0)

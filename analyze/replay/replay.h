@@ -12,5 +12,5 @@ int hb_replay_new(const struct hb_walk *walk, const struct hb_device_report *dev
 		  struct hb_ledger *ledger, struct hb_replay **out);
 void hb_replay_free(struct hb_replay *replay);
 
-/* Takes out the delays of the ledger's accounts that have is_fixed set. */
-struct hb_gain hb_replay_run(struct hb_replay *replay);
+/* Takes out the delays of the accounts that @is_fixed marks; it has an entry for each. */
+struct hb_gain hb_replay_run(struct hb_replay *replay, const bool *is_fixed);

@@ -4,7 +4,7 @@
 
 #define MAX_COLUMNS 32
 /* Leaves the widest table inside 100 columns. */
-#define MAX_TEXT_WIDTH 32
+#define MAX_TEXT_WIDTH 28
 
 static struct hb_label number_label(int64_t number)
 {

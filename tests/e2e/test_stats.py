@@ -267,7 +267,7 @@ def test_the_summary_of_a_large_host_fits_a_screen(tmp_path):
         trace.event(101, cpu, culprit, text)
     lines = hbtrace("stats", trace.save(tmp_path / "t.txt")).stdout.splitlines()
 
-    assert len(lines) <= 40 and max(map(len, lines)) <= 104
+    assert len(lines) <= 40 and max(map(len, lines)) <= 100
     assert "pt_autograd_191" in lines[5] and "kworker/u384:12" in lines[5]
 
 

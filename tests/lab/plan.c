@@ -22,6 +22,8 @@
 /* An op of the step that the job repeats, on an ideal machine with no fault. */
 struct slot {
 	struct lab_op op;
+	int64_t begun_ns; /* when the producer comes to it */
+	int64_t launched_ns;
 	int64_t queued_ns;   /* how long its task waits for the device */
 	int64_t lead_ns;     /* the delay of this op that leaves the step's end where it is */
 	unsigned int decoys; /* a bit for each that strikes here */
@@ -76,8 +78,10 @@ static void find_leads(struct plan *plan)
 	int64_t enqueued_ns = 0, launched_ns = 0, done_ns = 0;
 
 	HB_EACH(slot, &plan->slots) {
+		slot->begun_ns = enqueued_ns;
 		enqueued_ns += slot->op.host_ns;
 		launched_ns = hb_max(launched_ns, enqueued_ns) + slot->op.launch_ns;
+		slot->launched_ns = launched_ns;
 		slot->queued_ns = done_ns - launched_ns;
 		plan->run->ideal_free_ns += hb_max(0, -slot->queued_ns);
 		done_ns = hb_max(done_ns, launched_ns) + slot->op.device_ns;
@@ -102,8 +106,13 @@ static void hide_in_lead(struct plan *plan, const struct lab_fault *fault)
 	int64_t cost_ns = fault->burst_ns + lab_scaled_ns(options, SWITCHING_NS);
 	int64_t needed_ns = lab_scaled_ns(options, SAFE_LEAD_NS) + cost_ns;
 
-	for (size_t i = fault->at_op; i < plan->slots.nr; i++) {
-		if (plan->slots.items[i].lead_ns >= needed_ns) {
+	for (size_t i = fault->at_op, struck = 0; i < plan->slots.nr; i++) {
+		/* The producer sets a burst off, but the launch thread may still be at an earlier
+		 * op. */
+		while (struck < i && plan->slots.items[struck].launched_ns + cost_ns <
+					     plan->slots.items[i].begun_ns)
+			struck++;
+		if (plan->slots.items[struck].lead_ns >= needed_ns) {
 			plan->slots.items[i].decoys |= fault->bit;
 			needed_ns += cost_ns;
 		}

@@ -32,7 +32,6 @@ static int start(struct lab_fault *fault, struct lab_run *run, struct hb_error *
 
 	if (fault->is_fixed)
 		return 0;
-	policy.policy = SCHED_OTHER;
 	poller->slack_ns = lab_scaled_ns(run->options, USUAL_TIMER_SLACK_NS);
 	poller->thread = (struct lab_helper){ .name = fault->options->helper,
 					      .cpu = fault->cpu,
