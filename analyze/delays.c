@@ -94,8 +94,7 @@ static int add_findings(struct hb_ledger *ledger, uint32_t index, enum hb_role r
 	for (uint32_t i = 0; i < ledger->accounts.nr; i++) {
 		const struct hb_account *account = &ledger->accounts.items[i];
 
-		if (account->pool != i || hb_account_weight_ns(account) < least_ns ||
-		    (account->key.cause == HB_CAUSE_WAKEUP && !churns(ledger->job, index, role)))
+		if (account->pool != i || hb_account_weight_ns(account) < least_ns)
 			continue;
 		HB_TRY(hb_add_finding(ledger, i, HB_NONE, report));
 
@@ -116,7 +115,7 @@ static int add_delays(const struct hb_job *job, uint32_t index, enum hb_role rol
 		.is_traced = true,
 		.chain = { { actor }, 1 },
 	};
-	int status = hb_explain_delays(&walk, job->trace->range);
+	int status = hb_explain_delays(&walk, job->trace->range, churns(job, index, role));
 
 	if (status == 0)
 		status = add_findings(&ledger, index, role, report);

@@ -10,6 +10,7 @@ struct context {
 	size_t owner;	  /* that thread's place in the chain */
 	bool was_blocked; /* some sleep since then was uninterruptible, or for a device */
 	bool delays_only;
+	bool skips_wakeups;
 };
 
 static int explain_states(struct hb_walk *walk, const struct context *context,
@@ -304,7 +305,7 @@ static int explain_interrupts(struct hb_walk *walk, const struct context *contex
 			charge.key.interrupt = piece.value;
 			charge.cpu = stint->cpu;
 			HB_TRY(emit(walk, &charge));
-		} else {
+		} else if (!context->skips_wakeups) {
 			HB_TRY(stint->state == HB_STATE_RUNNING
 				       ? explain_work(walk, context, stint, part)
 				       : explain_idle_cpu(walk, context, stint, part));
@@ -395,7 +396,7 @@ static int explain_wait(struct hb_walk *walk, const struct context *context,
 			HB_TRY(charge_preemption(walk, stint->cpu, run, part));
 		range.end_ns = part.start_ns;
 	}
-	return charge_blind(walk, context, HB_BLIND_IDLE_CPU, range);
+	return hb_range_ns(range) > 0 ? charge_blind(walk, context, HB_BLIND_IDLE_CPU, range) : 0;
 }
 
 static int explain_waker(struct hb_walk *walk, const struct context *context, uint32_t waker,
@@ -538,11 +539,12 @@ int hb_explain_waker(struct hb_walk *walk, struct hb_range range)
 		       : 0;
 }
 
-int hb_explain_delays(struct hb_walk *walk, struct hb_range range)
+int hb_explain_delays(struct hb_walk *walk, struct hb_range range, bool with_wakeups)
 {
 	const struct context context = {
 		.activity = HB_NO_ACTIVITY,
 		.delays_only = true,
+		.skips_wakeups = !with_wakeups,
 	};
 
 	return explain_states(walk, &context, range);

@@ -39,7 +39,7 @@ int hb_explain_lane(struct hb_walk *walk, struct hb_range range);
 int hb_explain_waker(struct hb_walk *walk, struct hb_range range);
 
 /* Charges only the parts of @range in which the chain's last thread waited for a CPU. */
-int hb_explain_delays(struct hb_walk *walk, struct hb_range range);
+int hb_explain_delays(struct hb_walk *walk, struct hb_range range, bool with_wakeups);
 
 /* These charge @range to no thread. */
 int hb_charge_device(struct hb_walk *walk, enum hb_cause cause, struct hb_range range);

@@ -6,6 +6,9 @@
 /* A device always leaves small gaps between tasks. They are a finding from 5% of the span. */
 #define DEVICE_WAIT_DIVISOR 20
 
+#define FEWEST_REPEATS 3
+#define TIME_SLICE_NS (5 * HB_NS_PER_MS)
+
 struct candidate {
 	uint32_t account;
 	struct hb_gain gain;
@@ -48,6 +51,18 @@ static struct hb_gain replay(const struct pricer *pricer)
 	return gain;
 }
 
+/* In a short capture, one time slice lost to a passer-by is a large share, and still means nothing.
+ */
+static bool is_stray(const struct pricer *pricer, const struct hb_account *account)
+{
+	int64_t count =
+		hb_max(account->books[HB_BOOK_BUBBLES].count, account->books[HB_BOOK_PATH].count);
+
+	return account->key.cause == HB_CAUSE_PREEMPTED &&
+	       (count < FEWEST_REPEATS || account->nr_pooled * FEWEST_REPEATS >= (size_t)count) &&
+	       hb_account_weight_ns(account) < hb_min(TIME_SLICE_NS, pricer->device->span_ns / 20);
+}
+
 static int try_alone(struct pricer *pricer)
 {
 	for (uint32_t i = 0; i < pricer->ledger->accounts.nr; i++) {
@@ -55,6 +70,7 @@ static int try_alone(struct pricer *pricer)
 		struct candidate candidate = { .account = i };
 
 		if (account->pool != i || !hb_is_removable(&account->key) ||
+		    is_stray(pricer, account) ||
 		    (hb_account_weight_ns(account) < pricer->least_ns && !account->holds_host))
 			continue;
 		set_fixed(pricer, &candidate, true);

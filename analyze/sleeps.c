@@ -25,12 +25,12 @@ int64_t hb_sleeps_per_s(const struct hb_job *job, uint32_t thread, struct hb_ran
 									       : life->died_ns });
 
 	int64_t length_ns = hb_max(hb_range_ns(range), 1);
-	while (hb_range_ns(range) > 0) {
-		struct hb_stint stint = hb_timeline_state(job->timeline, thread, range.end_ns);
+	struct hb_track *states = &job->timeline->threads.items[thread].states;
 
-		count += hb_is_asleep(stint.state) && stint.range.start_ns >= range.start_ns;
-		range.end_ns = hb_max(stint.range.start_ns, range.start_ns);
-	}
+	hb_track_seek(states, range.start_ns);
+	for (size_t i = states->cursor;
+	     i < states->marks.nr && states->marks.items[i].start_ns < range.end_ns; i++)
+		count += hb_is_asleep(states->marks.items[i].value & HB_STATE_MASK);
 	return (int64_t)((double)count * HB_NS_PER_S / (double)length_ns);
 }
 
