@@ -21,123 +21,6 @@ static struct hb_actor last_actor(const struct hb_walk *walk)
 	return walk->chain.actors[walk->chain.length - 1];
 }
 
-static struct hb_actor actor_of(const struct hb_walk *walk, uint32_t lane)
-{
-	return (struct hb_actor){ lane, walk->profile->lanes.items[lane].thread };
-}
-
-void hb_walk_enter(struct hb_walk *walk, uint32_t lane)
-{
-	walk->chain.actors[walk->chain.length++] = actor_of(walk, lane);
-}
-
-static int charge_bubbles(void *ledger, const struct hb_charge *charge,
-			  const struct hb_chain *chain)
-{
-	return hb_ledger_charge(ledger, HB_BOOK_BUBBLES, charge, chain);
-}
-
-struct hb_charge_sink hb_ledger_sink(struct hb_ledger *ledger)
-{
-	return (struct hb_charge_sink){ charge_bubbles, ledger };
-}
-
-static int emit(struct hb_walk *walk, const struct hb_charge *charge)
-{
-	return hb_range_ns(charge->range) > 0
-		       ? walk->sink.take(walk->sink.self, charge, &walk->chain)
-		       : 0;
-}
-
-static struct hb_charge new_charge(enum hb_cause cause, struct hb_actor victim,
-				   struct hb_range range, int64_t episode)
-{
-	return (struct hb_charge){
-		.key = { .cause = cause, .victim = victim, .interrupt = HB_NONE },
-		.range = range,
-		.culprit = HB_NO_ACTOR,
-		.cpu = HB_UNKNOWN_CPU,
-		.episode = episode,
-	};
-}
-
-static void set_op(const struct hb_walk *walk, struct hb_charge *charge, uint32_t span)
-{
-	if (span == HB_NONE)
-		return;
-	charge->op = walk->profile->spans.items[span].name;
-	if (hb_is_split_by_op(charge->key.cause)) {
-		charge->key.op = charge->op;
-		charge->episode = span;
-	}
-}
-
-static void set_culprit(const struct hb_walk *walk, struct hb_charge *charge, uint32_t thread,
-			hb_name work)
-{
-	charge->culprit.thread = thread;
-	charge->key.work = work;
-	charge->key.culprit_name = work ? HB_NO_NAME : walk->job->trace->threads.items[thread].name;
-}
-
-int hb_charge_device(struct hb_walk *walk, enum hb_cause cause, struct hb_range range)
-{
-	struct hb_charge charge = new_charge(cause, HB_NO_ACTOR, range, range.end_ns);
-
-	return emit(walk, &charge);
-}
-
-int hb_charge_unknown(struct hb_walk *walk, enum hb_blind_spot spot, struct hb_range range)
-{
-	struct hb_charge charge = new_charge(HB_CAUSE_UNKNOWN, HB_NO_ACTOR, range, range.end_ns);
-
-	charge.key.blind_spot = spot;
-	return emit(walk, &charge);
-}
-
-static struct hb_charge charge_for_range(const struct hb_walk *walk,
-					 const struct hb_activity *activity, struct hb_actor actor,
-					 struct hb_range range)
-{
-	struct hb_charge charge = new_charge(activity->cause, actor, range, activity->op);
-
-	charge.key.ends_step = activity->ends_step;
-	if (activity->cause == HB_CAUSE_QUEUE_FULL) {
-		charge.key.caps_lead = true;
-		if (activity->slow_consumer != HB_NONE)
-			charge.culprit = actor_of(walk, activity->slow_consumer);
-		return charge;
-	}
-	set_op(walk, &charge, activity->op);
-	return charge;
-}
-
-struct hb_charge hb_range_charge(const struct hb_walk *walk, uint32_t lane, int64_t time_ns)
-{
-	struct hb_activity activity = hb_activity_before(walk->activities, lane, time_ns);
-
-	return charge_for_range(walk, &activity, actor_of(walk, lane),
-				(struct hb_range){ time_ns, time_ns });
-}
-
-int hb_charge_copy(struct hb_walk *walk, struct hb_range range, uint32_t task)
-{
-	uint32_t link = walk->profile->spans.items[task].link;
-	struct hb_charge charge = { .key.cause = HB_CAUSE_UNKNOWN };
-
-	if (link != HB_NONE) {
-		const struct hb_launch *launch = &walk->profile->launches.items[link];
-
-		charge = hb_range_charge(walk, launch->lane, launch->call.start_ns + 1);
-		charge.range = range;
-	}
-	if (charge.key.cause != HB_CAUSE_COPY) {
-		charge = new_charge(HB_CAUSE_COPY, HB_NO_ACTOR, range, 0);
-		set_op(walk, &charge, task);
-	}
-	return emit(walk, &charge);
-}
-
 /* Own work on a queue's consumer, while the producer waits for room. */
 static struct hb_charge charge_for_backlog(const struct hb_walk *walk,
 					   const struct context *context, struct hb_range range)
@@ -145,11 +28,11 @@ static struct hb_charge charge_for_backlog(const struct hb_walk *walk,
 	uint32_t producer = context->activity.blocked_producer;
 	struct hb_piece enqueue = hb_track_before(
 		hb_tier_track(walk->activities, producer, HB_TIER_BLOCKED), range.end_ns);
-	struct hb_charge charge = new_charge(HB_CAUSE_QUEUE_FULL, actor_of(walk, producer), range,
-					     enqueue.range.start_ns);
+	struct hb_charge charge = hb_new_charge(HB_CAUSE_QUEUE_FULL, hb_actor_of(walk, producer),
+						range, enqueue.range.start_ns);
 
 	charge.culprit = last_actor(walk);
-	set_op(walk, &charge, context->activity.op);
+	hb_set_op(walk, &charge, context->activity.op);
 	return charge;
 }
 
@@ -163,31 +46,31 @@ static int charge_state(struct hb_walk *walk, const struct context *context,
 	if (context->delays_only && charge.key.cause != HB_CAUSE_WAKEUP)
 		return 0;
 	if (activity->cause != HB_CAUSE_UNKNOWN) {
-		charge = charge_for_range(walk, activity, walk->chain.actors[context->owner],
-					  charge.range);
+		charge = hb_activity_charge(walk, activity, walk->chain.actors[context->owner],
+					    charge.range);
 		if (activity->cause == HB_CAUSE_INPUT && is_helper &&
 		    !hb_is_kernel_thread(walk->job->trace, last_actor(walk).thread))
 			charge.culprit.thread = last_actor(walk).thread;
 	} else if (hb_is_own_work(charge.key.cause) && activity->blocked_producer != HB_NONE) {
 		charge = charge_for_backlog(walk, context, charge.range);
 	}
-	return emit(walk, &charge);
+	return hb_walk_charge(walk, &charge);
 }
 
 static int charge_own(struct hb_walk *walk, const struct context *context, enum hb_cause cause,
 		      struct hb_range range)
 {
 	struct hb_charge charge =
-		new_charge(cause, last_actor(walk), range, context->activity.since_ns);
+		hb_new_charge(cause, last_actor(walk), range, context->activity.since_ns);
 
-	set_op(walk, &charge, context->activity.op);
+	hb_set_op(walk, &charge, context->activity.op);
 	return charge_state(walk, context, charge);
 }
 
 static int charge_blind(struct hb_walk *walk, const struct context *context,
 			enum hb_blind_spot spot, struct hb_range range)
 {
-	struct hb_charge charge = new_charge(HB_CAUSE_UNKNOWN, last_actor(walk), range, 0);
+	struct hb_charge charge = hb_new_charge(HB_CAUSE_UNKNOWN, last_actor(walk), range, 0);
 
 	charge.key.blind_spot = spot;
 	return charge_state(walk, context, charge);
@@ -221,8 +104,8 @@ static int explain_own_work(struct hb_walk *walk, const struct context *context,
 
 	if (consumer != HB_NONE)
 		return charge_state(walk, context,
-				    new_charge(HB_CAUSE_WAKEUP, actor_of(walk, consumer), range,
-					       context->activity.since_ns));
+				    hb_new_charge(HB_CAUSE_WAKEUP, hb_actor_of(walk, consumer),
+						  range, context->activity.since_ns));
 	HB_TRY(charge_own(walk, context, HB_CAUSE_LAUNCH,
 			  (struct hb_range){ call_ns, range.end_ns }));
 	return charge_own(walk, context, HB_CAUSE_HOST_COMPUTE,
@@ -234,18 +117,18 @@ static int explain_helper_work(struct hb_walk *walk, const struct context *conte
 {
 	uint32_t thread = last_actor(walk).thread;
 	struct hb_charge charge =
-		new_charge(HB_CAUSE_LOCK, walk->chain.actors[walk->chain.length - 2], range,
-			   stint->range.start_ns);
+		hb_new_charge(HB_CAUSE_LOCK, walk->chain.actors[walk->chain.length - 2], range,
+			      stint->range.start_ns);
 
 	if (!hb_is_kernel_thread(walk->job->trace, thread)) {
-		set_culprit(walk, &charge, thread, HB_NO_NAME);
+		hb_set_culprit(walk, &charge, thread, HB_NO_NAME);
 	} else if (context->was_blocked) {
 		charge.key.cause = HB_CAUSE_IO;
 		charge.key.victim = walk->chain.actors[context->owner];
 	} else {
 		return charge_blind(walk, context, HB_BLIND_KERNEL_THREAD, range);
 	}
-	set_op(walk, &charge, context->activity.op);
+	hb_set_op(walk, &charge, context->activity.op);
 	return charge_state(walk, context, charge);
 }
 
@@ -261,10 +144,10 @@ static int explain_work(struct hb_walk *walk, const struct context *context,
 		struct hb_range part = hb_range_clip(stall.range, range);
 
 		if (stall.value != HB_NONE) {
-			struct hb_charge charge = new_charge(HB_CAUSE_MEMORY, last_actor(walk),
-							     part, stall.range.start_ns);
+			struct hb_charge charge = hb_new_charge(HB_CAUSE_MEMORY, last_actor(walk),
+								part, stall.range.start_ns);
 
-			set_op(walk, &charge, context->activity.op);
+			hb_set_op(walk, &charge, context->activity.op);
 			HB_TRY(charge_state(walk, context, charge));
 		} else if (walk->chain.length - 1 == context->owner) {
 			HB_TRY(explain_own_work(walk, context, part));
@@ -280,7 +163,7 @@ static int explain_idle_cpu(struct hb_walk *walk, const struct context *context,
 			    const struct hb_stint *stint, struct hb_range range)
 {
 	struct hb_charge charge =
-		new_charge(HB_CAUSE_WAKEUP, last_actor(walk), range, stint->range.start_ns);
+		hb_new_charge(HB_CAUSE_WAKEUP, last_actor(walk), range, stint->range.start_ns);
 
 	charge.cpu = stint->cpu;
 	return charge_state(walk, context, charge);
@@ -299,12 +182,12 @@ static int explain_interrupts(struct hb_walk *walk, const struct context *contex
 		/* An idle CPU's own timers and IPIs are how it wakes. */
 		if (piece.value != HB_NONE && (stint->state == HB_STATE_RUNNING ||
 					       !hb_is_cpu_local(walk->job->trace, piece.value))) {
-			struct hb_charge charge = new_charge(HB_CAUSE_INTERRUPT, last_actor(walk),
-							     part, piece.range.start_ns);
+			struct hb_charge charge = hb_new_charge(
+				HB_CAUSE_INTERRUPT, last_actor(walk), part, piece.range.start_ns);
 
 			charge.key.interrupt = piece.value;
 			charge.cpu = stint->cpu;
-			HB_TRY(emit(walk, &charge));
+			HB_TRY(hb_walk_charge(walk, &charge));
 		} else if (!context->skips_wakeups) {
 			HB_TRY(stint->state == HB_STATE_RUNNING
 				       ? explain_work(walk, context, stint, part)
@@ -324,13 +207,13 @@ static int charge_preemption(struct hb_walk *walk, int cpu, struct hb_piece run,
 	while (hb_range_ns(range) > 0) {
 		struct hb_piece piece = hb_track_before(work, range.end_ns);
 		struct hb_charge charge =
-			new_charge(HB_CAUSE_PREEMPTED, last_actor(walk),
-				   hb_range_clip(piece.range, range), run.range.start_ns);
+			hb_new_charge(HB_CAUSE_PREEMPTED, last_actor(walk),
+				      hb_range_clip(piece.range, range), run.range.start_ns);
 
-		set_culprit(walk, &charge, run.value,
-			    piece.value == HB_NONE ? HB_NO_NAME : piece.value);
+		hb_set_culprit(walk, &charge, run.value,
+			       piece.value == HB_NONE ? HB_NO_NAME : piece.value);
 		charge.cpu = cpu;
-		HB_TRY(emit(walk, &charge));
+		HB_TRY(hb_walk_charge(walk, &charge));
 		range.end_ns = charge.range.start_ns;
 	}
 	return 0;
@@ -379,10 +262,10 @@ static int explain_wait(struct hb_walk *walk, const struct context *context,
 
 	if (cause == HB_CAUSE_THROTTLED) {
 		struct hb_charge charge =
-			new_charge(cause, last_actor(walk), range, stint->range.start_ns);
+			hb_new_charge(cause, last_actor(walk), range, stint->range.start_ns);
 
 		charge.cpu = stint->cpu;
-		return emit(walk, &charge);
+		return hb_walk_charge(walk, &charge);
 	}
 	while (cause == HB_CAUSE_PREEMPTED && hb_range_ns(range) > 0) {
 		struct hb_piece run = hb_track_before(runs, range.end_ns);
@@ -431,12 +314,12 @@ static int explain_sleep(struct hb_walk *walk, const struct context *outer,
 			       : charge_blind(walk, &context, HB_BLIND_WAKER, range);
 
 	struct hb_charge charge =
-		new_charge(sleep.cause, last_actor(walk), range, stint->range.start_ns);
+		hb_new_charge(sleep.cause, last_actor(walk), range, stint->range.start_ns);
 	/* A kworker sleeps between jobs; it is our thread that waited. */
 	if (hb_is_kernel_thread(walk->job->trace, last_actor(walk).thread))
 		charge.key.victim = walk->chain.actors[context.owner];
 	if (charge.key.victim.thread == walk->chain.actors[context.owner].thread)
-		set_op(walk, &charge, context.activity.op);
+		hb_set_op(walk, &charge, context.activity.op);
 	return charge_state(walk, &context, charge);
 }
 

@@ -11,7 +11,8 @@ struct finder {
 	HB_VEC(struct sync {
 		int64_t end_ns;
 		uint32_t span;
-	}) syncs;
+	})
+	syncs;
 	HB_VEC(struct hb_range) steps;
 };
 
@@ -29,7 +30,8 @@ static int collect(struct finder *finder)
 		const struct hb_span *span = &profile->spans.items[i];
 
 		if (span->kind == HB_SPAN_STEP)
-			HB_TRY(HB_PUSH(&finder->steps, (struct hb_range){ span->start_ns, span->end_ns }));
+			HB_TRY(HB_PUSH(&finder->steps,
+				       (struct hb_range){ span->start_ns, span->end_ns }));
 		if (hb_span_is_busy(span) && span->kind != HB_SPAN_COPY && span->link != HB_NONE)
 			HB_TRY(HB_PUSH(&finder->launches_ns,
 				       profile->launches.items[span->link].call.start_ns));
@@ -75,7 +77,8 @@ static int mark_step(struct finder *finder, struct hb_range step, size_t first, 
 		return 0;
 	while (end-- > first &&
 	       nr_launches_before(finder, finder->syncs.items[end].end_ns) == nr_at_last)
-		HB_TRY(hb_map_put(&finder->activities->step_ends, finder->syncs.items[end].span, true));
+		HB_TRY(hb_map_put(&finder->activities->step_ends, finder->syncs.items[end].span,
+				  true));
 	return 0;
 }
 

@@ -39,7 +39,9 @@ static int find_pauses(struct hb_activities *activities, uint32_t lane, turns *f
 
 	for (int64_t time_ns = profile->range.end_ns; time_ns > profile->range.start_ns;) {
 		struct hb_activity activity = hb_activity_before(activities, lane, time_ns);
-		struct turn turn = { { hb_max(activity.since_ns, profile->range.start_ns), time_ns }, HB_NONE };
+		struct turn turn = {
+			{ hb_max(activity.since_ns, profile->range.start_ns), time_ns }, HB_NONE
+		};
 		int64_t ns = hb_range_ns(turn.range);
 
 		/* An annotation can stay open around the wait, but an op may be real work. */

@@ -71,11 +71,10 @@ static int collect(struct hb_builder *builder)
 			const struct hb_span *span = &profile->spans.items[i];
 
 			if (hb_span_is_task(span))
-				HB_TRY(HB_PUSH(&builder->occupants,
-					       (struct hb_occupant){
-						       { span->start_ns, span->end_ns },
-						       i,
-						       span->link }));
+				HB_TRY(HB_PUSH(
+					&builder->occupants,
+					(struct hb_occupant){
+						{ span->start_ns, span->end_ns }, i, span->link }));
 		}
 	}
 	HB_SORT(&builder->occupants, compare_starts);
@@ -91,7 +90,8 @@ static struct hb_point handed_over(const struct hb_builder *builder, const struc
 	return (struct hb_point){ launch->lane, hb_min(launch->call.end_ns, task->range.start_ns) };
 }
 
-static int sample_pace(const struct hb_builder *builder, hb_durations *latencies, hb_durations *gaps)
+static int sample_pace(const struct hb_builder *builder, hb_durations *latencies,
+		       hb_durations *gaps)
 {
 	struct hb_range last = builder->occupants.items[0].range;
 
@@ -135,7 +135,8 @@ int hb_link_tasks(struct hb_builder *builder)
 		return 0;
 	HB_TRY(measure_pace(builder, &pace));
 
-	int64_t until_ns = hb_min(device->extent.start_ns, builder->occupants.items[0].range.start_ns);
+	int64_t until_ns =
+		hb_min(device->extent.start_ns, builder->occupants.items[0].range.start_ns);
 	HB_EACH(task, &builder->occupants) {
 		struct hb_point start = { line, task->range.start_ns };
 
@@ -144,11 +145,12 @@ int hb_link_tasks(struct hb_builder *builder)
 			bool is_late = start.time_ns > until_ns &&
 				       launch.time_ns + pace.latency_ns > until_ns;
 
-			HB_TRY(is_late ? hb_graph_add_wait(builder->graph, until_ns, pace.gap_ns,
-							   hb_tight_link(launch, start, HB_EDGE_FIXED))
-				       : hb_graph_add_link(builder->graph,
-							   hb_slack_link(launch, start,
-									 pace.latency_ns)));
+			HB_TRY(is_late ? hb_graph_add_wait(
+						 builder->graph, until_ns, pace.gap_ns,
+						 hb_tight_link(launch, start, HB_EDGE_FIXED))
+				       : hb_graph_add_link(
+						 builder->graph,
+						 hb_slack_link(launch, start, pace.latency_ns)));
 		}
 		until_ns = hb_max(until_ns, task->range.end_ns);
 	}

@@ -36,21 +36,25 @@ static enum outcome find_origin(struct search *search, uint32_t thread, struct h
 		if (!hb_is_asleep(stint.state))
 			continue;
 		if (stint.waker.kind != HB_WAKER_THREAD) {
-			bool is_timer = stint.waker.kind != HB_WAKER_INTERRUPT ||
-					hb_cause_of_wake(job->trace, stint.waker.index) == HB_CAUSE_SLEEP;
+			bool is_timer =
+				stint.waker.kind != HB_WAKER_INTERRUPT ||
+				hb_cause_of_wake(job->trace, stint.waker.index) == HB_CAUSE_SLEEP;
 
-			if (is_timer && stint.state == HB_STATE_SLEEPING && part.end_ns <= search->asleep_ns)
+			if (is_timer && stint.state == HB_STATE_SLEEPING &&
+			    part.end_ns <= search->asleep_ns)
 				return WAS_FREE;
 			continue;
 		}
 
-		uint32_t lane = hb_dispatch_lane(search->builder->device->profile, stint.waker.index);
+		uint32_t lane =
+			hb_dispatch_lane(search->builder->device->profile, stint.waker.index);
 		if (lane != HB_NONE) {
 			search->origin = (struct hb_point){ lane, part.end_ns };
 			return WAS_ASKED;
 		}
 		if (depth < HB_MAX_CHAIN && !hb_is_kernel_thread(job->trace, stint.waker.index)) {
-			enum outcome outcome = find_origin(search, stint.waker.index, part, depth + 1);
+			enum outcome outcome =
+				find_origin(search, stint.waker.index, part, depth + 1);
 
 			if (outcome != WAS_BUSY)
 				return outcome;
@@ -94,7 +98,8 @@ static int follow(struct sleeper *sleeper, uint32_t lane, struct hb_range wait)
 }
 
 /* Returns 1 if it linked the sleep. */
-static int link_helper(struct sleeper *sleeper, uint32_t waker, struct hb_range sleep, bool is_loader)
+static int link_helper(struct sleeper *sleeper, uint32_t waker, struct hb_range sleep,
+		       bool is_loader)
 {
 	struct hb_builder *builder = sleeper->builder;
 	int64_t last_ns = sleeper->woken_ns[waker];
@@ -127,7 +132,8 @@ static int link_sleep(struct sleeper *sleeper, const struct hb_stint *stint)
 
 	if (is_linked(sleeper, &activity, sleep.end_ns))
 		return 0;
-	if (stint->waker.kind == HB_WAKER_THREAD && !hb_is_kernel_thread(builder->job->trace, waker)) {
+	if (stint->waker.kind == HB_WAKER_THREAD &&
+	    !hb_is_kernel_thread(builder->job->trace, waker)) {
 		uint32_t lane = hb_dispatch_lane(profile, waker);
 
 		if (lane != HB_NONE && activity.cause == HB_CAUSE_UNKNOWN)
@@ -154,7 +160,8 @@ static int link_sleeps(struct sleeper *sleeper, uint32_t thread)
 		struct hb_stint stint = hb_timeline_state(job->timeline, thread, time_ns + 1);
 
 		/* A thread that was asleep when the trace began has no state until it is woken. */
-		bool is_first = stint.state == HB_STATE_UNKNOWN && stint.range.start_ns == INT64_MIN;
+		bool is_first =
+			stint.state == HB_STATE_UNKNOWN && stint.range.start_ns == INT64_MIN;
 		if ((hb_is_asleep(stint.state) || is_first) && stint.range.end_ns <= range.end_ns)
 			HB_TRY(link_sleep(sleeper, &stint));
 		time_ns = stint.range.end_ns;

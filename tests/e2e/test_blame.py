@@ -349,7 +349,9 @@ def test_no_host_thread_is_blamed_without_a_late_launch(blame, launch, args, cau
     trace = both_running()
     trace.preempt(1000, 4900, 1, ACL, SQ)
     report = blame(trace, profile)
-    assert report["us"] == {cause: 4000} and report["findings"] == []
+    assert report["us"] == {cause: 4000}
+    parties = [(found["cause"], found["victim"], found["culprit"]) for found in report["findings"]]
+    assert parties == ([] if cause == "unknown" else [(cause, None, None)])
 
 
 def test_task_that_seems_to_start_before_its_launch(blame):
