@@ -98,6 +98,9 @@ static int advise_quota(const struct adviser *adviser)
 		HB_TRY(hb_say(finding, "cgroup %s may use %.2f CPUs.",
 			      hb_printable(group->path).text,
 			      (double)group->quota_ns / (double)group->period_ns));
+	else if (group)
+		HB_TRY(hb_say(finding, "The limit was that of cgroup %s.",
+			      hb_printable(group->path).text));
 	HB_TRY(hb_say(finding, "Raise its quota (cpu.max, docker --cpus, or the pod's CPU limit), "
 			       "or run fewer busy threads."));
 	if (nr_threads)
@@ -197,14 +200,48 @@ static int advise_input(const struct adviser *adviser)
 	return finding->victim.thread == HB_NONE ? 0 : hb_say(finding, "Binding will not help.");
 }
 
+static bool is_pytorch(const struct adviser *adviser)
+{
+	for (uint32_t i = 0; i < adviser->profile->spans.nr; i++) {
+		if (hb_starts_with(hb_span_name(adviser->profile, i), "aten::"))
+			return true;
+	}
+	return false;
+}
+
+static bool is_copy_op(const char *op)
+{
+	return op && (!strcmp(op, "aten::copy_") || !strcmp(op, "aten::_to_copy") ||
+		      !strcmp(op, "aten::to"));
+}
+
 static int advise_sync(const struct adviser *adviser)
 {
 	struct hb_finding *finding = adviser->finding;
 
-	return hb_say(finding,
-		      "The host waits for the device in mid-step, and so loses its lead. Remove "
-		      "%s, or put it off to the step's end. Binding will not help.",
-		      finding->op ? hb_printable(finding->op).text : "the synchronise");
+	HB_TRY(hb_say(finding, "The host waits for the device, and so loses its lead."));
+	if (is_copy_op(finding->op))
+		HB_TRY(hb_say(finding, "Upload from pinned memory with non_blocking=True, and put "
+				       "reads from the device off to the step's end."));
+	else
+		HB_TRY(hb_say(finding, "Remove %s, or synchronise only once a step.",
+			      finding->op ? hb_printable(finding->op).text : "the synchronise"));
+	return hb_say(finding, "Binding will not help.");
+}
+
+static int advise_copy(const struct adviser *adviser)
+{
+	const struct hb_device_report *device =
+		&adviser->report->devices.items[adviser->finding->device];
+
+	if (strcmp(device->profile->devices.items[device->device].kind, "TPU") == 0)
+		return hb_say(adviser->finding,
+			      "Start the transfer a step ahead so that it overlaps computing, or "
+			      "move less data. Binding will not help.");
+	return hb_say(adviser->finding,
+		      "Use pinned memory%s, and copy on a stream of its own so that it overlaps "
+		      "computing. Binding will not help.",
+		      is_pytorch(adviser) ? " and non_blocking=True" : "");
 }
 
 static int advise_queue(const struct adviser *adviser)
@@ -247,9 +284,7 @@ static const struct {
 				      "other CPUs will not help." },
 	[HB_CAUSE_SLEEP] = { .advise = advise_sleep },
 	[HB_CAUSE_SYNC] = { .advise = advise_sync },
-	[HB_CAUSE_COPY] = { .text = "Use pinned memory and non_blocking=True, and copy on a stream "
-				    "of its own so that it overlaps computing. Binding will not "
-				    "help." },
+	[HB_CAUSE_COPY] = { .advise = advise_copy },
 	[HB_CAUSE_QUEUE_FULL] = { .advise = advise_queue },
 	[HB_CAUSE_GC] = { .text = "Call gc.freeze() after start-up, or collect between steps. "
 				  "Binding will not help." },
@@ -276,6 +311,12 @@ static int advise(const struct adviser *adviser)
 		HB_TRY(hb_say(finding,
 			      "First unset %s, which makes every launch wait for its task.",
 			      blocking_variable(adviser)));
+	if (finding->slow_call)
+		HB_TRY(hb_say(finding,
+			      "Its longest stretch has %s inside the runtime's %s; if that is "
+			      "warm-up, profile later steps.",
+			      hb_duration(finding->slow_call_ns).text,
+			      hb_printable(finding->slow_call).text));
 	if (by_cause[finding->cause].advise)
 		return by_cause[finding->cause].advise(adviser);
 	if (by_cause[finding->cause].text)

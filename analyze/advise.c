@@ -34,6 +34,7 @@ static int blame_device(struct hb_job *job, struct hb_activities *activities,
 		.activities = activities,
 		.sink = hb_ledger_sink(&ledger),
 		.is_traced = device->is_traced,
+		.may_lack_graph_nodes = hb_may_lack_graph_nodes(device),
 	};
 	int status = blame_bubbles(&walk, &ledger, device);
 
@@ -185,8 +186,9 @@ int hb_advise(struct hb_job *job, struct hb_report *report, struct hb_error *err
 	HB_TRY(hb_analyze(job, report));
 	if (job->profiles.nr > 0 && report->devices.nr == 0)
 		return hb_fail(err, ENODATA,
-			       "%s: has no device tasks; profile with ProfilerActivity.NPU or "
-			       "CUDA, and check that the export finished",
+			       "%s: has no device tasks; profile a run on an accelerator, with "
+			       "device tracing on (in PyTorch, ProfilerActivity.NPU or CUDA), and "
+			       "check that the export finished",
 			       job->profiles.items[0]->path);
 	return hb_add_advice(job, report);
 }

@@ -278,8 +278,8 @@ static int say_background(const struct binder *binder, const struct fix *fix)
 	if (finding->cause != HB_CAUSE_PREEMPTED)
 		return 0;
 	if (hb_is_real_time(binder->trace, finding->culprit.thread))
-		HB_TRY(hb_say(finding,
-			      "It is a real-time thread, which no nice value holds back."));
+		HB_TRY(hb_say(finding, "%s is a real-time thread, which no nice value holds back.",
+			      hb_printable(finding->culprit.name).text));
 	if (omp_bind && strcasecmp(omp_bind, "false") != 0 &&
 	    threads[finding->culprit.thread].pid == threads[finding->victim.thread].pid)
 		HB_TRY(hb_say(finding, "OMP_PROC_BIND is set: it pins the main thread, and threads "
@@ -338,11 +338,11 @@ static int write_spread(const struct binder *binder, const struct fix *fix)
 	struct hb_finding *finding = fix->finding;
 
 	if (intersect(cpus_for(binder, finding->victim.thread), cpus_for(binder, fix->moved)))
-		return hb_say(finding, "Both are dispatch threads, and there is no spare CPU for "
+		return hb_say(finding, "The job needs both threads, and there is no spare CPU for "
 				       "either: give the job more CPUs.");
 	HB_TRY(bind_seated(binder, finding, finding->victim.thread));
 	HB_TRY(bind_seated(binder, finding, fix->moved));
-	return hb_say(finding, "Both are dispatch threads. Put them on different CPUs:");
+	return hb_say(finding, "The job needs both threads. Put them on different CPUs:");
 }
 
 static int write_fix(const struct binder *binder, const struct fix *fix)

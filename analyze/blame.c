@@ -8,6 +8,9 @@
 /* Tasks of no length could hand over to each other for ever. */
 #define MAX_EVENT_HOPS 64
 
+/* A GPU takes microseconds between a graph's nodes, and some profilers leave nodes out. */
+#define LONGEST_GRAPH_GAP_NS (100 * HB_NS_PER_US)
+
 /* What is left to explain is rest; each step moves its end back. */
 struct cursor {
 	struct hb_walk *walk;
@@ -15,6 +18,7 @@ struct cursor {
 	uint32_t device;
 	struct hb_range rest;
 	bool is_clock_suspect;
+	bool may_hide_nodes;
 };
 
 static struct hb_range take_back_to(struct cursor *cursor, int64_t time_ns)
@@ -37,6 +41,8 @@ static int charge_back_to(struct cursor *cursor, int64_t time_ns, enum hb_cause 
 {
 	if (cursor->is_clock_suspect)
 		return give_up_back_to(cursor, time_ns, HB_BLIND_DEVICE_CLOCK);
+	if (cursor->may_hide_nodes && cause == HB_CAUSE_DEVICE_WAIT)
+		return give_up_back_to(cursor, time_ns, HB_BLIND_GRAPH_GAP);
 	return hb_charge_device(cursor->walk, cause, take_back_to(cursor, time_ns));
 }
 
@@ -196,10 +202,33 @@ static int follow_launch(struct cursor *cursor, uint32_t task)
 	return walk_host(cursor, launch);
 }
 
+static bool is_long(const struct hb_bubble *bubble)
+{
+	return hb_range_ns(bubble->range) > LONGEST_GRAPH_GAP_NS;
+}
+
+bool hb_may_lack_graph_nodes(const struct hb_device_report *device)
+{
+	const struct hb_profile *profile = device->profile;
+	int64_t gaps_ns = 0;
+
+	HB_EACH(bubble, &device->bubbles) {
+		if (bubble->ended_by != HB_NONE &&
+		    profile->spans.items[bubble->ended_by].in_graph && is_long(bubble))
+			gaps_ns += hb_range_ns(bubble->range);
+	}
+	return gaps_ns > device->span_ns / 100 &&
+	       strcmp(profile->devices.items[device->device].kind, "GPU") == 0;
+}
+
 int hb_blame_bubble(struct hb_walk *walk, uint32_t device, const struct hb_bubble *bubble)
 {
-	struct cursor cursor = { walk, walk->profile->spans.items, device, bubble->range,
-				 bubble->is_clock_suspect };
+	struct cursor cursor = { walk,
+				 walk->profile->spans.items,
+				 device,
+				 bubble->range,
+				 bubble->is_clock_suspect,
+				 walk->may_lack_graph_nodes && is_long(bubble) };
 	uint32_t task = bubble->ended_by;
 	int nr_event_hops = 0;
 

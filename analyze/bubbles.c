@@ -4,7 +4,7 @@
 struct busy_task {
 	struct hb_range range;
 	uint32_t span;
-	bool computes;
+	enum hb_span_kind kind;
 };
 
 typedef HB_VEC(struct busy_task) busy_tasks;
@@ -28,7 +28,7 @@ static int collect(const struct hb_device_report *device, busy_tasks *tasks)
 			const struct hb_span *span = &profile->spans.items[lane->first_span + i];
 			struct busy_task task = { { span->start_ns, span->end_ns },
 						  lane->first_span + i,
-						  span->kind == HB_SPAN_COMPUTE };
+						  span->kind };
 
 			if (hb_span_is_busy(span))
 				HB_TRY(HB_PUSH(tasks, task));
@@ -62,6 +62,9 @@ static int sweep(struct hb_device_report *device, const busy_tasks *tasks, struc
 	int64_t busy_until_ns = window.start_ns;
 	int64_t computing_until_ns = window.start_ns;
 	int64_t communicating_until_ns = window.start_ns;
+	int64_t either_until_ns = window.start_ns;
+	int64_t either_ns = 0;
+	int64_t computed_before_ns = device->computing_ns;
 
 	if (device->span_ns == 0)
 		device->extent.start_ns = window.start_ns;
@@ -75,11 +78,15 @@ static int sweep(struct hb_device_report *device, const busy_tasks *tasks, struc
 		HB_TRY(add_bubble(device, (struct hb_range){ busy_until_ns, range.start_ns },
 				  task->span));
 		cover(device, &busy_until_ns, range);
-		if (task->computes)
+		if (task->kind == HB_SPAN_COPY)
+			continue;
+		either_ns += cover(device, &either_until_ns, range);
+		if (task->kind == HB_SPAN_COMPUTE)
 			device->computing_ns += cover(device, &computing_until_ns, range);
 		else
 			device->communication_ns += cover(device, &communicating_until_ns, range);
 	}
+	device->exposed_communication_ns += either_ns - (device->computing_ns - computed_before_ns);
 	return add_bubble(device, (struct hb_range){ busy_until_ns, window.end_ns }, HB_NONE);
 }
 
@@ -106,7 +113,8 @@ int hb_find_bubbles(struct hb_device_report *device)
 	/* With no task at all the profile is incomplete; calling that 100% Free would mislead. */
 	if (status == 0 && tasks.nr > 0)
 		status = sweep_windows(device, &tasks);
-	device->exposed_communication_ns = device->span_ns - device->computing_ns - device->free_ns;
+	device->exposed_copy_ns = device->span_ns - device->computing_ns -
+				  device->exposed_communication_ns - device->free_ns;
 	free(tasks.items);
 	return status;
 }

@@ -2,6 +2,9 @@
 #include "analyze/remedy.h"
 #include "analyze/sleeps.h"
 
+/* Each costs a replay, and a job may give every synchronise a name of its own. */
+#define MAX_LONE_HOLDS 32
+
 /* A quota stops all of the job's threads at once, and churn is two of them waking each other. */
 static bool strikes_the_job(const struct hb_charge_key *key)
 {
@@ -25,7 +28,10 @@ static bool may_be_pooled(const struct hb_ledger *ledger, const struct hb_accoun
 
 static bool belong_together(const struct hb_charge_key *a, const struct hb_charge_key *b)
 {
-	return a->cause == b->cause && (strikes_the_job(a) || a->victim.thread == b->victim.thread);
+	return a->cause == b->cause &&
+	       (strikes_the_job(a) ||
+		(a->victim.thread == b->victim.thread &&
+		 (a->victim.thread != HB_NONE || a->victim.lane == b->victim.lane)));
 }
 
 static void merge_bubble_share(struct hb_account *into, struct hb_bubble_share share)
@@ -112,10 +118,37 @@ static void choose_pool(struct hb_ledger *ledger, uint32_t first)
 	}
 }
 
+static bool is_light_hold(const struct hb_account *account, int64_t least_ns)
+{
+	return hb_holds_host(account) && hb_account_weight_ns(account) < least_ns;
+}
+
+/* Marks for pooling all but those that held the host longest. */
+static void thin_out_holds(struct hb_ledger *ledger, int64_t least_ns)
+{
+	HB_EACH(account, &ledger->accounts) {
+		if (is_light_hold(account, least_ns))
+			account->pool = HB_NONE;
+	}
+	for (int nr_lone = 0; nr_lone < MAX_LONE_HOLDS; nr_lone++) {
+		struct hb_account *longest = NULL;
+
+		HB_EACH(account, &ledger->accounts) {
+			if (account->pool == HB_NONE &&
+			    (!longest || account->books[HB_BOOK_HOLDS].total_ns >
+						 longest->books[HB_BOOK_HOLDS].total_ns))
+				longest = account;
+		}
+		if (longest)
+			longest->pool = (uint32_t)(longest - ledger->accounts.items);
+	}
+}
+
 void hb_pool_accounts(struct hb_ledger *ledger, int64_t least_ns)
 {
 	struct hb_account *accounts = ledger->accounts.items;
 
+	thin_out_holds(ledger, least_ns);
 	HB_EACH(account, &ledger->accounts) {
 		if (may_be_pooled(ledger, account, least_ns))
 			account->pool = HB_NONE;
@@ -172,7 +205,9 @@ static void name_op(const struct hb_ledger *ledger, uint32_t index, struct hb_fi
 			largest = *share;
 		total_ns += share->account == index ? share->ns : 0;
 	}
-	finding->has_many_ops = largest.ns < total_ns / 2;
+	finding->has_many_ops = largest.ns < total_ns / 2 ||
+				(largest.holder && hb_holds_host(&ledger->accounts.items[index]) &&
+				 ledger->accounts.items[index].nr_pooled > 0);
 	if (largest.holder && !finding->has_many_ops)
 		finding->op = hb_names_text(&ledger->profile->names, largest.holder);
 }
@@ -217,9 +252,13 @@ int hb_add_finding(const struct hb_ledger *ledger, uint32_t index, uint32_t devi
 {
 	const struct hb_account *account = &ledger->accounts.items[index];
 	const struct hb_tally *bubbles = &account->books[HB_BOOK_BUBBLES];
-	const struct hb_tally *path = &account->books[HB_BOOK_PATH];
+	/* The critical path runs on the device while a queue is full, and misses those waits. */
+	const struct hb_tally *path =
+		&account->books[account->key.caps_lead && hb_holds_host(account) ? HB_BOOK_HOLDS
+										 : HB_BOOK_PATH];
 	/* A bubble is where the user will look, and its chain starts at the launching thread. */
-	const struct hb_tally *shown = bubbles->count > 0 ? bubbles : path;
+	const struct hb_tally *shown =
+		bubbles->count > 0 && !(account->key.caps_lead && path->count > 0) ? bubbles : path;
 
 	HB_TRY(HB_PUSH(
 		&report->findings,

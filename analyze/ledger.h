@@ -33,6 +33,7 @@ struct hb_charge {
 enum hb_book {
 	HB_BOOK_BUBBLES, /* Free; with a trace alone, any delay */
 	HB_BOOK_PATH,	 /* the critical path, which also runs where the device is busy */
+	HB_BOOK_HOLDS,	 /* synchronises and waits for room, whose links the replay can drop */
 	HB_NR_BOOKS,
 };
 
@@ -53,7 +54,6 @@ struct hb_account {
 	uint32_t culprit_lane;
 	uint32_t pool; /* the account that stands for this one: at first, itself */
 	size_t nr_pooled;
-	bool holds_host; /* a synchronise or a full queue, whose link the replay can drop */
 
 	int64_t open_ns; /* in the open bubble */
 	struct hb_charge longest_open;
@@ -118,4 +118,9 @@ static inline int64_t hb_account_weight_ns(const struct hb_account *account)
 {
 	return hb_max(account->books[HB_BOOK_BUBBLES].total_ns,
 		      account->books[HB_BOOK_PATH].total_ns);
+}
+
+static inline bool hb_holds_host(const struct hb_account *account)
+{
+	return account->books[HB_BOOK_HOLDS].count > 0;
 }

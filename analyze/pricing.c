@@ -6,6 +6,8 @@
 /* A device always leaves small gaps between tasks. They are a finding from 5% of the span. */
 #define DEVICE_WAIT_DIVISOR 20
 
+#define SLOW_CALL_NS HB_NS_PER_MS
+
 #define FEWEST_REPEATS 3
 #define TIME_SLICE_NS (5 * HB_NS_PER_MS)
 
@@ -44,15 +46,13 @@ static struct hb_gain replay(const struct pricer *pricer)
 {
 	struct hb_gain gain = hb_replay_run(pricer->replay, pricer->is_fixed);
 
-	/* The window's start can move too, and so far that the rest seems to gain less than
-	 * nothing. */
+	/* The window's start can move too, so that the rest seems to gain less than nothing. */
 	gain.span_ns = hb_min(hb_max(gain.span_ns, 0), pricer->device->free_ns);
 	gain.steps_ns = hb_max(gain.steps_ns, 0);
 	return gain;
 }
 
-/* In a short capture, one time slice lost to a passer-by is a large share, and still means nothing.
- */
+/* In a short capture, one time slice lost to a passer-by is a large share, yet means nothing. */
 static bool is_stray(const struct pricer *pricer, const struct hb_account *account)
 {
 	int64_t count =
@@ -71,7 +71,7 @@ static int try_alone(struct pricer *pricer)
 
 		if (account->pool != i || !hb_is_removable(&account->key) ||
 		    is_stray(pricer, account) ||
-		    (hb_account_weight_ns(account) < pricer->least_ns && !account->holds_host))
+		    (hb_account_weight_ns(account) < pricer->least_ns && !hb_holds_host(account)))
 			continue;
 		set_fixed(pricer, &candidate, true);
 		candidate.gain = replay(pricer);
@@ -107,6 +107,26 @@ static void try_together(struct pricer *pricer)
 	pricer->candidates.nr = nr_kept;
 }
 
+/* The op is what the user wrote, but a long call of the runtime inside it says more. */
+static void name_slow_call(const struct pricer *pricer, uint32_t lane, struct hb_finding *finding)
+{
+	struct hb_track *calls = hb_tier_track(pricer->activities, lane, HB_TIER_API);
+	int64_t least_ns = hb_max(SLOW_CALL_NS, hb_range_ns(finding->worst) / 3);
+
+	for (struct hb_range rest = finding->worst; hb_range_ns(rest) >= least_ns;) {
+		struct hb_piece call = hb_track_before(calls, rest.end_ns);
+		struct hb_range part = hb_range_clip(call.range, rest);
+
+		if (call.value != HB_NONE && hb_range_ns(part) >= least_ns) {
+			finding->slow_call = hb_span_name(pricer->device->profile, call.value);
+			finding->slow_call_ns = least_ns = hb_range_ns(part);
+		}
+		rest.end_ns = part.start_ns;
+	}
+	if (finding->slow_call == finding->op)
+		finding->slow_call = NULL;
+}
+
 static int add_finding(const struct pricer *pricer, struct candidate candidate)
 {
 	struct hb_report *report = pricer->report;
@@ -122,6 +142,9 @@ static int add_finding(const struct pricer *pricer, struct candidate candidate)
 		account->key.caps_lead &&
 		(account->culprit_lane == HB_NONE ||
 		 hb_lags_behind_device(pricer->activities, account->culprit_lane));
+	if (!finding->is_replayed && account->key.victim.lane != HB_NONE &&
+	    account->key.cause != HB_CAUSE_QUEUE_FULL)
+		name_slow_call(pricer, account->key.victim.lane, finding);
 	return 0;
 }
 
@@ -142,9 +165,9 @@ static struct hb_gain price_own_work(const struct pricer *pricer, const struct h
 		gain.span_ns = (int64_t)((double)gain.span_ns * (double)left_ns / (double)own_ns);
 	gain.span_ns = hb_min(gain.span_ns, device->free_ns);
 	if (device->steps.nr > 0)
-		gain.steps_ns = (int64_t)((double)gain.span_ns *
-					  (double)hb_range_ns(hb_steps_range(device)) /
-					  (double)device->span_ns);
+		gain.steps_ns =
+			(int64_t)((double)gain.span_ns * (double)hb_range_ns(device->timed_steps) /
+				  (double)device->span_ns);
 	return gain;
 }
 

@@ -25,6 +25,7 @@ static int collect(struct hb_device_report *device)
 			.number = HB_UNKNOWN,
 			.host = { span->start_ns, span->end_ns },
 			.range = { INT64_MAX, INT64_MIN },
+			.done_ns = HB_UNKNOWN,
 		};
 		if (mark)
 			hb_parse_integer(hb_str_of(mark + 1), &step.number);
@@ -64,6 +65,27 @@ static struct hb_step *step_at(struct hb_device_report *device, int64_t host_ns)
 		       : NULL;
 }
 
+/* Steps overlap when the host runs ahead, so their period is taken from end to end. */
+static void time_steps(struct hb_device_report *device)
+{
+	const struct hb_step *first = NULL;
+
+	HB_EACH(step, &device->steps) {
+		if (step->done_ns == HB_UNKNOWN)
+			continue;
+		if (!first) {
+			first = step;
+		} else if (step->done_ns > first->done_ns) {
+			device->timed_steps = (struct hb_range){ first->done_ns, step->done_ns };
+			device->nr_timed_steps = step - first;
+		}
+	}
+	if (device->nr_timed_steps == 0 && device->steps.nr > 0) {
+		device->timed_steps = (first ? first : device->steps.items)->range;
+		device->nr_timed_steps = 1;
+	}
+}
+
 int hb_find_steps(struct hb_device_report *device, struct hb_activities *activities)
 {
 	const struct hb_profile *profile = device->profile;
@@ -79,6 +101,8 @@ int hb_find_steps(struct hb_device_report *device, struct hb_activities *activit
 		if (step) {
 			step->range.start_ns = hb_min(step->range.start_ns, span->start_ns);
 			step->range.end_ns = hb_max(step->range.end_ns, span->end_ns);
+			if (hb_span_is_busy(span))
+				step->done_ns = hb_max(step->done_ns, span->end_ns);
 		}
 	}
 
@@ -104,5 +128,6 @@ int hb_find_steps(struct hb_device_report *device, struct hb_activities *activit
 		device->steps.items[kept++] = *step;
 	}
 	device->steps.nr = kept;
+	time_steps(device);
 	return 0;
 }

@@ -94,8 +94,10 @@ struct hb_charge hb_range_charge(const struct hb_walk *walk, uint32_t lane, int6
 {
 	struct hb_activity activity = hb_activity_before(walk->activities, lane, time_ns);
 
-	return hb_activity_charge(walk, &activity, hb_actor_of(walk, lane),
-				  (struct hb_range){ time_ns, time_ns });
+	return hb_activity_charge(
+		walk, &activity, hb_actor_of(walk, lane),
+		(struct hb_range){ hb_max(activity.since_ns, walk->profile->range.start_ns),
+				   time_ns });
 }
 
 int hb_charge_copy(struct hb_walk *walk, struct hb_range range, uint32_t task)

@@ -18,6 +18,7 @@ struct hb_walk {
 	struct hb_activities *activities;
 	struct hb_charge_sink sink;
 	bool is_traced;
+	bool may_lack_graph_nodes;
 	struct hb_chain chain;	     /* ends with the thread being explained */
 	struct hb_range launch_call; /* the first thread's own work in here is `launch` */
 	/* By place in the chain: one long wait can span thousands of bubbles. */
@@ -54,5 +55,5 @@ int hb_charge_unknown(struct hb_walk *walk, enum hb_blind_spot spot, struct hb_r
 /* Charges @range to the copy @task, or to the blocking call that asked for it. */
 int hb_charge_copy(struct hb_walk *walk, struct hb_range range, uint32_t task);
 
-/* An empty charge for the loader, GC, synchronise or copy that @lane was in before @time_ns. */
+/* A charge for the loader, GC, synchronise or copy that @lane was in, up to @time_ns. */
 struct hb_charge hb_range_charge(const struct hb_walk *walk, uint32_t lane, int64_t time_ns);

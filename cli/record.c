@@ -72,7 +72,9 @@ static void print_summary(const struct hb_record_options *options,
 	else
 		fputs("none lost\n", stderr);
 	if (!(options->groups & HB_RECORD_SCHED)) {
-		fputs("It has no scheduler events, so only trace-cmd has a use for it.\n", stderr);
+		fputs("It has no scheduler events: stats and convert show its interrupts, but "
+		      "advise cannot use it.\n",
+		      stderr);
 		return;
 	}
 	fputs("Next: hbtrace advise ", stderr);

@@ -189,6 +189,13 @@ static int reconcile(const struct parser *parser)
 	if (groups & HB_RECORD_STACKS && !(groups & HB_RECORD_SCHED))
 		return cli_usage_error("record",
 				       "--stacks needs the events that --sched 0 turns off");
+	if (strcmp(request->options.path, "-") == 0)
+		return cli_usage_error("record",
+				       "a recording cannot go to stdout; give -o a file name");
+	if (request->options.pid_mapping_path &&
+	    strcmp(basename(request->options.path), request->options.pid_mapping_path) == 0)
+		return cli_usage_error("record", "--NSpid writes %s; give -o another name",
+				       request->options.pid_mapping_path);
 	if (!groups)
 		return cli_usage_error("record", "--sched 0 and --irq 0 leave nothing to record");
 

@@ -141,6 +141,9 @@ int cli_stats(int argc, char **argv)
 		return cli_usage_error("stats",
 				       "--json gives every table whole, and so does not go "
 				       "with --csv, --by or --top");
+	if (request.only && (request.view == HB_BY_CPU || request.view == HB_BY_INTERRUPT))
+		return cli_usage_error("stats", "that table covers all threads; with --thread, use "
+						"--by thread-cpu or --by interrupted");
 	if (argc - optind != 1)
 		return cli_usage_error("stats", "stats needs one trace");
 	request.path = argv[optind];

@@ -140,7 +140,7 @@ static size_t find_envelope(const struct fit *fit, const struct task *envelope[N
 
 		if (!task->found_device_idle)
 			continue;
-		if (stretch != last_stretch)
+		if (nr == 0 || stretch != last_stretch)
 			envelope[nr++] = task;
 		else if (delay_ns(fit, task) < delay_ns(fit, envelope[nr - 1]))
 			envelope[nr - 1] = task;

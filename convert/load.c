@@ -6,6 +6,7 @@
 #include "convert/read/ftrace_shift.h"
 #include "convert/read/ftrace_text.h"
 #include "convert/read/inputs.h"
+#include "convert/read/own_output.h"
 #include "convert/read/pid_mapping.h"
 #include "convert/thread_match.h"
 #include "core/input.h"
@@ -45,6 +46,18 @@ static int refuse_overwrite(const char *output, const char *input, struct hb_err
 	    old.st_dev != source.st_dev || old.st_ino != source.st_ino)
 		return 0;
 	return hb_fail(err, EINVAL, "%s: is also an input; give -o another name", output);
+}
+
+/* A profile's files cannot be made again. The vendor's own conversions can. */
+static int refuse_foreign_output(const char *output, struct hb_error *err)
+{
+	if (!output || hb_starts_with(basename(output), "ftrace_data.") ||
+	    !hb_holds_foreign_data(output))
+		return 0;
+	return hb_fail(err, EEXIST,
+		       "%s: holds data that 'hbtrace convert' did not write; give -o another name, "
+		       "or remove it first",
+		       output);
 }
 
 static int compare_profiles(const void *left, const void *right)
@@ -123,6 +136,7 @@ static int load(const struct hb_load_options *options, const struct hb_inputs *i
 	if (inputs->trace_path)
 		HB_TRY(hb_trace_open(inputs->trace_path, &job->trace, &job->warnings, err));
 	HB_TRY(read_profiles(options, inputs, job, err));
+	HB_TRY(refuse_foreign_output(options->output_path, err));
 	HB_EACH(profile, &job->profiles)
 		HB_TRY(hb_correct_drift(*profile, &job->warnings));
 	hb_clocks_align(job, options->clock_offset_ns);

@@ -7,10 +7,9 @@ struct hb_load_options {
 	size_t nr_paths;
 	int64_t clock_offset_ns;      /* profile time less trace time, or HB_UNKNOWN to find it */
 	const char *pid_mapping_path; /* or NULL, to look beside the trace */
-	/* Keeps what only a viewer needs, and leaves a trace with no profile unread, to stream it.
-	 */
+	/* Keeps what only a viewer needs, and leaves a lone trace unread, to stream it. */
 	bool for_drawing;
-	const char *output_path; /* refused if it is one of the inputs; may be NULL */
+	const char *output_path; /* refused if it is an input or looks like one; may be NULL */
 };
 
 /* Fills @job, which the caller releases with hb_job_free() even on failure. */

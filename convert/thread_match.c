@@ -85,8 +85,15 @@ static void warn_of_timing(struct hb_job *job, const struct hb_profile *profile,
 			profile->path, list, len < sizeof(list) ? "" : "...");
 }
 
+static bool is_trace_damaged(const struct matching *matching)
+{
+	return matching->job->trace->oddities[HB_ODD_DAMAGED] > 0;
+}
+
 static const char *reason_for_misfit(const struct matching *matching)
 {
+	if (is_trace_damaged(matching))
+		return "it may have run in the part of the trace that is cut off or damaged";
 	if (matching->has_users_offset)
 		return "--clock-offset does not seem to fit (or the thread ran on CPUs that were "
 		       "not recorded, or has a container's id)";
@@ -121,6 +128,8 @@ static void warn_of_unmatched(struct matching *matching, const struct hb_profile
 		"is not in the trace. If the job ran in a container, its timing singles out no "
 		"thread either: use 'hbtrace record', which saves the container's ids, or give "
 		"--pid_mapping. A wrong clock also spoils the timing";
+	const char *absence =
+		is_trace_damaged(matching) ? "is not in the readable part of the trace" : absent;
 	bool has_told_of_misfit = false;
 	/* Threads that dispatch nothing matter little, unless the profile has no others. */
 	bool owes_a_warning = !has_match(profile);
@@ -144,7 +153,7 @@ static void warn_of_unmatched(struct matching *matching, const struct hb_profile
 			hb_warn(&matching->job->warnings,
 				"%s: thread %s %s. Its time counts as unknown", profile->path,
 				name_of(profile, lane).text,
-				verdict == HB_MATCH_ABSENT ? absent
+				verdict == HB_MATCH_ABSENT ? absence
 							   : "fits threads of several containers");
 			owes_a_warning = false;
 		}

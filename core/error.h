@@ -34,8 +34,12 @@ void hb_error_set(struct hb_error *err, const char *format, ...) HB_PRINTF(2, 3)
 /* Things the user should know that did not prevent a result. Start zeroed. */
 struct hb_warnings {
 	HB_VEC(char *) lines;
+	bool is_profile_incomplete;
 };
 
 /* Adds a line, unless the same one is there already or memory is short. */
 void hb_warn(struct hb_warnings *warnings, const char *format, ...) HB_PRINTF(2, 3);
+/* The same, about missing parts of a profile, without which its figures may be wrong. */
+#define hb_warn_incomplete(warnings, ...) \
+	((warnings)->is_profile_incomplete = true, hb_warn(warnings, __VA_ARGS__))
 void hb_warnings_free(struct hb_warnings *warnings);

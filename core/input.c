@@ -30,6 +30,10 @@ static int start(struct hb_input *in, struct hb_error *err)
 	if (!in->buffer)
 		return -ENOMEM;
 	HB_TRY(hb_input_fill(in, err));
+	if (hb_is_utf32(in->at, (size_t)(in->end - in->at)))
+		return hb_fail(err, EILSEQ,
+			       "%s: is in UTF-32; convert it with 'iconv -f UTF-32 -t UTF-8'",
+			       in->path);
 	if (in->unpacker && hb_utf16_recognise(in->at, (size_t)(in->end - in->at)))
 		HB_TRY(restart_as_utf16(in, err));
 	if (hb_starts_with(in->at, "\xef\xbb\xbf"))

@@ -57,7 +57,7 @@ static int take_temporary_name(struct hb_output *out, const char *path, int fd, 
 		int code = errno;
 		free(name);
 		if (code != EEXIST || attempt == 100)
-			return -code;
+			return code > 0 ? -code : -EIO;
 	}
 }
 

@@ -39,6 +39,7 @@ const char *hb_blind_spot_name(enum hb_blind_spot spot)
 		[HB_BLIND_NO_LAUNCH] = "no_launch",
 		[HB_BLIND_NO_ENQUEUE] = "no_enqueue",
 		[HB_BLIND_DEVICE_CLOCK] = "device_clock",
+		[HB_BLIND_GRAPH_GAP] = "graph_gap",
 	};
 
 	return names[spot];

@@ -48,6 +48,7 @@ enum hb_blind_spot {
 	HB_BLIND_NO_LAUNCH,
 	HB_BLIND_NO_ENQUEUE,
 	HB_BLIND_DEVICE_CLOCK,
+	HB_BLIND_GRAPH_GAP,
 	HB_NR_BLIND_SPOTS,
 };
 
@@ -115,16 +116,17 @@ struct hb_step {
 	int64_t number;
 	struct hb_range host;
 	struct hb_range range; /* on the device */
+	int64_t done_ns;       /* the end of its last busy task, or HB_UNKNOWN */
 	int64_t free_ns;
 };
 
 /* How much shorter a run becomes. The device's work stays, so all of it comes out of Free. */
 struct hb_gain {
 	int64_t span_ns;
-	int64_t steps_ns; /* from the first step's start to the last one's end */
+	int64_t steps_ns; /* in timed_steps */
 };
 
-/* computing_ns + exposed_communication_ns + free_ns = span_ns, and the causes add up to free_ns. */
+/* Computing, exposed communication and copies, and Free add up to the span; causes to Free. */
 struct hb_device_report {
 	const struct hb_profile *profile;
 	uint32_t device; /* index in the profile */
@@ -134,6 +136,7 @@ struct hb_device_report {
 	int64_t computing_ns;
 	int64_t communication_ns;
 	int64_t exposed_communication_ns; /* not overlapped by computing */
+	int64_t exposed_copy_ns;	  /* on a GPU: overlapped by neither */
 	int64_t free_ns;
 	int64_t causes_ns[HB_NR_CAUSES];
 	int64_t unknown_ns[HB_NR_BLIND_SPOTS]; /* these add up to that cause */
@@ -142,6 +145,8 @@ struct hb_device_report {
 	HB_VEC(struct hb_bubble) bubbles; /* in time order */
 	HB_VEC(struct hb_hop) hops;	  /* only in a report for drawing */
 	HB_VEC(struct hb_step) steps;
+	struct hb_range timed_steps; /* this many whole steps, from which their mean is taken */
+	int64_t nr_timed_steps;
 };
 
 static inline const struct hb_device_clock *hb_clock_of(const struct hb_device_report *device)
@@ -155,11 +160,10 @@ static inline bool hb_is_host_bound(const struct hb_device_report *device)
 	return device->free_ns - device->causes_ns[HB_CAUSE_DEVICE_WAIT] > device->span_ns / 50;
 }
 
-/* From the first step's start to the last one's end. The device must have steps. */
-static inline struct hb_range hb_steps_range(const struct hb_device_report *device)
+/* Its peers have to keep up, so the gains of one device are upper bounds. */
+static inline bool hb_has_peers(const struct hb_device_report *device)
 {
-	return (struct hb_range){ device->steps.items[0].range.start_ns,
-				  HB_LAST(&device->steps)->range.end_ns };
+	return device->communication_ns > 0;
 }
 
 /* The mean time of a step after @gain, or HB_UNKNOWN without steps. */
@@ -167,7 +171,7 @@ static inline int64_t hb_step_ns(const struct hb_device_report *device, struct h
 {
 	if (device->steps.nr == 0)
 		return HB_UNKNOWN;
-	return (hb_range_ns(hb_steps_range(device)) - gain.steps_ns) / (int64_t)device->steps.nr;
+	return (hb_range_ns(device->timed_steps) - gain.steps_ns) / device->nr_timed_steps;
 }
 
 #define HB_MAX_CHAIN 8
@@ -189,7 +193,9 @@ struct hb_finding {
 	struct hb_party parent;		  /* what started short-lived culprits */
 	const char *cgroup;		  /* the culprit's, or a throttled victim's; or NULL */
 	const char *op;			  /* or NULL */
-	bool has_many_ops;		  /* none has half of the time, so op is NULL */
+	const char *slow_call; /* a call of the runtime that fills much of worst, or NULL */
+	int64_t slow_call_ns;
+	bool has_many_ops; /* none has half of the time, so op is NULL */
 	struct hb_cpuset cpus;
 	int64_t count;
 	int64_t cost_ns;       /* Free; without a profile, how long the victim was delayed */

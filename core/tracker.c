@@ -6,6 +6,9 @@
 /* sched_switch fires a little before the switch. Generous, for the sake of virtual machines. */
 #define MAX_SWITCH_NS HB_NS_PER_MS
 
+/* A CPU with a thread queued on it shows some event sooner than this, if it is recorded. */
+#define MAX_SILENT_WAIT_NS HB_NS_PER_MS
+
 #define TELL(tracker, callback, ...) \
 	((tracker)->sink->callback ? (tracker)->sink->callback((tracker)->self, __VA_ARGS__) : 0)
 
@@ -178,6 +181,17 @@ static int forget(struct tracker *tracker, uint32_t thread, int cpu_id, int64_t 
 	return set_state(tracker, thread, time_ns, HB_STATE_UNKNOWN, HB_UNKNOWN_CPU);
 }
 
+/* A thread that was sent to a CPU with no events may have run there all along. */
+static inline int drop_unseen_wait(struct tracker *tracker, uint32_t thread, int64_t time_ns)
+{
+	const struct task *task = &tracker->tasks.items[thread];
+
+	if (!hb_is_runnable(task->state) || time_ns - task->since_ns <= MAX_SILENT_WAIT_NS ||
+	    task->cpu == HB_UNKNOWN_CPU || hb_cpuset_has(&tracker->trace->cpus, task->cpu))
+		return 0;
+	return forget(tracker, thread, task->cpu, task->since_ns);
+}
+
 /* Nothing is known of a CPU after its last event: any thread that belonged there may have run. */
 static int open_gap(struct tracker *tracker, int cpu_id, bool forgets_sleepers)
 {
@@ -241,6 +255,7 @@ static int adopt(struct tracker *tracker, const struct hb_event *event)
 	if (cpu->current != HB_NONE)
 		HB_TRY(miss_switch(tracker, event->cpu));
 	HB_TRY(find_thread(tracker, event->tid, &thread));
+	HB_TRY(drop_unseen_wait(tracker, thread, event->time_ns));
 
 	const struct task *task = &tracker->tasks.items[thread];
 	if (task->state == HB_STATE_RUNNING)
@@ -293,6 +308,7 @@ static int on_switch(struct tracker *tracker, const struct hb_event *event)
 
 	const struct task *next = &tracker->tasks.items[change.next];
 	HB_TRY(confirm_early_wake(tracker, change.next));
+	HB_TRY(drop_unseen_wait(tracker, change.next, event->time_ns));
 	if (next->state == HB_STATE_RUNNING && next->cpu != event->cpu)
 		HB_TRY(miss_switch(tracker, next->cpu));
 	/* It moved unseen, so we cannot say behind whom it waited. */
@@ -358,6 +374,7 @@ static int on_wake(struct tracker *tracker, const struct hb_event *event)
 		return 0;
 	if (event->kind == HB_EVENT_WAKEUP)
 		HB_TRY(confirm_early_wake(tracker, wake.thread));
+	HB_TRY(drop_unseen_wait(tracker, wake.thread, event->time_ns));
 
 	struct task *task = &tracker->tasks.items[wake.thread];
 	if (task->state == HB_STATE_RUNNING) {
@@ -387,6 +404,7 @@ static int on_migrate(struct tracker *tracker, const struct hb_event *event, uin
 	struct task *task = &tracker->tasks.items[thread];
 	bool is_placement = thread == just_woken || hb_is_asleep(task->state);
 	HB_TRY(confirm_early_wake(tracker, thread));
+	HB_TRY(drop_unseen_wait(tracker, thread, event->time_ns));
 	if (!hb_is_runnable(task->state))
 		return 0;
 	/* A wake that chose another CPU never queued on the old one. */
@@ -604,6 +622,7 @@ static int finish(struct tracker *tracker, struct hb_error *err)
 	}
 	for (uint32_t thread = HB_IDLE_THREAD + 1; thread < tracker->tasks.nr; thread++) {
 		HB_TRY(withdraw_stall(tracker, thread));
+		HB_TRY(drop_unseen_wait(tracker, thread, trace->range.end_ns));
 		HB_TRY(set_state(tracker, thread, trace->range.end_ns, HB_STATE_UNKNOWN,
 				 HB_UNKNOWN_CPU));
 	}

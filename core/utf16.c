@@ -37,6 +37,12 @@ bool hb_utf16_recognise(const char *head, size_t len)
 	       (!head[!low] && !head[2 + !low] && is_text(head[low]) && is_text(head[2 + low]));
 }
 
+bool hb_is_utf32(const char *head, size_t len)
+{
+	return len >= 4 &&
+	       (memcmp(head, "\xff\xfe\0\0", 4) == 0 || memcmp(head, "\0\0\xfe\xff", 4) == 0);
+}
+
 struct hb_utf16 *hb_utf16_new(struct hb_unpacker *from, bool is_big_endian)
 {
 	struct hb_utf16 *utf16 = calloc(1, sizeof(*utf16));

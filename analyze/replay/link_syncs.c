@@ -91,8 +91,7 @@ static int link_sync(struct hb_builder *builder, const struct tables *tables, ui
 			? hb_tight_link(done, end, HB_EDGE_OWN)
 			: hb_slack_link(done, end,
 					hb_min(sync->end_ns - sync->start_ns, HB_CLOCK_SLACK_NS));
-	/* One that goes on long after this device is done is waiting for another of the process's.
-	 */
+	/* One that goes on long after this device is done is waiting for another device. */
 	bool waits_for_peer =
 		profile->devices.nr > 1 &&
 		end.time_ns - hb_max(done.time_ns, sync->start_ns) >

@@ -64,6 +64,11 @@ static int link_all(struct hb_replay *replay, struct hb_builder *builder)
 			HB_TRY(hb_graph_add_point(&replay->graph,
 						  (struct hb_point){ i, device->extent.start_ns }));
 	}
+	HB_EACH(step, &device->steps) {
+		if (step->done_ns != HB_UNKNOWN)
+			HB_TRY(hb_graph_add_point(&replay->graph,
+						  on_device(replay, step->done_ns)));
+	}
 	HB_TRY(hb_link_tasks(builder));
 	HB_TRY(hb_link_syncs(builder));
 	HB_TRY(hb_link_queues(builder));
@@ -146,9 +151,11 @@ static int make_optional(struct hb_replay *replay, const struct hb_edge *edge)
 
 	if (!hb_is_removable(&charge.key) || end->time_ns <= replay->device->extent.start_ns)
 		return 0;
+	charge.episode = end->time_ns;
+	replay->walk.chain.length = 0;
+	hb_walk_enter(&replay->walk, end->line);
+	HB_TRY(hb_ledger_charge(replay->ledger, HB_BOOK_HOLDS, &charge, &replay->walk.chain));
 	HB_TRY(hb_ledger_account(replay->ledger, &charge.key, &account));
-	replay->ledger->accounts.items[account].holds_host = true;
-	replay->ledger->accounts.items[account].culprit_lane = charge.culprit.lane;
 	return add_part(replay, account, HB_WHOLE_EDGE_NS);
 }
 
@@ -272,6 +279,6 @@ struct hb_gain hb_replay_run(struct hb_replay *replay, const bool *is_fixed)
 	if (source->windows.nr == 0)
 		gain.span_ns = gain_in(replay, device->extent);
 	if (device->steps.nr > 0)
-		gain.steps_ns = gain_in(replay, hb_steps_range(device));
+		gain.steps_ns = gain_in(replay, device->timed_steps);
 	return gain;
 }

@@ -95,6 +95,7 @@ static void put_device(struct hb_json_writer *json, const struct hb_job *job,
 	hb_json_put_integer(json, "computing_ns", device->computing_ns);
 	hb_json_put_integer(json, "communication_ns", device->communication_ns);
 	hb_json_put_integer(json, "exposed_communication_ns", device->exposed_communication_ns);
+	hb_json_put_integer(json, "exposed_copy_ns", device->exposed_copy_ns);
 	hb_json_put_integer(json, "free_ns", device->free_ns);
 	hb_json_put_integer(json, "bubbles", (int64_t)device->bubbles.nr);
 
@@ -114,6 +115,7 @@ static void put_device(struct hb_json_writer *json, const struct hb_job *job,
 	hb_json_close_object(json);
 
 	hb_json_put_bool(json, "host_bound", hb_is_host_bound(device));
+	hb_json_put_bool(json, "has_peers", hb_has_peers(device));
 	hb_json_put_integer(json, "replayed_span_ns", device->replayed_span_ns);
 	hb_json_put_integer(json, "step_ns", hb_step_ns(device, (struct hb_gain){ 0 }));
 	put_prediction(json, device, device->gain);
@@ -262,6 +264,7 @@ int hb_report_write_json(const struct hb_job *job, const struct hb_report *repor
 	hb_json_close_array(&json);
 	put_trace(&json, job, report);
 
+	hb_json_put_bool(&json, "incomplete", job->warnings.is_profile_incomplete);
 	hb_json_open_array(&json, "warnings");
 	HB_EACH(line, &job->warnings.lines)
 		hb_json_put_string(&json, NULL, *line);

@@ -47,3 +47,13 @@ void hb_print_row(const struct hb_page *page, int indent, const char *label, int
 		fprintf(page->out, " %6" PRId64 "x", count);
 	fputc('\n', page->out);
 }
+
+bool hb_has_finding(const struct hb_page *page, const struct hb_device_report *device,
+		    enum hb_cause cause)
+{
+	HB_EACH(finding, &page->report->findings) {
+		if (hb_device_of(page, finding) == device && finding->cause == cause)
+			return true;
+	}
+	return false;
+}

@@ -32,3 +32,6 @@ void hb_print_breakdown(const struct hb_page *page, const struct hb_device_repor
 /* One line of that table. @count is left out if it is 0. */
 void hb_print_row(const struct hb_page *page, int indent, const char *label, int64_t ns,
 		  int64_t whole_ns, int64_t count);
+
+bool hb_has_finding(const struct hb_page *page, const struct hb_device_report *device,
+		    enum hb_cause cause);

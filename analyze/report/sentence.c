@@ -139,11 +139,11 @@ HB_PRINTF(2, 3) static void append(struct hb_sentence *sentence, const char *for
 	va_end(args);
 }
 
-static struct hb_sentence fill_template(const struct hb_finding *finding)
+static struct hb_sentence fill_template(const char *template, const struct hb_finding *finding)
 {
 	struct hb_sentence sentence = { "" };
 
-	for (const char *at = template_of(finding); *at; at++) {
+	for (const char *at = template; *at; at++) {
 		if (*at == '$')
 			append(&sentence, "%s", expand(finding, *++at).text);
 		else
@@ -154,17 +154,17 @@ static struct hb_sentence fill_template(const struct hb_finding *finding)
 
 struct hb_sentence hb_describe_finding(const struct hb_finding *finding)
 {
-	struct hb_sentence sentence = fill_template(finding);
+	struct hb_sentence sentence = fill_template(template_of(finding), finding);
 
 	if (finding->count == 1)
 		append(&sentence, " once");
 	else if (finding->count > 1)
 		append(&sentence, " %" PRId64 " times", finding->count);
-	/* A delay that eats the host's lead costs more than the Free in which it lies. */
-	append(&sentence, finding->device == HB_NONE ? ", for %s in all." : ", costing %s.",
-	       hb_duration(hb_max(finding->cost_ns,
-				  hb_max(finding->gain.span_ns, finding->joint_gain_ns)))
-		       .text);
+	if (finding->device == HB_NONE)
+		append(&sentence, ", for %s in all.", hb_duration(finding->cost_ns).text);
+	else
+		append(&sentence, ", costing %s.",
+		       hb_duration(hb_max(finding->gain.span_ns, finding->joint_gain_ns)).text);
 	if (finding->sleeps_per_s != HB_UNKNOWN)
 		append(&sentence, " It sleeps %" PRId64 " times a second.", finding->sleeps_per_s);
 	return sentence;
@@ -213,8 +213,7 @@ struct hb_sentence hb_describe_hop(const struct hb_job *job, const struct hb_dev
 		.cause = hop->cause, .victim = holder, .culprit = HB_NOBODY, .op = hop->op
 	};
 
-	/* The time lies on the culprit of a lock, a loader or a full queue, and not on the victim.
-	 */
+	/* The time of a lock, a loader or a full queue lies on the culprit. */
 	if (hop->victim != holder.name) {
 		part.victim = HB_NOBODY;
 		part.victim.name = hop->victim;
@@ -225,7 +224,10 @@ struct hb_sentence hb_describe_hop(const struct hb_job *job, const struct hb_dev
 	if (hop->cpu != HB_UNKNOWN_CPU)
 		hb_cpuset_add(&part.cpus, hop->cpu);
 
-	struct hb_sentence sentence = fill_template(&part);
+	bool has_siblings = hop->cause == HB_CAUSE_SYNC && device->profile->devices.nr > 1;
+	struct hb_sentence sentence = fill_template(
+		has_siblings ? "$v synchronised with this or another device$o" : template_of(&part),
+		&part);
 	if (hb_ends_with(sentence.text, ","))
 		sentence.text[strlen(sentence.text) - 1] = '\0';
 	return sentence;

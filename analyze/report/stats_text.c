@@ -139,10 +139,14 @@ static void print_totals(const struct hb_stats *stats, FILE *out)
 	const struct hb_stats_waits *waits = &stats->waits;
 	int nr_cpus = hb_cpuset_count(&trace->cpus);
 
-	fprintf(out, "%s on %d CPU%s: %" PRId64 " event%s, %" PRId64 " switch%s",
+	fprintf(out, "%s on %d CPU%s: %" PRId64 " event%s",
 		hb_duration(hb_range_ns(trace->range)).text, nr_cpus, plural(nr_cpus, "s"),
-		trace->nr_events, plural(trace->nr_events, "s"), usage->switches,
-		plural(usage->switches, "es"));
+		trace->nr_events, plural(trace->nr_events, "s"));
+	if (trace->nr_switches == 0) {
+		fputs(", none of them a switch\n", out);
+		return;
+	}
+	fprintf(out, ", %" PRId64 " switch%s", usage->switches, plural(usage->switches, "es"));
 	if (usage->preemptions != HB_UNKNOWN)
 		fprintf(out, ", %" PRId64 " preemption%s", usage->preemptions,
 			plural(usage->preemptions, "s"));

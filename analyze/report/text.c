@@ -27,6 +27,17 @@ static const struct hb_device_report *next_worst(const struct hb_page *page,
 	return worst;
 }
 
+/* Two runs, or two hosts, can have the same ranks. */
+static bool has_namesake(const struct hb_page *page, const struct hb_device_report *device)
+{
+	HB_EACH(other, &page->report->devices) {
+		if (other->profile != device->profile &&
+		    strcmp(hb_device_title(other).text, hb_device_title(device).text) == 0)
+			return true;
+	}
+	return false;
+}
+
 static void print_devices(const struct hb_page *page)
 {
 	const struct hb_device_report *device = NULL;
@@ -44,20 +55,16 @@ static void print_devices(const struct hb_page *page)
 			hb_duration(device->free_ns).text,
 			hb_percent(device->free_ns, device->span_ns).text,
 			device->free_ns > 0 ? hb_cause_name(largest) : "");
+		if (has_namesake(page, device)) {
+			char path[1024];
+
+			hb_text_escape(path, sizeof(path), device->profile->path, false);
+			fprintf(page->out, "    in %s\n", path);
+		}
 	}
 	if (nr_devices > MAX_DEVICES)
 		fprintf(page->out, "  and %zu with less Free; --json lists them\n",
 			nr_devices - MAX_DEVICES);
-}
-
-static bool has_finding(const struct hb_page *page, const struct hb_device_report *device,
-			enum hb_cause cause)
-{
-	HB_EACH(finding, &page->report->findings) {
-		if (hb_device_of(page, finding) == device && finding->cause == cause)
-			return true;
-	}
-	return false;
 }
 
 /* Leads with the whole picture where the first finding is only a small part of it. */
@@ -70,7 +77,10 @@ static bool print_overview(const struct hb_page *page, const struct hb_device_re
 	struct hb_sentence verdict = hb_verdict_of(device);
 
 	if (!first && !hb_is_host_bound(device) && device->free_ns < device->span_ns / 10)
-		hb_paragraph(page, 0, "%sThe job is not host bound: nothing to fix.", verdict.text);
+		hb_paragraph(page, 0, "%s%s", verdict.text,
+			     page->job->warnings.is_profile_incomplete
+				     ? "The part that could be read is not host bound."
+				     : "The job is not host bound: nothing to fix.");
 	else if (first && hb_device_of(page, first) == device &&
 		 hb_max(first->cost_ns, first->gain.span_ns) > device->causes_ns[cause] / 2)
 		return false;
@@ -81,12 +91,10 @@ static bool print_overview(const struct hb_page *page, const struct hb_device_re
 		hb_paragraph(page, 0,
 			     "%s%s of it is gaps between tasks that were launched in time.",
 			     verdict.text, share.text);
-	else if (!hb_is_own_work(cause) && !has_finding(page, device, cause))
-		hb_paragraph(page, 0, "%s%s of it is '%s', but %s.", verdict.text, share.text,
-			     hb_cause_name(cause),
-			     cause == HB_CAUSE_SYNC
-				     ? "removing a synchronise in mid-step would give little back"
-				     : "no one fix for that would give much back");
+	else if (!hb_is_own_work(cause) && !hb_has_finding(page, device, cause))
+		hb_paragraph(page, 0,
+			     "%s%s of it is '%s', but no one fix for that would give much back.",
+			     verdict.text, share.text, hb_cause_name(cause));
 	else
 		hb_paragraph(page, 0, "%s%s of it is '%s', in several parts.", verdict.text,
 			     share.text, hb_cause_name(cause));
@@ -111,6 +119,10 @@ static void print_profiled(const struct hb_page *page)
 	const struct hb_report *report = page->report;
 	const struct hb_device_report *device = leading_device(page);
 
+	if (page->job->warnings.is_profile_incomplete)
+		hb_paragraph(
+			page, 0,
+			"Part of a profile is missing or damaged, so these figures may be wrong.");
 	hb_print_fixes(page, print_overview(page, device) ? device : NULL);
 	hb_print_gains(page, device);
 	hb_print_breakdown(page, device);

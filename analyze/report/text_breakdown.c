@@ -65,6 +65,8 @@ static const char *const blind_spots[HB_NR_BLIND_SPOTS] = {
 	[HB_BLIND_NO_LAUNCH] = "the profile has no launch for a task",
 	[HB_BLIND_NO_ENQUEUE] = "the profile has no enqueue for a dequeue",
 	[HB_BLIND_DEVICE_CLOCK] = "the device's clock may be off",
+	[HB_BLIND_GRAPH_GAP] =
+		"graphs have long gaps, so the profile may lack some of their kernels",
 };
 
 static void print_reach(const struct hb_page *page, const struct hb_device_report *device)
@@ -88,11 +90,23 @@ static void print_reach(const struct hb_page *page, const struct hb_device_repor
 	}
 }
 
+static void explain_kept_syncs(const struct hb_page *page, const struct hb_device_report *device)
+{
+	if (device->causes_ns[HB_CAUSE_SYNC] <= device->free_ns / 10 || !hb_is_host_bound(device) ||
+	    hb_has_finding(page, device, HB_CAUSE_SYNC))
+		return;
+	hb_paragraph(
+		page, 2,
+		"'sync' has no fix here: it ends a step, %sor little would come back without it.",
+		device->profile->devices.nr > 1 ? "waits for another device of the process, " : "");
+}
+
 void hb_print_breakdown(const struct hb_page *page, const struct hb_device_report *device)
 {
 	fprintf(page->out, "\nWhere the Free of %s went, in a span of %s:\n",
 		hb_device_title(device).text, hb_duration(device->span_ns).text);
 	print_causes(page, device);
+	explain_kept_syncs(page, device);
 	print_steps(page, device);
 	if (device->free_ns > 0)
 		print_reach(page, device);

@@ -7,7 +7,7 @@
 #define MAX_FIXES 3
 #define MAX_GAINS 6
 #define LABEL_WIDTH 68
-/* A later finding with nothing to paste is spelt out if it has a fifth of the first one's gain. */
+/* A later finding that moves nothing is spelt out if it has a fifth of the first one's gain. */
 #define NOTABLE_DIVISOR 5
 
 static void print_origin(const struct hb_page *page, const struct hb_finding *finding)
@@ -77,10 +77,13 @@ static bool is_notable(const struct hb_page *page, const struct hb_finding *find
 {
 	const struct hb_finding *first = page->report->findings.items;
 
-	if (finding == first || finding->commands.nr > 0)
+	/* The moves of one report depend on each other. */
+	if (finding == first || (finding->commands.nr > 0 && finding->culprit.name))
 		return true;
 	for (const struct hb_finding *earlier = first; earlier < finding; earlier++) {
-		if (earlier->cause == finding->cause)
+		/* Another device is introduced by its largest finding, or not at all. */
+		if (earlier->cause == finding->cause ||
+		    (earlier->device == finding->device && finding->device != first->device))
 			return false;
 	}
 	return hb_max(finding->gain.span_ns, finding->joint_gain_ns) >
@@ -122,14 +125,44 @@ static void print_gain(const struct hb_page *page, const struct hb_device_report
 	fputc('\n', page->out);
 }
 
+static bool has_namesake(const struct hb_page *page, const struct hb_finding *finding)
+{
+	HB_EACH(other, &page->report->findings) {
+		if (other->device == finding->device && other->victim.tid != finding->victim.tid &&
+		    other->cause == finding->cause &&
+		    strcmp(hb_finding_title(other).text, hb_finding_title(finding).text) == 0)
+			return true;
+	}
+	return false;
+}
+
+static void print_row(const struct hb_page *page, const struct hb_device_report *device,
+		      const struct hb_finding *finding)
+{
+	char label[sizeof(struct hb_sentence) + 64];
+	int len = snprintf(label, sizeof(label), "%-12s %s", hb_cause_name(finding->cause),
+			   hb_finding_title(finding).text);
+
+	if (has_namesake(page, finding))
+		snprintf(label + len, sizeof(label) - (size_t)len, " (victim %" PRId64 ")",
+			 finding->victim.tid);
+	print_gain(page, device, label, finding->gain,
+		   !finding->is_replayed	? "*"
+		   : finding->joint_gain_ns > 0 ? "+"
+						: "");
+}
+
 void hb_print_gains(const struct hb_page *page, const struct hb_device_report *device)
 {
+	uint32_t index = (uint32_t)(device - page->report->devices.items);
 	int nr_rows = 0;
 	int nr_replayed = 0;
 	bool has_own_work = false;
+	bool has_joint_fix = false;
+	int64_t sum_ns = 0;
 
 	HB_EACH(finding, &page->report->findings) {
-		if (hb_device_of(page, finding) != device)
+		if (finding->device != index)
 			continue;
 		if (nr_rows == 0) {
 			fprintf(page->out, "\n%-*s %8s  %6s%s\n", LABEL_WIDTH + 2,
@@ -138,21 +171,31 @@ void hb_print_gains(const struct hb_page *page, const struct hb_device_report *d
 			print_gain(page, device, "as recorded", (struct hb_gain){ 0 }, "");
 		}
 		nr_replayed += finding->is_replayed;
+		sum_ns += finding->is_replayed ? finding->gain.span_ns : 0;
 		if (nr_rows++ >= MAX_GAINS)
 			continue;
-
-		char label[sizeof(struct hb_sentence) + sizeof("host_compute ")];
-		snprintf(label, sizeof(label), "%-12s %s", hb_cause_name(finding->cause),
-			 hb_finding_title(finding).text);
-		print_gain(page, device, label, finding->gain, finding->is_replayed ? "" : "*");
+		print_row(page, device, finding);
 		has_own_work |= !finding->is_replayed;
+		has_joint_fix |= finding->joint_gain_ns > 0;
 	}
+	if (nr_rows > MAX_GAINS)
+		fprintf(page->out, "  and %d more; --json lists them\n", nr_rows - MAX_GAINS);
 	if (nr_replayed > 1)
 		print_gain(page, device,
-			   has_own_work ? "all fixes but those marked *" : "all fixes",
+			   nr_replayed < nr_rows ? "all fixes but the job's own work" : "all fixes",
 			   device->gain, "");
 	if (has_own_work)
-		fputs("  * The job's own work: not replayed, but priced at the Free charged to "
-		      "it.\n",
-		      page->out);
+		hb_paragraph(page, 2,
+			     "* The job's own work: not replayed, but priced at the Free charged "
+			     "to it.");
+	if (has_joint_fix)
+		hb_paragraph(page, 2, "+ Pays only together with the other fixes.");
+	else if (device->gain.span_ns > sum_ns + sum_ns / 5)
+		hb_paragraph(page, 2,
+			     "These faults hide each other, so all fixes give back more than their "
+			     "sum.");
+	if (nr_rows > 0 && hb_has_peers(device))
+		hb_paragraph(page, 2,
+			     "These gains are upper bounds: at its collectives, this device also "
+			     "has to wait for its peers.");
 }

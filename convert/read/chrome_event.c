@@ -310,7 +310,8 @@ int hb_chrome_read(const struct hb_chrome_reader *reader, const char *path, stru
 	int status = read_document(&parser, err);
 	int64_t size = in.buffer_offset + (in.end - in.buffer);
 	if (status == -ENODATA && parser.nr_events > 0) {
-		hb_warn(reader->warnings,
+		hb_warn_incomplete(
+			reader->warnings,
 			"%s: is cut short at byte %" PRId64 ", after %" PRId64
 			" events. The events are "
 			"not in time order, so every figure may be wrong: copy or export it again",
@@ -323,10 +324,10 @@ int hb_chrome_read(const struct hb_chrome_reader *reader, const char *path, stru
 				 path, size);
 	}
 	if (parser.nr_damaged > 0)
-		hb_warn(reader->warnings,
-			"%s: damaged events were skipped (%" PRId64
-			" in all, the first at byte %" PRId64 ")",
-			path, parser.nr_damaged, parser.first_damage_offset);
+		hb_warn_incomplete(reader->warnings,
+				   "%s: damaged events were skipped (%" PRId64
+				   " in all, the first at byte %" PRId64 ")",
+				   path, parser.nr_damaged, parser.first_damage_offset);
 	if (status == 0 && parser.json.nr_mended_strings > 0)
 		hb_warn(reader->warnings,
 			"%s: strings with unescaped quotes were read as written (%" PRId64

@@ -6,6 +6,7 @@
 #include "core/merge.h"
 #include "core/snapshot_trailer.h"
 
+#include <inttypes.h>
 #include <kbuffer.h>
 #include <unistd.h>
 
@@ -274,6 +275,20 @@ static void free_source(struct hb_event_source *source)
 	free(dat);
 }
 
+static void warn_if_cut(const struct dat_source *dat, struct hb_warnings *warnings)
+{
+	uint64_t size = (uint64_t)dat->file.bytes;
+
+	HB_EACH(extent, &dat->header.extents) {
+		if (extent->bytes > 0 &&
+		    (extent->offset > size || extent->bytes > size - extent->offset))
+			hb_warn(warnings,
+				"%s: is cut short at byte %" PRId64
+				", and lacks events of some CPUs; copy it again",
+				dat->file.path, dat->file.bytes);
+	}
+}
+
 int hb_dat_open(struct hb_trace *trace, struct hb_warnings *warnings, struct hb_error *err)
 {
 	struct dat_source *dat = calloc(1, sizeof(*dat));
@@ -290,6 +305,7 @@ int hb_dat_open(struct hb_trace *trace, struct hb_warnings *warnings, struct hb_
 		return -ENOMEM;
 	HB_TRY(hb_dat_read_header(&dat->file, trace, dat->decoder, &dat->header, err));
 	HB_TRY(choose_clock(dat, warnings, err));
+	warn_if_cut(dat, warnings);
 
 	int status = hb_snapshot_read_trailer(trace->path, &trace->snapshot, err);
 	if (status == -EBADMSG || status == -ENODATA)

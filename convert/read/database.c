@@ -219,7 +219,8 @@ void hb_database_warn_of_log(const char *path, struct hb_warnings *warnings)
 
 	snprintf(log, sizeof(log), "%s-wal", path);
 	if (stat(log, &info) == 0 && info.st_size > 0)
-		hb_warn(warnings,
+		hb_warn_incomplete(
+			warnings,
 			"%s: is read without the changes that wait in its -wal file, so rows may "
 			"be missing; close the program that has it open, or export it again",
 			path);
@@ -318,15 +319,15 @@ int hb_database_scan(struct hb_database *database, const struct hb_scan *scan, v
 	sqlite3_finalize(row.statement);
 	HB_TRY(code == SQLITE_NOMEM ? -ENOMEM : status);
 	if (nr_damaged > 0)
-		hb_warn(warnings,
-			"%s: skipped %" PRId64 " damaged of %" PRId64
-			" rows in table %s, first row %" PRId64,
-			database->path, nr_damaged, nr_rows, scan->table, first_damaged);
+		hb_warn_incomplete(warnings,
+				   "%s: skipped %" PRId64 " damaged of %" PRId64
+				   " rows in table %s, first row %" PRId64,
+				   database->path, nr_damaged, nr_rows, scan->table, first_damaged);
 	if (code != SQLITE_DONE)
-		hb_warn(warnings,
-			"%s: table %s is damaged after row %" PRId64
-			" (%s), so every figure may be wrong; copy or export it again",
-			database->path, scan->table, nr_rows, sqlite3_errstr(code));
+		hb_warn_incomplete(warnings,
+				   "%s: table %s is damaged after row %" PRId64
+				   " (%s), so every figure may be wrong; copy or export it again",
+				   database->path, scan->table, nr_rows, sqlite3_errstr(code));
 	return 0;
 }
 

@@ -295,8 +295,9 @@ static int walk_plane(struct walker *walker, struct hb_str message)
 		release_before(walker, rest);
 	/* The names of its events come last, so nothing before the damage can be used. */
 	if (rest.len > 0) {
-		hb_warn(walker->warnings, "%s: byte %zu: %s is damaged, and was left out",
-			walker->path, offset_of(walker, rest), describe_plane(message).text);
+		hb_warn_incomplete(walker->warnings,
+				   "%s: byte %zu: %s is damaged, and was left out", walker->path,
+				   offset_of(walker, rest), describe_plane(message).text);
 		return 0;
 	}
 	walker->nr_whole_planes++;
@@ -329,10 +330,12 @@ static int report_end(struct walker *walker, struct hb_str rest, const struct hb
 		return hb_fail(err, EBADMSG, "%s: %s, and no plane of it is whole; %s",
 			       walker->path, problem, remedy);
 	if (rest.len > 0)
-		hb_warn(walker->warnings, "%s: %s, so only its first %zu planes were read; %s",
-			walker->path, problem, walker->nr_whole_planes, remedy);
+		hb_warn_incomplete(walker->warnings,
+				   "%s: %s, so only its first %zu planes were read; %s",
+				   walker->path, problem, walker->nr_whole_planes, remedy);
 	if (walker->nr_damaged > 0)
-		hb_warn(walker->warnings,
+		hb_warn_incomplete(
+			walker->warnings,
 			"%s: damaged events or lines were skipped (%zu in all, the first at byte "
 			"%zu). A device looks idle where its own are missing; %s",
 			walker->path, walker->nr_damaged, walker->first_damage_offset, remedy);

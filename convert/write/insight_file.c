@@ -1,4 +1,5 @@
 #include "convert/write/insight_file.h"
+#include "convert/read/own_output.h"
 #include "core/file.h"
 
 #include <string.h>
@@ -188,7 +189,10 @@ int hb_db_file_open(struct hb_db_file *file, const char *path, struct hb_error *
 
 	int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
 	if (sqlite3_open_v2("output", &file->db, flags, file->vfs.zName) != SQLITE_OK ||
-	    sqlite3_exec(file->db, "PRAGMA journal_mode = OFF; BEGIN", NULL, NULL, NULL))
+	    sqlite3_exec(file->db,
+			 "PRAGMA journal_mode = OFF; PRAGMA application_id = " HB_OWN_DATABASE_ID
+			 "; BEGIN",
+			 NULL, NULL, NULL))
 		return hb_db_file_fail(file, err);
 	return 0;
 }

@@ -94,6 +94,7 @@ class Run:
         self.has_queue, self.slots = vendor == "ascend", slots
         self.trace = Trace()
         self.tasks = []
+        step_ends = []
         self.now = self.consumer_free = 10
         threads = {MAIN_CPU: MAIN, **({ACL_CPU: ACL} if self.has_queue else {})}
         for cpu, thread in threads.items():
@@ -108,11 +109,13 @@ class Run:
                     self.op(action)
                 elif action.kind not in without:
                     self.now = getattr(self, f"plant_{action.kind}")(self.now, self.now + action.us)
+            step_ends.append(self.tasks[-1][1])
             self.now = self.plant_sync(self.now, None)
             self.spans.step(start, self.now + 1, number)
             self.now += 2
         for cpu, thread in threads.items():
             self.trace.sleep(self.now + 10, cpu, thread)
+        self.step_ns = (step_ends[-1] - step_ends[0]) * 1000 / max(len(program) - 1, 1)
         self.span_ns = (self.tasks[-1][1] - self.tasks[0][0]) * 1000
         self.free_ns = self.span_ns - sum(end - start for start, end in self.tasks) * 1000
 

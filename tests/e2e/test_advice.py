@@ -15,7 +15,7 @@ from planted import (
     ns,
     one_bubble,
 )
-from planted_kineto import CLOCK_PAIRS
+from planted_kineto import ALL_REDUCE, CLOCK_PAIRS, one_gpu_bubble
 from rerun import Fault, Op, Run
 from tracedat import waking
 
@@ -184,3 +184,38 @@ def test_op_that_synchronises_is_named(tmp_path):
     first = advise(run.spans.save(tmp_path))["findings"][0]
     assert (first["cause"], first["op"]) == ("sync", "aten::item")
     assert "Remove aten::item" in first["advice"]
+
+
+def test_copy_that_synchronises_is_made_asynchronous_and_not_removed(tmp_path):
+    run = Run("kineto", [[*[Op(40, 300)] * 10, Fault("sync"), *[Op(200, 10)] * 10]])
+    run.spans.op(10 + 10 * 47, run.tasks[9][1] + 3, "aten::copy_")
+    advice = advise(run.spans.save(tmp_path))["findings"][0]["advice"]
+    assert "non_blocking=True" in advice and "Remove" not in advice
+
+
+def test_long_call_of_the_runtime_is_named(tmp_path):
+    profile = one_gpu_bubble()
+    profile.call(1200, 4200, "cudaFree")
+    first = advise(profile.save(tmp_path))["findings"][0]
+    assert first["op"] == "aten::mm" and "3.00 ms inside the runtime's cudaFree" in first["advice"]
+
+
+@pytest.mark.parametrize("has_peers", [False, True])
+def test_gains_are_upper_bounds_beside_collectives_but_not_copies(tmp_path, has_peers):
+    profile = one_gpu_bubble()
+    profile.copy(6000, 6300, (5000, 5010), "DtoD (Device -> Device)")
+    if has_peers:
+        profile.kernel(6100, 6500, (5020, 5030), ALL_REDUCE, stream=8)
+    path = profile.save(tmp_path)
+    (device,) = advise(path)["devices"]
+    parts = device["communication_ns"], device["exposed_copy_ns"], device["has_peers"]
+    assert parts == ((400_000, 100_000, True) if has_peers else (0, 300_000, False))
+    assert ("upper bounds" in hbtrace("advise", path).stdout) == has_peers
+
+
+def test_group_is_named_when_its_quota_was_lifted_meanwhile(tmp_path):
+    group = {"path": "/pod", "nr_throttled_before": 0, "nr_throttled_after": 1}
+    trace = running(threads=job_threads(cgroup="/pod"), cgroups=[group])
+    trace.switch(1000, 1, ACL, "R+", IDLE)
+    trace.run(4800, 1, ACL)
+    assert "cgroup /pod" in first_finding(tmp_path, trace, one_bubble())["advice"]

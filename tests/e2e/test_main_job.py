@@ -27,7 +27,10 @@ def check_verdict(report, truth):
         return
     first = report["findings"][0]
     assert (first["cause"], first["op"]) == (truth["cause"], truth["op"])
-    assert first["free_ns"] == pytest.approx(truth["planted_free_ns"], rel=0.15)
+    assert first["free_ns"] >= 0.85 * truth["planted_free_ns"]
+    # A new process also takes the CPU to start and to exit, which the lab cannot time.
+    if truth["scenario"] != "systemctl":
+        assert first["free_ns"] <= 1.15 * truth["planted_free_ns"]
     if truth["culprit"]:
         assert {key: first["victim"][key] for key in ("tid", "name")} == truth["victim"]
         assert first["culprit"]["name"] == truth["culprit"]["name"]

@@ -1,10 +1,13 @@
 """What hbtrace writes often lies among its inputs, and must not become one."""
 
+import contextlib
 import gzip
 import json
+import shutil
+import sqlite3
 
 import pytest
-from harness import advise, hbtrace
+from harness import TRACES, advise, hbtrace
 from planted import both_running, one_bubble
 from planted_kineto import one_gpu_bubble as kineto_bubble
 from planted_xprof import one_gpu_bubble
@@ -52,3 +55,23 @@ def test_named_output_is_refused_with_the_reason(tmp_path, respell):
     hbtrace("convert", tmp_path, "-o", output)
     output.write_bytes(respell(output.read_bytes()))
     assert "was written by 'hbtrace convert'" in hbtrace("advise", output, status=1).stderr
+
+
+@pytest.mark.parametrize("name", ["profiler_info_4.json", "trace_view.json", "analysis.db"])
+def test_no_file_of_a_profile_is_replaced(tmp_path, name):
+    run = shutil.copytree(TRACES / "sq-task", tmp_path / "run")
+    with contextlib.closing(sqlite3.connect(run / "analysis.db")) as database:
+        database.execute("create table StepTraceTime (step)")
+    (target,) = run.rglob(name)
+    before = target.read_bytes()
+    done = hbtrace("convert", run / "trace.dat", "-o", target, status=1)
+    assert "did not write" in done.stderr and target.read_bytes() == before
+
+
+@pytest.mark.parametrize("name", ["out.json", "out.db", "out.pftrace"])
+def test_an_earlier_output_is_replaced(tmp_path, name):
+    outputs = []
+    for scenario in ("sq-task", "healthy"):
+        hbtrace("convert", TRACES / scenario / "trace.dat", "-o", tmp_path / name)
+        outputs.append((tmp_path / name).read_bytes())
+    assert outputs[0] != outputs[1]

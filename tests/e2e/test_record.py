@@ -218,6 +218,8 @@ def job(tmp_path_factory):
         (["out.dat"], "a file goes after -o"),
         (["--"], "no command"),
         (["-d", "\x1b[2J"], "\\x1b[2J"),
+        (["-o", "-"], "cannot go to stdout"),
+        (["--NSpid", "-o", "./pid_mapping.json"], "give -o another name"),
     ],
 )
 def test_wrong_usage(arguments, complaint, tmp_path):

@@ -5,6 +5,7 @@ import random
 import pytest
 from harness import SAMPLES, advise, hbtrace, needs_samples
 from planted import ACL, MAIN, SQ, Profile, Trace, both_running, one_bubble
+from planted_kineto import KinetoProfile
 from rerun import TRUTH, VENDORS, Fault, Op, Run
 
 DEVICE_BOUND = [Op(40, 300)] * 10
@@ -33,7 +34,8 @@ def test_each_cause_is_first_and_priced_as_a_rerun(tmp_path, vendor, kind):
     assert (device["span_ns"], device["free_ns"]) == (run.span_ns, run.free_ns)
     assert first["predicted_span_ns"] == pytest.approx(fixed.span_ns, abs=20_000)
     assert first["predicted_free_ns"] == pytest.approx(fixed.free_ns, abs=20_000)
-    assert first["predicted_step_ns"] == pytest.approx(fixed.span_ns / 3, abs=20_000)
+    assert first["predicted_step_ns"] == pytest.approx(fixed.step_ns, abs=10_000)
+    assert device["step_ns"] == run.step_ns
     assert first["count"] == 3 and first["replayed"] and device["unknown"] == {}
 
 
@@ -90,6 +92,14 @@ def test_full_launch_queue_caps_the_lead(tmp_path, vendor):
     first = advise(*run.save(tmp_path))["findings"][0]
     assert (first["cause"], first["victim"]["tid"]) == ("queue_full", MAIN[1])
     assert "launch queue full" in first["summary"]
+    waits = [
+        event["dur"]
+        for event in getattr(run.spans, "events", [])
+        if event["name"] == "cudaLaunchKernel"
+    ]
+    if waits:
+        longest_us = max(float(wait.lstrip("#")) for wait in waits)
+        assert first["worst"]["duration_ns"] == pytest.approx(longest_us * 1000, abs=10_000)
     assert first["predicted_span_ns"] == pytest.approx(fixed.span_ns, abs=20_000)
 
 
@@ -105,6 +115,36 @@ def test_consumer_that_is_too_slow_fills_the_queue(tmp_path):
     first = advise(profile.save(tmp_path))["findings"][0]
     assert (first["cause"], first["op"]) == ("queue_full", "Dequeue@aclnnMm")
     assert (first["victim"]["tid"], first["culprit"]["tid"]) == (MAIN[1], ACL[1])
+
+
+def test_step_time_does_not_include_the_hosts_lead(tmp_path):
+    """Each step's upload starts two steps early, on a stream of its own."""
+    profile = KinetoProfile()
+    for number in range(4):
+        profile.step(100 * number, 100 * number + 100, number)
+        profile.kernel(100 * number + 20, 100 * number + 30, (100 * number + 10,) * 2, stream=8)
+        start = 2000 + 1000 * number
+        profile.kernel(start, start + 1000, (100 * number + 50, 100 * number + 55))
+    assert advise(profile.save(tmp_path))["devices"][0]["step_ns"] == 1000_000
+
+
+def test_synchronises_with_a_name_each_are_one_finding(tmp_path):
+    profile = KinetoProfile()
+    for number in range(2000):
+        start = 100 * number
+        profile.kernel(start + 10, start + 50, (start, start + 5))
+        profile.op(start + 6, start + 56, f"request_{number}")
+        profile.sync(start + 7, start + 55)
+    (found,) = [each for each in advise(profile.save(tmp_path))["findings"] if each["replayed"]]
+    assert (found["cause"], found["op"]) == ("sync", None)
+    assert found["recoverable_ns"] > 1900 * 45_000
+
+
+def test_long_gaps_inside_a_graph_are_unknown(tmp_path):
+    profile = KinetoProfile()
+    profile.graph([(100, 200), (205, 300), (5300, 5400)], launch=(50, 90))
+    (device,) = advise(profile.save(tmp_path))["devices"]
+    assert (device["unknown"], device["causes"]["device_wait"]) == ({"graph_gap": 5000_000}, 5000)
 
 
 def random_program(dice):

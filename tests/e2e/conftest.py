@@ -1,0 +1,9 @@
+import pytest
+
+LIVE_MODULES = ("test_accuracy", "test_dialects", "test_lab", "test_main_job", "test_record")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.name.startswith(LIVE_MODULES):
+            item.add_marker(pytest.mark.live)
