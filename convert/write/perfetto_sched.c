@@ -30,6 +30,7 @@ struct writer {
 	hb_name idle_name;
 	uint32_t gaps_group;
 	HB_VEC(int64_t) last_ns_by_thread;
+	struct hb_map silent_turns; /* the times and CPUs that rewind_silent_cpu() gave out */
 	struct cpu cpus[HB_MAX_CPUS];
 };
 
@@ -174,11 +175,34 @@ static int on_run(void *self, int cpu_id, int64_t time_ns, uint32_t thread)
 	return 0;
 }
 
+/* The waits on a CPU with no events are given up in any order, so their turns cannot queue. */
+static int rewind_silent_cpu(struct writer *writer, int cpu_id, uint32_t thread, int64_t *time_ns)
+{
+	HB_TRY(meet_threads(writer, cpu_id));
+	writer->cpus[cpu_id].has_switch = false;
+	writer->cpus[cpu_id].last_ns = 0;
+	*time_ns = hb_max(*time_ns, writer->last_ns_by_thread.items[thread] + 1);
+	for (*time_ns += *time_ns % 2;; *time_ns += 2) {
+		uint64_t key = (uint64_t)*time_ns * HB_MAX_CPUS + (uint64_t)cpu_id;
+
+		if (hb_map_get(&writer->silent_turns, key) == HB_NONE)
+			return hb_map_put(&writer->silent_turns, key, thread);
+	}
+}
+
 /* Only a turn on a CPU ends a Runnable state, so give the thread one of a nanosecond. */
 static int on_wait_hidden(void *self, int cpu_id, int64_t time_ns, uint32_t thread)
 {
-	HB_TRY(make_up_switch(self, cpu_id, time_ns, thread));
-	return make_up_switch(self, cpu_id, time_ns, HB_IDLE_THREAD);
+	struct writer *writer = self;
+	bool is_silent = !hb_cpuset_has(&writer->trace->cpus, cpu_id);
+
+	if (is_silent)
+		HB_TRY(rewind_silent_cpu(writer, cpu_id, thread, &time_ns));
+	HB_TRY(make_up_switch(writer, cpu_id, time_ns, thread));
+	writer->cpus[cpu_id].has_switch = !is_silent;
+	HB_TRY(make_up_switch(writer, cpu_id, time_ns, HB_IDLE_THREAD));
+	writer->cpus[cpu_id].has_switch = !is_silent;
+	return 0;
 }
 
 static int on_wake(void *self, const struct hb_wake *wake)
@@ -319,6 +343,7 @@ int hb_pf_write_scheduler(struct hb_pf *pf, struct hb_trace *trace, struct hb_er
 	for (int cpu = 0; cpu < HB_MAX_CPUS; cpu++)
 		free(writer->cpus[cpu].staged.items);
 	free(writer->last_ns_by_thread.items);
+	hb_map_free(&writer->silent_turns);
 	hb_pf_bundler_free(writer->bundler);
 	free(writer);
 	return status;

@@ -93,7 +93,7 @@ class Run:
         self.spans = {"ascend": AscendSpans, "kineto": KinetoSpans, "xprof": Space}[vendor]()
         self.has_queue, self.slots = vendor == "ascend", slots
         self.trace = Trace()
-        self.tasks = []
+        self.tasks, self.launches_us = [], []
         step_ends = []
         self.now = self.consumer_free = 10
         threads = {MAIN_CPU: MAIN, **({ACL_CPU: ACL} if self.has_queue else {})}
@@ -128,6 +128,7 @@ class Run:
         end = start + LAUNCH_US
         if self.slots and len(self.tasks) >= self.slots:
             end = max(end, self.tasks[-self.slots][1] + 1)
+        self.launches_us.append(end - start)
         begin = max(end + LATENCY_US, self.tasks[-1][1] if self.tasks else 0)
         self.tasks.append((begin, begin + device_us))
         self.spans.kernel(*self.tasks[-1], (start, end))

@@ -16,6 +16,8 @@ def sent_to_an_unrecorded_cpu(tmp_path, ending):
     trace.switch(600, 0, MAIN, "S", ACL)
     trace.switch(700, 0, ACL, "S", SQ)
     trace.wake(2000, 0, SQ, ACL, 1)
+    trace.wake(2000, 0, SQ, ("twin", 102), 1)
+    trace.wake(3000, 0, SQ, MAIN, 1)
     if ending == "woken again":
         trace.wake(8000, 0, SQ, ACL, 1)
     trace.switch(8100, 0, SQ, "S", ACL if ending == "comes back" else IDLE)
@@ -77,5 +79,6 @@ def test_tables_of_the_whole_host_take_no_thread():
 
 
 def test_two_runs_of_one_rank_are_told_apart(tmp_path):
-    text = hbtrace("advise", *RUN.glob("*_pt"), *(TRACES / "systemctl").glob("*_pt")).stdout
-    assert f"    in {RUN}/" in text
+    runs = [TRACES / "healthy", TRACES / "slow-op"]
+    text = hbtrace("advise", *(next(run.glob("*_pt")) for run in runs)).stdout
+    assert all(f"    in {run}/" in text for run in runs)

@@ -92,14 +92,7 @@ def test_full_launch_queue_caps_the_lead(tmp_path, vendor):
     first = advise(*run.save(tmp_path))["findings"][0]
     assert (first["cause"], first["victim"]["tid"]) == ("queue_full", MAIN[1])
     assert "launch queue full" in first["summary"]
-    waits = [
-        event["dur"]
-        for event in getattr(run.spans, "events", [])
-        if event["name"] == "cudaLaunchKernel"
-    ]
-    if waits:
-        longest_us = max(float(wait.lstrip("#")) for wait in waits)
-        assert first["worst"]["duration_ns"] == pytest.approx(longest_us * 1000, abs=10_000)
+    assert first["worst"]["duration_ns"] == pytest.approx(max(run.launches_us) * 1000, abs=10_000)
     assert first["predicted_span_ns"] == pytest.approx(fixed.span_ns, abs=20_000)
 
 
