@@ -57,7 +57,7 @@ static int take_temporary_name(struct hb_output *out, const char *path, int fd, 
 		int code = errno;
 		free(name);
 		if (code != EEXIST || attempt == 100)
-			return code > 0 ? -code : -EIO;
+			return -code;
 	}
 }
 
@@ -103,7 +103,7 @@ static int give_up(struct hb_output *out, int code, struct hb_error *err)
 /* A recording cannot be made again, so a whole file is never thrown away for want of its name. */
 static int keep_aside(struct hb_output *out, int code, struct hb_error *err)
 {
-	if (access(out->temporary_path, F_OK) != 0)
+	if (!out->temporary_path || access(out->temporary_path, F_OK) != 0)
 		return give_up(out, code, err);
 
 	int status = hb_fail(
