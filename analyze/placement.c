@@ -154,20 +154,26 @@ static int favourite_cpu(const struct hb_placement *placement, uint32_t thread,
 			 struct hb_cpuset *used)
 {
 	struct hb_timeline *timeline = placement->job->timeline;
+	const struct hb_track *states = &timeline->threads.items[thread].states;
+	int64_t end_ns = timeline->kept.end_ns;
 	int64_t spent_ns[HB_MAX_CPUS] = { 0 };
 	int favourite = hb_cpuset_next(&placement->online, 0);
 
-	for (struct hb_range rest = timeline->kept; hb_range_ns(rest) > 0;) {
-		struct hb_stint stint = hb_timeline_state(timeline, thread, rest.end_ns);
-		struct hb_range part = hb_range_clip(stint.range, rest);
+	for (size_t i = states->marks.nr; i-- > 0;) {
+		const struct hb_mark *mark = &states->marks.items[i];
+		enum hb_state state = mark->value & HB_STATE_MASK;
+		int cpu = (int)(mark->value >> HB_STATE_BITS);
+		int64_t spell_ns = end_ns - hb_max(mark->start_ns, timeline->kept.start_ns);
 
-		rest.end_ns = part.start_ns;
-		if (stint.cpu == HB_UNKNOWN_CPU || stint.state == HB_STATE_DEAD)
+		end_ns = hb_min(end_ns, mark->start_ns);
+		if (spell_ns <= 0 || cpu == HB_UNKNOWN_CPU ||
+		    !(state == HB_STATE_RUNNING || hb_is_runnable(state)))
 			continue;
-		hb_cpuset_add(used, stint.cpu);
-		spent_ns[stint.cpu] += hb_range_ns(part);
-		if (spent_ns[stint.cpu] > spent_ns[favourite])
-			favourite = stint.cpu;
+		if (spent_ns[cpu] == 0)
+			hb_cpuset_add(used, cpu);
+		spent_ns[cpu] += spell_ns;
+		if (spent_ns[cpu] > spent_ns[favourite])
+			favourite = cpu;
 	}
 	return favourite;
 }

@@ -3,6 +3,8 @@
 #include "core/base.h"
 #include "core/vec.h"
 
+#define HB_MARKS_AHEAD 6 /* a cache line */
+
 struct hb_mark {
 	int64_t start_ns;
 	uint32_t value;
@@ -10,6 +12,7 @@ struct hb_mark {
 
 struct hb_track {
 	HB_VEC(struct hb_mark) marks; /* strictly ascending */
+	int64_t latest_ns;	      /* no mark is later; saves a cache miss on each append */
 	size_t cursor;		      /* where the last look-up ended; makes nearby ones cheap */
 };
 
@@ -22,8 +25,14 @@ struct hb_piece {
 /* Sets the value from @time_ns on, replacing any later marks. Returns 0 or -ENOMEM. */
 static inline int hb_track_set(struct hb_track *track, int64_t time_ns, uint32_t value)
 {
-	while (track->marks.nr > 0 && HB_LAST(&track->marks)->start_ns >= time_ns)
-		track->marks.nr--;
+	if (time_ns <= track->latest_ns) {
+		while (track->marks.nr > 0 && HB_LAST(&track->marks)->start_ns >= time_ns)
+			track->marks.nr--;
+	}
+	track->latest_ns = time_ns;
+	/* Hundreds of tracks grow in turn, which defeats the hardware's prefetcher. */
+	if (track->marks.nr + HB_MARKS_AHEAD < track->marks.capacity)
+		__builtin_prefetch(&track->marks.items[track->marks.nr + HB_MARKS_AHEAD], 1);
 	return HB_PUSH(&track->marks, (struct hb_mark){ time_ns, value });
 }
 
