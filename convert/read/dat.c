@@ -118,6 +118,19 @@ static void give_loss(struct dat_source *dat, size_t index, struct hb_event *eve
 	queue_next(dat, index, stamp);
 }
 
+/* Hundreds of interleaved streams defeat the hardware's prefetcher, but we know who is next. */
+static inline void prefetch_next(const struct dat_source *dat)
+{
+	const struct stream *stream = &dat->streams.items[hb_merge_first(&dat->merge).stream];
+
+	if (!stream->record)
+		return;
+	__builtin_prefetch(stream->record);
+	__builtin_prefetch(stream->record + CACHE_LINE_BYTES);
+	__builtin_prefetch(stream->kbuffer);
+	__builtin_prefetch((const char *)stream->kbuffer + CACHE_LINE_BYTES);
+}
+
 static int next_event(struct hb_event_source *source, struct hb_event *event, struct hb_error *err)
 {
 	struct dat_source *dat = (struct dat_source *)source;
@@ -143,9 +156,8 @@ static int next_event(struct hb_event_source *source, struct hb_event *event, st
 		stream->record = kbuffer_next_event(stream->kbuffer, &stamp);
 		if (!stream->record)
 			HB_TRY(load_page(dat, stream, &stamp, err));
-		else /* Hundreds of interleaved streams defeat the hardware's prefetcher. */
-			__builtin_prefetch(stream->record + CACHE_LINE_BYTES);
 		queue_next(dat, first.stream, stamp);
+		prefetch_next(dat);
 	}
 	return status;
 }
