@@ -161,19 +161,18 @@ static int favourite_cpu(const struct hb_placement *placement, uint32_t thread,
 
 	for (size_t i = states->marks.nr; i-- > 0;) {
 		const struct hb_mark *mark = &states->marks.items[i];
-		enum hb_state state = mark->value & HB_STATE_MASK;
-		int cpu = (int)(mark->value >> HB_STATE_BITS);
-		int64_t spell_ns = end_ns - hb_max(mark->start_ns, timeline->kept.start_ns);
+		struct hb_stint stint =
+			hb_stint_of((struct hb_piece){ { mark->start_ns, end_ns }, mark->value });
+		int64_t spell_ns = hb_range_ns(hb_range_clip(stint.range, timeline->kept));
 
-		end_ns = hb_min(end_ns, mark->start_ns);
-		if (spell_ns <= 0 || cpu == HB_UNKNOWN_CPU ||
-		    !(state == HB_STATE_RUNNING || hb_is_runnable(state)))
+		end_ns = mark->start_ns;
+		if (spell_ns <= 0 || stint.cpu == HB_UNKNOWN_CPU ||
+		    !(stint.state == HB_STATE_RUNNING || hb_is_runnable(stint.state)))
 			continue;
-		if (spent_ns[cpu] == 0)
-			hb_cpuset_add(used, cpu);
-		spent_ns[cpu] += spell_ns;
-		if (spent_ns[cpu] > spent_ns[favourite])
-			favourite = cpu;
+		hb_cpuset_add(used, stint.cpu);
+		spent_ns[stint.cpu] += spell_ns;
+		if (spent_ns[stint.cpu] > spent_ns[favourite])
+			favourite = stint.cpu;
 	}
 	return favourite;
 }

@@ -49,19 +49,11 @@ static int64_t origin_ns(struct hb_activities *activities, const struct hb_launc
 
 static struct hb_step *step_at(struct hb_device_report *device, int64_t host_ns)
 {
-	size_t low = 0;
-	size_t high = device->steps.nr;
+	size_t nr_before = HB_COUNT_BEFORE(device->steps.nr, i,
+					   device->steps.items[i].host.start_ns <= host_ns);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (device->steps.items[middle].host.start_ns <= host_ns)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low > 0 && host_ns < device->steps.items[low - 1].host.end_ns
-		       ? &device->steps.items[low - 1]
+	return nr_before > 0 && host_ns < device->steps.items[nr_before - 1].host.end_ns
+		       ? &device->steps.items[nr_before - 1]
 		       : NULL;
 }
 

@@ -5,6 +5,7 @@
 /* A step's last synchronise is in mid-step if a tenth of its launches lie on either side. */
 #define EDGE_SHARE_DIVISOR 10
 
+/* Each of the three tables starts with its time, to be sorted by it. */
 struct finder {
 	struct hb_activities *activities;
 	HB_VEC(int64_t) launches_ns; /* of busy tasks but copies, in order */
@@ -15,12 +16,6 @@ struct finder {
 	syncs;
 	HB_VEC(struct hb_range) steps;
 };
-
-/* Each of the three tables starts with its time. */
-static int compare_times(const void *left, const void *right)
-{
-	return hb_compare(*(const int64_t *)left, *(const int64_t *)right);
-}
 
 static int collect(struct finder *finder)
 {
@@ -43,26 +38,15 @@ static int collect(struct finder *finder)
 	}
 	if (finder->steps.nr == 0)
 		HB_TRY(HB_PUSH(&finder->steps, profile->range));
-	HB_SORT(&finder->launches_ns, compare_times);
-	HB_SORT(&finder->syncs, compare_times);
-	HB_SORT(&finder->steps, compare_times);
+	HB_SORT(&finder->launches_ns, hb_compare_int64);
+	HB_SORT(&finder->syncs, hb_compare_int64);
+	HB_SORT(&finder->steps, hb_compare_int64);
 	return 0;
 }
 
 static size_t nr_launches_before(const struct finder *finder, int64_t time_ns)
 {
-	size_t low = 0;
-	size_t high = finder->launches_ns.nr;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (finder->launches_ns.items[middle] < time_ns)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return HB_COUNT_BEFORE(finder->launches_ns.nr, i, finder->launches_ns.items[i] < time_ns);
 }
 
 /* Marks the last of the step's syncs, and those with no launch between them and it. */

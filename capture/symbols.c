@@ -39,18 +39,9 @@ static int compare_wants(const void *a, const void *b)
 
 static struct want *first_at_or_above(const want_vec *wants, uint64_t address)
 {
-	size_t low = 0;
-	size_t high = wants->nr;
+	size_t nr_before = HB_COUNT_BEFORE(wants->nr, i, wants->items[i].address < address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (wants->items[middle].address < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < wants->nr ? &wants->items[low] : NULL;
+	return nr_before < wants->nr ? &wants->items[nr_before] : NULL;
 }
 
 /* The file is not sorted: modules and BPF programs follow the kernel in any order. */

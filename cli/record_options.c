@@ -1,5 +1,6 @@
 #include "cli/record_options.h"
 #include "cli/cli.h"
+#include "convert/read/directory.h"
 #include "core/text.h"
 
 #include <getopt.h>
@@ -193,7 +194,7 @@ static int reconcile(const struct parser *parser)
 		return cli_usage_error("record",
 				       "a recording cannot go to stdout; give -o a file name");
 	if (request->options.pid_mapping_path &&
-	    strcmp(basename(request->options.path), request->options.pid_mapping_path) == 0)
+	    strcmp(hb_base_name(request->options.path), request->options.pid_mapping_path) == 0)
 		return cli_usage_error("record", "--NSpid writes %s; give -o another name",
 				       request->options.pid_mapping_path);
 	if (!groups)

@@ -76,11 +76,6 @@ static int compare_calls(const void *left, const void *right)
 						    : compare_starts(a, b);
 }
 
-static int compare_numbers(const void *left, const void *right)
-{
-	return hb_compare(*(const int64_t *)left, *(const int64_t *)right);
-}
-
 /* Pauses are read on the device's clock alone, so its error cannot affect them. */
 static void mark_idle_starts(struct fit *fit)
 {
@@ -151,7 +146,7 @@ static size_t find_envelope(const struct fit *fit, const struct task *envelope[N
 
 static int64_t median(int64_t *values, size_t nr)
 {
-	qsort(values, nr, sizeof(*values), compare_numbers);
+	qsort(values, nr, sizeof(*values), hb_compare_int64);
 	return values[nr / 2];
 }
 
@@ -230,7 +225,7 @@ static int find_stray_limit(const struct fit *fit, int64_t *limit_ns)
 	HB_TRY(HB_RESERVE(&delays, fit->tasks.nr));
 	HB_EACH(task, &fit->tasks)
 		delays.items[delays.nr++] = delay_ns(fit, task);
-	HB_SORT(&delays, compare_numbers);
+	HB_SORT(&delays, hb_compare_int64);
 
 	/* A device that is seldom idle has few prompt starts, and those must not pass for strays.
 	 */
@@ -274,18 +269,10 @@ static int unlink_strays(struct fit *fit, struct hb_warnings *warnings)
 /* The tasks are in order of launch. */
 static const struct task *last_launched_before(const struct fit *fit, int64_t time_ns)
 {
-	size_t low = 0;
-	size_t high = fit->tasks.nr;
+	size_t nr_before =
+		HB_COUNT_BEFORE(fit->tasks.nr, i, fit->tasks.items[i].call.start_ns < time_ns);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (fit->tasks.items[middle].call.start_ns < time_ns)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low > 0 ? &fit->tasks.items[low - 1] : NULL;
+	return nr_before > 0 ? &fit->tasks.items[nr_before - 1] : NULL;
 }
 
 /*

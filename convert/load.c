@@ -51,7 +51,7 @@ static int refuse_overwrite(const char *output, const char *input, struct hb_err
 /* A profile's files cannot be made again. The vendor's own conversions can. */
 static int refuse_foreign_output(const char *output, struct hb_error *err)
 {
-	if (!output || hb_starts_with(basename(output), "ftrace_data.") ||
+	if (!output || hb_starts_with(hb_base_name(output), "ftrace_data.") ||
 	    !hb_holds_foreign_data(output))
 		return 0;
 	return hb_fail(err, EEXIST,

@@ -82,11 +82,6 @@ static int count_gaps_avoided(struct matcher *matcher, uint32_t thread)
 	return nr_gaps / (int)HB_COUNT(per_mille);
 }
 
-static int compare_times(const void *a, const void *b)
-{
-	return hb_compare(*(const int64_t *)a, *(const int64_t *)b);
-}
-
 static int add_candidates(struct matcher *matcher, uint32_t lane_index)
 {
 	const struct hb_lane *lane = &matcher->profile->lanes.items[lane_index];
@@ -96,7 +91,7 @@ static int add_candidates(struct matcher *matcher, uint32_t lane_index)
 	HB_TRY(hb_lane_moments(matcher->profile, lane, trace->range, MAX_SPANS, moments));
 	if (moments->nr < MIN_MOMENTS)
 		return 0;
-	HB_SORT(moments, compare_times);
+	HB_SORT(moments, hb_compare_int64);
 	HB_TRY(HB_RESERVE(&matcher->moved, moments->nr));
 	matcher->moved.nr = moments->nr;
 

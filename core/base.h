@@ -40,6 +40,12 @@ static inline int hb_compare(int64_t a, int64_t b)
 	return (a > b) - (a < b);
 }
 
+/* For qsort(): orders int64_t values, or records that start with one. */
+static inline int hb_compare_int64(const void *left, const void *right)
+{
+	return hb_compare(*(const int64_t *)left, *(const int64_t *)right);
+}
+
 /* Zero or negative when the range is empty. */
 static inline int64_t hb_range_ns(struct hb_range range)
 {

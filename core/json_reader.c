@@ -257,17 +257,6 @@ static int32_t escaped_code(const char *at, const char *end)
 	return code;
 }
 
-static char *put_utf8(char *out, int32_t code)
-{
-	static const uint8_t lead[] = { 0x00, 0xc0, 0xe0, 0xf0 };
-	int nr_trailing = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-
-	*out++ = (char)(lead[nr_trailing] | code >> 6 * nr_trailing);
-	while (nr_trailing-- > 0)
-		*out++ = (char)(0x80 | (code >> 6 * nr_trailing & 0x3f));
-	return out;
-}
-
 /* In place: no escape is shorter than what it stands for. Returns the new end. */
 static char *unescape(char *out, const char *end)
 {
@@ -283,7 +272,8 @@ static char *unescape(char *out, const char *end)
 				code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
 				at += 6;
 			}
-			out = put_utf8(out, code == 0 || code >> 11 == 0x1b ? 0xfffd : code);
+			out += hb_utf8_put(out, code == 0 || code >> 11 == 0x1b ? 0xfffd
+										: (uint32_t)code);
 		} else if (*at == '\\' && at + 1 < end) {
 			const char *letter = memchr(letters, at[1], sizeof(letters) - 1);
 

@@ -29,11 +29,16 @@ int hb_names_intern(struct hb_names *names, const char *text, size_t len, hb_nam
 	return hb_map_put(&names->by_hash, key, *out);
 }
 
+int hb_names_add(struct hb_names *names, const char *text, hb_name *out)
+{
+	return hb_names_intern(names, text, strlen(text), out);
+}
+
 const char *hb_names_keep(struct hb_names *names, const char *text)
 {
 	hb_name name;
 
-	if (!text || hb_names_intern(names, text, strlen(text), &name) < 0)
+	if (!text || hb_names_add(names, text, &name) < 0)
 		return NULL;
 	return hb_names_text(names, name);
 }

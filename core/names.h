@@ -16,6 +16,9 @@ struct hb_names {
 /* Text ends at @len or at its first NUL. Returns 0 or -ENOMEM. */
 int hb_names_intern(struct hb_names *names, const char *text, size_t len, hb_name *out);
 
+/* The same for a C string. */
+int hb_names_add(struct hb_names *names, const char *text, hb_name *out);
+
 /* Interns a C string and returns the pool's copy. Returns NULL for NULL, or without memory. */
 const char *hb_names_keep(struct hb_names *names, const char *text);
 

@@ -1,4 +1,5 @@
 #include "core/profile.h"
+#include "core/error.h"
 
 struct hb_profile *hb_profile_new(const char *path)
 {
@@ -67,18 +68,12 @@ void hb_profile_index(struct hb_profile *profile)
 
 uint32_t hb_lane_seek(const struct hb_profile *profile, uint32_t lane, int64_t time_ns)
 {
-	uint32_t low = profile->lanes.items[lane].first_span;
-	uint32_t high = low + profile->lanes.items[lane].nr_spans;
+	const struct hb_lane *row = &profile->lanes.items[lane];
 
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if (profile->spans.items[middle].start_ns < time_ns)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return row->first_span +
+	       (uint32_t)HB_COUNT_BEFORE(row->nr_spans, i,
+					 profile->spans.items[row->first_span + i].start_ns <
+						 time_ns);
 }
 
 static int64_t correction_ns(const struct hb_device_clock *clock, int64_t own_ns)
@@ -139,4 +134,30 @@ void hb_profile_shift(struct hb_profile *profile, int64_t offset_ns)
 		profile->raw_offset_ns -= offset_ns;
 	if (profile->wall_offset_ns != HB_UNKNOWN)
 		profile->wall_offset_ns += offset_ns;
+}
+
+int hb_profile_device(struct hb_profile *profile, int64_t id, const char *kind, uint32_t *out)
+{
+	for (*out = 0; *out < profile->devices.nr; (*out)++) {
+		if (profile->devices.items[*out].id == id)
+			return 0;
+	}
+	return HB_PUSH(&profile->devices, (struct hb_device){ .id = id, .kind = kind });
+}
+
+int hb_profile_add_sample(struct hb_profile *profile, struct hb_map *counters, uint32_t device,
+			  const char *name, struct hb_counter_sample sample)
+{
+	struct hb_counter counter = { .device = device };
+
+	HB_TRY(hb_names_add(&profile->names, name, &counter.name));
+
+	uint64_t key = (uint64_t)device << 32 | counter.name;
+	sample.counter = hb_map_get(counters, key);
+	if (sample.counter == HB_NONE) {
+		sample.counter = (uint32_t)profile->counters.nr;
+		HB_TRY(HB_PUSH(&profile->counters, counter));
+		HB_TRY(hb_map_put(counters, key, sample.counter));
+	}
+	return HB_PUSH(&profile->samples, sample);
 }

@@ -140,6 +140,13 @@ struct hb_profile {
 struct hb_profile *hb_profile_new(const char *path);
 void hb_profile_free(struct hb_profile *profile);
 
+/* Finds or adds the device with @id. Returns 0 or -ENOMEM. */
+int hb_profile_device(struct hb_profile *profile, int64_t id, const char *kind, uint32_t *out);
+
+/* Adds @sample to the counter @name of @device. The reader keeps @counters, zeroed at first. */
+int hb_profile_add_sample(struct hb_profile *profile, struct hb_map *counters, uint32_t device,
+			  const char *name, struct hb_counter_sample sample);
+
 /* Orders the spans, before anything refers to them, and sets what the lanes say about them. */
 void hb_profile_index(struct hb_profile *profile);
 

@@ -89,6 +89,17 @@ bool hb_parse_decimal(struct hb_str str, int scale, int64_t *out)
 	return true;
 }
 
+size_t hb_utf8_put(char *out, uint32_t code)
+{
+	static const unsigned char leads[] = { 0, 0xc0, 0xe0, 0xf0 };
+	size_t nr_tails = (size_t)(code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+
+	out[0] = (char)(leads[nr_tails] | code >> 6 * nr_tails);
+	for (size_t i = 1; i <= nr_tails; i++)
+		out[i] = (char)(0x80 | (code >> 6 * (nr_tails - i) & 0x3f));
+	return nr_tails + 1;
+}
+
 size_t hb_utf8_len(const char *text)
 {
 	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };

@@ -37,6 +37,9 @@ bool hb_parse_decimal(struct hb_str str, int scale, int64_t *out);
 /* As hb_parse_decimal(), but takes only an optional '-' and digits. */
 bool hb_parse_integer(struct hb_str str, int64_t *out);
 
+/* Writes the code point @code, in up to four bytes. Returns their number. */
+size_t hb_utf8_put(char *out, uint32_t code);
+
 /* The length of the valid UTF-8 character at @text, or 0. @text is NUL-terminated. */
 size_t hb_utf8_len(const char *text);
 

@@ -48,11 +48,9 @@ void hb_timeline_free(struct hb_timeline *timeline);
 struct hb_wait_site hb_timeline_wait_site(struct hb_timeline *timeline, uint32_t thread,
 					  int64_t time_ns);
 
-/* The stint that holds the nanosecond before @time_ns. */
-static inline struct hb_stint hb_timeline_state(struct hb_timeline *timeline, uint32_t thread,
-						int64_t time_ns)
+/* What a piece of a thread's states means. */
+static inline struct hb_stint hb_stint_of(struct hb_piece piece)
 {
-	struct hb_piece piece = hb_track_before(&timeline->threads.items[thread].states, time_ns);
 	struct hb_stint stint = { .range = piece.range, .cpu = HB_UNKNOWN_CPU };
 	uint32_t detail = piece.value >> HB_STATE_BITS;
 
@@ -65,4 +63,11 @@ static inline struct hb_stint hb_timeline_state(struct hb_timeline *timeline, ui
 	else
 		stint.cpu = (int)detail;
 	return stint;
+}
+
+/* The stint that holds the nanosecond before @time_ns. */
+static inline struct hb_stint hb_timeline_state(struct hb_timeline *timeline, uint32_t thread,
+						int64_t time_ns)
+{
+	return hb_stint_of(hb_track_before(&timeline->threads.items[thread].states, time_ns));
 }

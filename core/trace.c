@@ -161,8 +161,7 @@ int hb_trace_complete_threads(struct hb_trace *trace)
 				thread->parent_pid = (int32_t)facts->parent_pid;
 		}
 		if (!thread->name && facts && facts->name)
-			HB_TRY(hb_names_intern(&trace->names, facts->name, strlen(facts->name),
-					       &thread->name));
+			HB_TRY(hb_names_add(&trace->names, facts->name, &thread->name));
 		if (!thread->name && hinted_name != HB_NONE)
 			thread->name = hinted_name;
 	}

@@ -1,4 +1,5 @@
 #include "core/utf16.h"
+#include "core/text.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -54,17 +55,6 @@ struct hb_utf16 *hb_utf16_new(struct hb_unpacker *from, bool is_big_endian)
 	return utf16;
 }
 
-static size_t put_utf8(char *out, uint32_t code)
-{
-	static const unsigned char leads[] = { 0, 0xc0, 0xe0, 0xf0 };
-	size_t nr_tails = (size_t)(code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-
-	out[0] = (char)(leads[nr_tails] | code >> 6 * nr_tails);
-	for (size_t i = 1; i <= nr_tails; i++)
-		out[i] = (char)(0x80 | (code >> 6 * (nr_tails - i) & 0x3f));
-	return nr_tails + 1;
-}
-
 int64_t hb_utf16_read(struct hb_utf16 *utf16, char *buffer, size_t size, struct hb_error *err)
 {
 	size_t done = 0;
@@ -92,7 +82,7 @@ int64_t hb_utf16_read(struct hb_utf16 *utf16, char *buffer, size_t size, struct 
 						 (code & SURROGATE_BITS))
 				    : REPLACEMENT;
 		if (!utf16->high)
-			done += put_utf8(buffer + done, code);
+			done += hb_utf8_put(buffer + done, code);
 	}
 	return (int64_t)done;
 }

@@ -66,6 +66,23 @@ void *hb_vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_size
 			qsort((vec)->items, (vec)->nr, sizeof(*(vec)->items), compare); \
 	} while (0)
 
+/*
+ * Bisects @nr sorted items. @is_before is an expression in the index @at, and holds for a leading
+ * run of them. Gives the length of that run.
+ */
+#define HB_COUNT_BEFORE(nr, at, is_before)                              \
+	({                                                              \
+		size_t hb_low_ = 0;                                     \
+		for (size_t hb_high_ = (nr); hb_low_ < hb_high_;) {     \
+			size_t at = hb_low_ + (hb_high_ - hb_low_) / 2; \
+			if (is_before)                                  \
+				hb_low_ = at + 1;                       \
+			else                                            \
+				hb_high_ = at;                          \
+		}                                                       \
+		hb_low_;                                                \
+	})
+
 #define HB_VEC_FREE(vec)                         \
 	do {                                     \
 		free((vec)->items);              \

@@ -85,18 +85,12 @@ static uint32_t line_start(const struct hb_graph *graph, uint32_t line)
 
 uint32_t hb_graph_find(const struct hb_graph *graph, struct hb_point point)
 {
-	uint32_t low = line_start(graph, point.line);
-	uint32_t high = graph->line_ends.items[point.line] - 1;
+	uint32_t first = line_start(graph, point.line);
+	uint32_t last = graph->line_ends.items[point.line] - 1;
 
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if (graph->nodes.items[middle].time_ns < point.time_ns)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return first +
+	       (uint32_t)HB_COUNT_BEFORE(last - first, i,
+					 graph->nodes.items[first + i].time_ns < point.time_ns);
 }
 
 static int compare_ends(const void *left, const void *right)

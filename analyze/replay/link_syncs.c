@@ -5,7 +5,7 @@
 #define RETURN_LATENCY_NS (100 * HB_NS_PER_US)
 
 struct progress {
-	int64_t key_ns;
+	int64_t key_ns; /* first, to be sorted by it */
 	int64_t done_ns;
 };
 
@@ -15,12 +15,6 @@ struct tables {
 	progress_table by_launch; /* when everything launched so far is done */
 	progress_table by_end;
 };
-
-static int compare_keys(const void *left, const void *right)
-{
-	return hb_compare(((const struct progress *)left)->key_ns,
-			  ((const struct progress *)right)->key_ns);
-}
 
 static int fill(const struct hb_builder *builder, struct tables *tables)
 {
@@ -36,8 +30,8 @@ static int fill(const struct hb_builder *builder, struct tables *tables)
 		HB_TRY(HB_PUSH(&tables->by_launch, (struct progress){ launched_ns, end_ns }));
 		HB_TRY(HB_PUSH(&tables->by_end, (struct progress){ end_ns, end_ns }));
 	}
-	HB_SORT(&tables->by_launch, compare_keys);
-	HB_SORT(&tables->by_end, compare_keys);
+	HB_SORT(&tables->by_launch, hb_compare_int64);
+	HB_SORT(&tables->by_end, hb_compare_int64);
 	HB_EACH(row, &tables->by_launch)
 		row->done_ns = done_ns = hb_max(done_ns, row->done_ns);
 	return 0;
@@ -46,18 +40,9 @@ static int fill(const struct hb_builder *builder, struct tables *tables)
 /* That of the last row with a key before @time_ns, or HB_UNKNOWN. */
 static int64_t done_before(const progress_table *table, int64_t time_ns)
 {
-	size_t low = 0;
-	size_t high = table->nr;
+	size_t nr_before = HB_COUNT_BEFORE(table->nr, i, table->items[i].key_ns < time_ns);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (table->items[middle].key_ns < time_ns)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low > 0 ? table->items[low - 1].done_ns : HB_UNKNOWN;
+	return nr_before > 0 ? table->items[nr_before - 1].done_ns : HB_UNKNOWN;
 }
 
 /* The end of the task that @sync needed, or HB_UNKNOWN. */

@@ -9,14 +9,9 @@ struct pace {
 	int64_t gap_ns;	    /* between tasks that the device already had */
 };
 
-static int compare_durations(const void *left, const void *right)
-{
-	return hb_compare(*(const int64_t *)left, *(const int64_t *)right);
-}
-
 int64_t hb_median_ns(hb_durations *durations)
 {
-	HB_SORT(durations, compare_durations);
+	HB_SORT(durations, hb_compare_int64);
 	return durations->nr > 0 ? durations->items[(durations->nr - 1) / 2] : 0;
 }
 

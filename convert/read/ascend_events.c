@@ -27,7 +27,7 @@ static int on_metadata(struct hb_ascend_import *import, const struct hb_chrome_e
 
 	if (!text || event->pid == HB_UNKNOWN)
 		return 0;
-	HB_TRY(hb_names_intern(names, text, strlen(text), &value));
+	HB_TRY(hb_names_add(names, text, &value));
 	if (strcmp(what, "thread_name") == 0) {
 		HB_TRY(hb_ascend_find_row(import, event->pid, event->tid, &index));
 		import->rows.items[index].name = value;
@@ -109,24 +109,6 @@ static int on_flow_end(struct hb_ascend_import *import, const struct hb_chrome_e
 	return HB_PUSH(&import->flow_ends, end);
 }
 
-static int add_sample(struct hb_ascend_import *import, uint32_t group, const char *name,
-		      struct hb_counter_sample sample)
-{
-	struct hb_profile *profile = import->profile;
-	struct hb_counter counter = { .device = group };
-
-	HB_TRY(hb_names_intern(&profile->names, name, strlen(name), &counter.name));
-
-	uint64_t key = (uint64_t)group << 32 | counter.name;
-	sample.counter = hb_map_get(&import->counter_by_key, key);
-	if (sample.counter == HB_NONE) {
-		sample.counter = (uint32_t)profile->counters.nr;
-		HB_TRY(HB_PUSH(&profile->counters, counter));
-		HB_TRY(hb_map_put(&import->counter_by_key, key, sample.counter));
-	}
-	return HB_PUSH(&profile->samples, sample);
-}
-
 /* Each argument is a series, except acc_id, which says whose series they are. */
 static int on_counter(struct hb_ascend_import *import, const struct hb_chrome_event *event)
 {
@@ -150,8 +132,9 @@ static int on_counter(struct hb_ascend_import *import, const struct hb_chrome_ev
 			continue;
 		snprintf(series, sizeof(series), "%s%s%s%s%s", name, unit_id ? " " : "",
 			 unit_id ? unit_id : "", adds_nothing ? "" : " ", adds_nothing ? "" : key);
-		HB_TRY(add_sample(import, group, series,
-				  (struct hb_counter_sample){ event->time_ns, value, HB_NONE }));
+		HB_TRY(hb_profile_add_sample(
+			import->profile, &import->counter_by_key, group, series,
+			(struct hb_counter_sample){ event->time_ns, value, HB_NONE }));
 	}
 	return 0;
 }

@@ -13,11 +13,6 @@ static size_t plain_length(const char *path)
 	return is_packed ? (size_t)(strrchr(path, '.') - path) : strlen(path);
 }
 
-static int compare_paths(const void *left, const void *right)
-{
-	return strverscmp(*(char *const *)left, *(char *const *)right);
-}
-
 static void drop(struct hb_paths *paths, size_t first, size_t end)
 {
 	for (size_t i = first; i < end; i++)
@@ -44,7 +39,7 @@ int hb_ascend_match(struct hb_paths *paths, const char *directory, const char *p
 	}
 	if (paths->list.nr - first < 2)
 		return 0;
-	qsort(&paths->list.items[first], paths->list.nr - first, sizeof(char *), compare_paths);
+	qsort(&paths->list.items[first], paths->list.nr - first, sizeof(char *), hb_compare_paths);
 	for (size_t i = paths->list.nr - 1; i > first; i--) {
 		const char *before = paths->list.items[i - 1];
 		size_t len = plain_length(paths->list.items[i]);

@@ -98,11 +98,7 @@ static int find_device(struct hb_ascend_import *import, uint32_t group_index, ui
 		id = group->pid & DEVICE_MASK;
 	if (id == HB_UNKNOWN && profile->devices.nr > 0 && is_scope_layer(import, group_index))
 		id = profile->devices.items[0].id;
-	for (*out = 0; *out < profile->devices.nr; (*out)++) {
-		if (profile->devices.items[*out].id == id)
-			return 0;
-	}
-	return HB_PUSH(&profile->devices, (struct hb_device){ .id = id, .kind = "NPU" });
+	return hb_profile_device(profile, id, "NPU", out);
 }
 
 /* The Python and CANN rows of one thread share a lane. */

@@ -60,7 +60,7 @@ struct tables {
 
 static int intern(struct tables *tables, const char *text, hb_name *out)
 {
-	return hb_names_intern(tables->names, text, strlen(text), out);
+	return hb_names_add(tables->names, text, out);
 }
 
 /* HB_NONE if STRING_IDS lacks it. */

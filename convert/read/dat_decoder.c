@@ -254,8 +254,7 @@ int hb_dat_decoder_add_format(struct hb_dat_decoder *decoder, const char *format
 	if (layout.meaning.kind == HB_EVENT_STACK)
 		find_frames(event, &layout);
 	if (layout.meaning.stall)
-		HB_TRY(hb_names_intern(&decoder->trace->names, layout.meaning.stall,
-				       strlen(layout.meaning.stall), &layout.stall));
+		HB_TRY(hb_names_add(&decoder->trace->names, layout.meaning.stall, &layout.stall));
 	decoder->types[event->id].layout = (uint8_t)decoder->layouts.nr;
 	return HB_PUSH(&decoder->layouts, layout);
 }

@@ -110,7 +110,7 @@ static int note_names(struct hb_trace *trace, char *cmdlines)
 
 		if (*end != ' ' || end[1] == '<')
 			continue;
-		HB_TRY(hb_names_intern(&trace->names, end + 1, strlen(end + 1), &name));
+		HB_TRY(hb_names_add(&trace->names, end + 1, &name));
 		HB_TRY(hb_map_put(&trace->name_by_tid, tid, name));
 	}
 	return 0;

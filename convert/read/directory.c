@@ -19,7 +19,7 @@ int hb_paths_add(struct hb_paths *paths, const char *directory, const char *name
 	return status;
 }
 
-static int compare_paths(const void *left, const void *right)
+int hb_compare_paths(const void *left, const void *right)
 {
 	return strverscmp(*(char *const *)left, *(char *const *)right);
 }
@@ -43,7 +43,7 @@ int hb_paths_match(struct hb_paths *paths, const char *directory, const char *pa
 
 	int status = glob(whole, GLOB_NOSORT, NULL, &found) == GLOB_NOSPACE ? -ENOMEM : 0;
 	if (found.gl_pathc > 1)
-		qsort(found.gl_pathv, found.gl_pathc, sizeof(*found.gl_pathv), compare_paths);
+		qsort(found.gl_pathv, found.gl_pathc, sizeof(*found.gl_pathv), hb_compare_paths);
 	for (size_t i = 0; status == 0 && i < found.gl_pathc; i++)
 		status = hb_paths_add(paths, found.gl_pathv[i], NULL);
 	globfree(&found);

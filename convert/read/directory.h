@@ -16,6 +16,9 @@ int hb_paths_add(struct hb_paths *paths, const char *directory, const char *name
  */
 int hb_paths_match(struct hb_paths *paths, const char *directory, const char *pattern);
 
+/* For qsort(): the natural order, in which 9 comes before 10. */
+int hb_compare_paths(const void *left, const void *right);
+
 void hb_paths_free(struct hb_paths *paths);
 
 bool hb_is_directory(const char *path);

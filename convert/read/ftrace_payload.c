@@ -254,8 +254,7 @@ int hb_ftrace_parse_payload(struct hb_trace *trace, const struct hb_ftrace_meani
 	case HB_EVENT_WORK:
 		return parse_work(trace, payload, event);
 	case HB_EVENT_STALL_BEGIN:
-		HB_TRY(hb_names_intern(&trace->names, meaning->stall, strlen(meaning->stall),
-				       &event->stall));
+		HB_TRY(hb_names_add(&trace->names, meaning->stall, &event->stall));
 		return 1;
 	case HB_EVENT_FUTEX_WAIT:
 		return parse_futex_call(payload, event);

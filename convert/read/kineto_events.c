@@ -186,28 +186,20 @@ static int on_metadata(struct hb_kineto_import *import, const struct hb_chrome_e
 	if (hb_starts_with(text_of(import, row->name), "pt_autograd"))
 		return 0;
 	return is_wrapped ? hb_names_intern(names, open + 1, strlen(open) - 2, &row->name)
-			  : hb_names_intern(names, text, strlen(text), &row->name);
+			  : hb_names_add(names, text, &row->name);
 }
 
 static int add_sample(struct hb_kineto_import *import, const char *series, int64_t time_ns,
 		      const char *number)
 {
-	struct hb_profile *profile = import->profile;
-	struct hb_counter counter = { .device = HB_NONE };
 	struct hb_counter_sample sample = { .time_ns = time_ns };
 	char *end;
 
 	sample.value = strtod(number, &end);
 	if (end == number || *end || !isfinite(sample.value))
 		return 0;
-	HB_TRY(hb_names_intern(&profile->names, series, strlen(series), &counter.name));
-	sample.counter = hb_map_get(&import->counter_by_name, counter.name);
-	if (sample.counter == HB_NONE) {
-		sample.counter = (uint32_t)profile->counters.nr;
-		HB_TRY(HB_PUSH(&profile->counters, counter));
-		HB_TRY(hb_map_put(&import->counter_by_name, counter.name, sample.counter));
-	}
-	return HB_PUSH(&profile->samples, sample);
+	return hb_profile_add_sample(import->profile, &import->counter_by_name, HB_NONE, series,
+				     sample);
 }
 
 /* Each argument whose key starts with @prefix is a series. */

@@ -18,20 +18,6 @@ static bool is_real_thread(const struct hb_kineto_row *row)
 	       is_possible_id(row->key.pid) && is_possible_id(row->key.tid);
 }
 
-static int find_device(struct hb_profile *profile, int64_t id, uint32_t *out)
-{
-	for (*out = 0; *out < profile->devices.nr; (*out)++) {
-		if (profile->devices.items[*out].id == id)
-			return 0;
-	}
-	return HB_PUSH(&profile->devices, (struct hb_device){ .id = id, .kind = "GPU" });
-}
-
-static int intern(struct hb_profile *profile, const char *text, hb_name *out)
-{
-	return hb_names_intern(&profile->names, text, strlen(text), out);
-}
-
 static int describe_thread(struct hb_profile *profile, const struct hb_kineto_row *row,
 			   struct hb_lane *lane)
 {
@@ -43,10 +29,10 @@ static int describe_thread(struct hb_profile *profile, const struct hb_kineto_ro
 	if (lane->name)
 		return 0;
 	if (row->key.tid == HB_UNKNOWN || row->key.pid < 0)
-		return intern(profile, "Profiler", &lane->name);
+		return hb_names_add(&profile->names, "Profiler", &lane->name);
 	snprintf(name, sizeof(name), "Thread %" PRId64 "%s", row->key.tid,
 		 is_real_thread(row) ? "" : " (not a tid)");
-	return intern(profile, name, &lane->name);
+	return hb_names_add(&profile->names, name, &lane->name);
 }
 
 static int describe_stream(struct hb_profile *profile, const struct hb_kineto_row *row,
@@ -59,10 +45,11 @@ static int describe_stream(struct hb_profile *profile, const struct hb_kineto_ro
 	if (lane->tid != HB_UNKNOWN)
 		snprintf(name, sizeof(name), "Stream %" PRId64, lane->tid);
 	if (lane->kind == HB_LANE_DETAIL)
-		HB_TRY(intern(profile, row->key.place == HB_KINETO_SYNCS ? "Syncs" : "Annotations",
-			      &lane->group));
-	HB_TRY(intern(profile, name, &lane->name));
-	return find_device(profile, row->key.pid, &lane->device);
+		HB_TRY(hb_names_add(&profile->names,
+				    row->key.place == HB_KINETO_SYNCS ? "Syncs" : "Annotations",
+				    &lane->group));
+	HB_TRY(hb_names_add(&profile->names, name, &lane->name));
+	return hb_profile_device(profile, row->key.pid, "GPU", &lane->device);
 }
 
 static int add_lane(struct hb_profile *profile, struct hb_kineto_row *row)

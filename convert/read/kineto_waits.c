@@ -32,21 +32,13 @@ static struct hb_range gap_at(const tasks_by_call *tasks, uint32_t lane, const s
 {
 	const struct task wanted = { lane, call->link, { 0, 0 } };
 	struct hb_range gap = { call->start_ns, INT64_MAX };
-	size_t low = 0;
-	size_t high = tasks->nr;
+	size_t nr_before =
+		HB_COUNT_BEFORE(tasks->nr, i, compare_tasks(&tasks->items[i], &wanted) < 0);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (compare_tasks(&tasks->items[middle], &wanted) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (low > 0 && tasks->items[low - 1].lane == lane)
-		gap.start_ns = hb_max(gap.start_ns, tasks->items[low - 1].range.end_ns);
-	if (low < tasks->nr && tasks->items[low].lane == lane)
-		gap.end_ns = tasks->items[low].range.start_ns;
+	if (nr_before > 0 && tasks->items[nr_before - 1].lane == lane)
+		gap.start_ns = hb_max(gap.start_ns, tasks->items[nr_before - 1].range.end_ns);
+	if (nr_before < tasks->nr && tasks->items[nr_before].lane == lane)
+		gap.end_ns = tasks->items[nr_before].range.start_ns;
 	gap.start_ns = hb_min(gap.start_ns, gap.end_ns);
 	return gap;
 }
@@ -54,7 +46,7 @@ static struct hb_range gap_at(const tasks_by_call *tasks, uint32_t lane, const s
 static int add_span(struct hb_profile *profile, const char *name, struct hb_span span)
 {
 	span.args = HB_NONE;
-	HB_TRY(hb_names_intern(&profile->names, name, strlen(name), &span.name));
+	HB_TRY(hb_names_add(&profile->names, name, &span.name));
 	return HB_PUSH(&profile->spans, span);
 }
 

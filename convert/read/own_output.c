@@ -1,5 +1,6 @@
 #include "convert/read/own_output.h"
 #include "convert/read/dat.h"
+#include "convert/read/database.h"
 #include "convert/read/formats.h"
 #include "core/input.h"
 
@@ -34,7 +35,7 @@ static bool is_foreign_database(struct hb_str head)
 {
 	const size_t id_at = 68;
 
-	return hb_starts_with(head.text, "SQLite format 3") &&
+	return hb_is_database(head) &&
 	       (head.len < id_at + 4 || memcmp(head.text + id_at, "hbtr", 4) != 0);
 }
 

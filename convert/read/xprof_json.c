@@ -55,7 +55,7 @@ static int add_name(struct reader *reader, const struct hb_chrome_event *event)
 
 	if (!text)
 		return 0;
-	HB_TRY(hb_names_intern(names, text, strlen(text), &name));
+	HB_TRY(hb_names_add(names, text, &name));
 	if (strcmp(what, "process_name") == 0)
 		return hb_map_put(&reader->plane_by_pid, (uint64_t)event->pid, name);
 	if (strcmp(what, "thread_name") == 0) {
@@ -135,8 +135,7 @@ static int read_file(struct reader *reader)
 
 	import->is_json = true;
 	for (size_t i = 0; i < HB_COUNT(keys); i++)
-		HB_TRY(hb_names_intern(&profile->names, text_args[i + 1], strlen(text_args[i + 1]),
-				       keys[i]));
+		HB_TRY(hb_names_add(&profile->names, text_args[i + 1], keys[i]));
 	HB_TRY(hb_chrome_read(&chrome, profile->path, reader->err));
 	for (size_t i = 0; i < reader->pids.nr; i++) {
 		uint32_t plane = hb_map_get(&reader->plane_by_pid, (uint64_t)reader->pids.items[i]);

@@ -102,21 +102,14 @@ static uint32_t source_of(const struct linker *linker, uint32_t span, uint64_t k
 {
 	const struct source wanted = { key, linker->spans[span].start_ns, span };
 	const struct source *sources = linker->sources.items;
-	size_t low = 0;
-	size_t high = linker->sources.nr;
+	size_t nr_before =
+		HB_COUNT_BEFORE(linker->sources.nr, i, compare_sources(&sources[i], &wanted) < 0);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (compare_sources(&sources[middle], &wanted) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (low > 0 && sources[low - 1].key == key)
-		return sources[low - 1].span;
-	if (low < linker->sources.nr && sources[low].key == key && !is_on_host(linker, span))
-		return sources[low].span;
+	if (nr_before > 0 && sources[nr_before - 1].key == key)
+		return sources[nr_before - 1].span;
+	if (nr_before < linker->sources.nr && sources[nr_before].key == key &&
+	    !is_on_host(linker, span))
+		return sources[nr_before].span;
 	return HB_NONE;
 }
 

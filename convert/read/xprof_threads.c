@@ -67,8 +67,7 @@ static int add_collections(struct hb_xprof_import *import, const struct hb_map *
 			.link = HB_NONE,
 			.args = HB_NONE,
 		};
-		HB_TRY(hb_names_intern(&profile->names, "Python GC", strlen("Python GC"),
-				       &collection.name));
+		HB_TRY(hb_names_add(&profile->names, "Python GC", &collection.name));
 		HB_TRY(HB_PUSH(&profile->spans, collection));
 		first = HB_NONE;
 	}

@@ -145,7 +145,7 @@ static int add_track(struct hb_canvas *canvas, uint32_t id, const struct hb_canv
 	*track = (struct track){ .pid = source->parent ? parent->pid : source->pid, .order = id };
 	if (source->kind == HB_TRACK_PROCESS)
 		return name_process(chrome, track, name);
-	HB_TRY(hb_names_intern(&chrome->names, name, strlen(name), &track->name));
+	HB_TRY(hb_names_add(&chrome->names, name, &track->name));
 	if (source->kind == HB_TRACK_COUNTER)
 		return 0;
 

@@ -42,7 +42,7 @@ static int find_title(struct writer *writer, uint32_t thread, const char **out)
 
 		snprintf(title, sizeof(title), "%s:%d", hb_thread_name(trace, thread),
 			 trace->threads.items[thread].tid);
-		HB_TRY(hb_names_intern(&writer->titles, title, strlen(title), &task->title));
+		HB_TRY(hb_names_add(&writer->titles, title, &task->title));
 	}
 	*out = hb_names_text(&writer->titles, task->title);
 	return 0;

@@ -321,8 +321,7 @@ static int write_all(struct writer *writer)
 	writer->bundler = hb_pf_bundler_new(writer->pf, &writer->trace->names);
 	if (!writer->bundler)
 		return -ENOMEM;
-	HB_TRY(hb_names_intern(&writer->trace->names, "swapper", strlen("swapper"),
-			       &writer->idle_name));
+	HB_TRY(hb_names_add(&writer->trace->names, "swapper", &writer->idle_name));
 	HB_TRY(hb_pf_track_cut(writer->trace, writer->pf->canvas.cut, &sink, writer, writer->err));
 	for (int cpu = 0; cpu < HB_MAX_CPUS; cpu++)
 		HB_TRY(finish_cpu(writer, cpu));

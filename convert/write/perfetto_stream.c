@@ -96,7 +96,7 @@ static int intern(struct hb_pf *pf, struct new_strings *fresh, enum table table,
 {
 	hb_name id;
 
-	HB_TRY(hb_names_intern(&pf->strings, text, strlen(text), &id));
+	HB_TRY(hb_names_add(&pf->strings, text, &id));
 	HB_TRY(HB_EXTEND(&pf->tables_of_string, id + 1));
 	*iid = id + 1; /* 0 is not an iid */
 	if (pf->tables_of_string.items[id] & 1 << table)

@@ -1,6 +1,5 @@
 """hbtrace record on the running kernel. trace-cmd and Python's json are the independent readers."""
 
-import contextlib
 import json
 import os
 import pty
@@ -15,24 +14,30 @@ from pathlib import Path
 import pytest
 from harness import (
     HBTRACE,
-    PRIVATE_MOUNTS,
     hbtrace,
     needs_trace_cmd,
     needs_tracefs,
     run,
-    trace_cmd,
+)
+from recorder import (
+    HAS_HOST_IDS,
+    LAST_CPU,
+    MOUNT_TRACEFS,
+    TRACEFS,
+    in_private_mounts,
+    instance_file,
+    instances_of,
+    needs_host_ids,
+    read_until,
+    recording,
+    report,
+    snapshot_of,
 )
 
-TRACEFS = "/sys/kernel/tracing"
-MOUNT_TRACEFS = f"mountpoint -q {TRACEFS} || mount -t tracefs nodev {TRACEFS}"
 NOBODY = 65534
-LAST_CPU = max(os.sched_getaffinity(0))
 NR_SLEEPS = 40
 KERNEL = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
-HAS_HOST_IDS = os.readlink("/proc/self/ns/pid") == "pid:[4026531836]"
 IN_CONTAINER = not HAS_HOST_IDS or any(map(os.path.exists, ["/.dockerenv", "/run/.containerenv"]))
-
-needs_host_ids = pytest.mark.skipif(not HAS_HOST_IDS, reason="needs the host's PID namespace")
 
 JOB = f"""
 import ctypes, json, os, resource, threading, time
@@ -103,24 +108,6 @@ os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 """
 
 
-def snapshot_of(path):
-    data = Path(path).read_bytes()
-    footer = re.search(rb"hbtrace-snapshot 0001 (\d{16})\n\Z", data)
-    assert footer, f"{path} has no trailer"
-    return json.loads(data[footer.start() - int(footer[1]) : footer.start()])
-
-
-def report(path, *options):
-    done = trace_cmd("report", *options, path)
-    assert done.stderr == ""
-    assert "FAILED TO PARSE" not in done.stdout
-    return done.stdout
-
-
-def in_private_mounts(script, *arguments, **options):
-    return run(*PRIVATE_MOUNTS, "sh", "-ec", script, "sh", *arguments, **options)
-
-
 def record_in_chroot(root, mount_sys):
     """Prints hbtrace's status, and fails if the mounts outside the chroot have changed."""
     for library in re.findall(r"(/\S+) \(0x", run("ldd", HBTRACE).stdout):
@@ -138,16 +125,6 @@ def record_in_chroot(root, mount_sys):
     return in_private_mounts(script, cwd=root)
 
 
-def instances_of(pid):
-    names = in_private_mounts(f"{MOUNT_TRACEFS}; ls {TRACEFS}/instances").stdout.split()
-    return [name for name in names if name.startswith(f"hbtrace-{pid}-")]
-
-
-def instance_file(name, file):
-    script = f"{MOUNT_TRACEFS}; cat {TRACEFS}/instances/{name}/{file}"
-    return in_private_mounts(script, status=None).stdout
-
-
 def assert_whole(path):
     """The file is complete, nothing else is beside it, and the kernel is as it was."""
     assert list(path.parent.iterdir()) == [path]
@@ -155,28 +132,6 @@ def assert_whole(path):
     assert pid is None or instances_of(pid) == []
     if shutil.which("trace-cmd"):
         assert "sched_switch" in report(path)
-
-
-def read_until(stream, text):
-    seen = ""
-    while text not in seen:
-        line = stream.readline()
-        assert line, f"no {text!r} in: {seen}"
-        seen += line
-
-
-@contextlib.contextmanager
-def recording(path, *arguments, prefix=()):
-    """A recorder that has started tracing."""
-    command = [*prefix, HBTRACE, "record", "-o", path, *arguments]
-    pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True) as process:
-        try:
-            read_until(process.stderr, "hbtrace: recording")
-            time.sleep(0.05)
-            yield process
-        finally:
-            process.kill()
 
 
 @pytest.fixture

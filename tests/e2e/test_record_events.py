@@ -8,7 +8,7 @@ import sys
 
 import pytest
 from harness import HBTRACE, hbtrace, needs_trace_cmd, needs_tracefs
-from test_record import (
+from recorder import (
     LAST_CPU,
     instance_file,
     instances_of,

@@ -5,7 +5,7 @@ import re
 
 import pytest
 from harness import BUILD, ROOT, needs_trace_cmd, run
-from test_record import report, snapshot_of
+from recorder import report, snapshot_of
 
 NO_GUEST = 77
 

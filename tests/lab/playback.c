@@ -163,17 +163,7 @@ static struct hb_range range_of(const struct event *event)
 /* The number of events that start before @ns. */
 static size_t count_before(const struct events *events, int64_t ns)
 {
-	size_t low = 0, high = events->all.nr;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (events->all.items[middle].start_ns < ns)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return HB_COUNT_BEFORE(events->all.nr, i, events->all.items[i].start_ns < ns);
 }
 
 /* A flow starts with the op that calls the runtime; the framework's op is the one around that. */
