@@ -1,5 +1,4 @@
 #include "analyze/advice.h"
-#include "analyze/binding.h"
 #include "analyze/say.h"
 #include "analyze/settings.h"
 #include "analyze/sleeps.h"
@@ -327,8 +326,6 @@ static int advise(const struct adviser *adviser)
 
 int hb_add_advice(const struct hb_job *job, struct hb_report *report)
 {
-	if (job->timeline && !report->dispatchers_are_guessed)
-		HB_TRY(hb_advise_binding(job, report));
 	HB_EACH(finding, &report->findings) {
 		const struct adviser adviser = {
 			job, report,

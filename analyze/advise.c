@@ -4,7 +4,6 @@
 #include "analyze/bubbles.h"
 #include "analyze/delays.h"
 #include "analyze/drift.h"
-#include "analyze/pricing.h"
 #include "analyze/queue.h"
 
 /* With no known thread, everything on the host is a candidate. */
@@ -22,7 +21,7 @@ static int blame_bubbles(struct hb_walk *walk, struct hb_ledger *ledger,
 }
 
 static int blame_device(struct hb_job *job, struct hb_activities *activities,
-			struct hb_report *report)
+			const struct hb_cure *cure, struct hb_report *report)
 {
 	struct hb_device_report *device = HB_LAST(&report->devices);
 	struct hb_ledger ledger = { .job = job,
@@ -39,9 +38,39 @@ static int blame_device(struct hb_job *job, struct hb_activities *activities,
 	int status = blame_bubbles(&walk, &ledger, device);
 
 	if (status == 0)
-		status = hb_price_accounts(&walk, &ledger, report);
+		status = hb_price_accounts(&walk, &ledger, cure, report);
 	hb_ledger_free(&ledger);
 	return status;
+}
+
+static int prepare(struct hb_job *job, struct hb_activities *activities)
+{
+	HB_TRY(hb_activities_build(activities));
+	HB_TRY(hb_find_queues(job, activities));
+	HB_TRY(hb_find_full_streams(activities));
+	HB_TRY(hb_find_syncs(activities));
+	return hb_find_turns(activities);
+}
+
+/* Adds the device at @index to the report, unless it has no tasks. */
+static int analyze_device(struct hb_job *job, struct hb_activities *activities, uint32_t index,
+			  const struct hb_cure *cure, struct hb_report *report)
+{
+	const struct hb_profile *profile = activities->profile;
+
+	HB_TRY(HB_PUSH(&report->devices, (struct hb_device_report){
+						 .profile = profile,
+						 .device = index,
+						 .is_traced = hb_job_traces(job, profile),
+					 }));
+	HB_TRY(hb_find_bubbles(HB_LAST(&report->devices)));
+	if (HB_LAST(&report->devices)->span_ns == 0) {
+		report->devices.nr--;
+		return 0;
+	}
+	HB_TRY(hb_find_steps(HB_LAST(&report->devices), activities));
+	hb_mark_drift(HB_LAST(&report->devices), activities, &job->warnings);
+	return blame_device(job, activities, cure, report);
 }
 
 static int analyze_devices(struct hb_job *job, struct hb_activities *activities,
@@ -50,29 +79,27 @@ static int analyze_devices(struct hb_job *job, struct hb_activities *activities,
 	const struct hb_profile *profile = activities->profile;
 	size_t nr_before = report->devices.nr;
 
-	HB_TRY(hb_activities_build(activities));
-	HB_TRY(hb_find_queues(job, activities));
-	HB_TRY(hb_find_full_streams(activities));
-	HB_TRY(hb_find_syncs(activities));
-	HB_TRY(hb_find_turns(activities));
-	for (uint32_t i = 0; i < profile->devices.nr; i++) {
-		HB_TRY(HB_PUSH(&report->devices, (struct hb_device_report){
-							 .profile = profile,
-							 .device = i,
-							 .is_traced = hb_job_traces(job, profile),
-						 }));
-		HB_TRY(hb_find_bubbles(HB_LAST(&report->devices)));
-		if (HB_LAST(&report->devices)->span_ns == 0) {
-			report->devices.nr--;
-			continue;
-		}
-		HB_TRY(hb_find_steps(HB_LAST(&report->devices), activities));
-		hb_mark_drift(HB_LAST(&report->devices), activities, &job->warnings);
-		HB_TRY(blame_device(job, activities, report));
-	}
+	HB_TRY(prepare(job, activities));
+	for (uint32_t i = 0; i < profile->devices.nr; i++)
+		HB_TRY(analyze_device(job, activities, i, NULL, report));
 	if (report->devices.nr == nr_before)
 		hb_warn(&job->warnings, "%s: has no device tasks, so no Free", profile->path);
 	return 0;
+}
+
+int hb_price_cure(struct hb_job *job, const struct hb_device_report *device,
+		  const struct hb_cure *cure, struct hb_gain *out)
+{
+	struct hb_activities activities = { .profile = device->profile };
+	struct hb_report again = { 0 };
+	int status = prepare(job, &activities);
+
+	if (status == 0)
+		status = analyze_device(job, &activities, device->device, cure, &again);
+	*out = again.devices.nr > 0 ? again.devices.items[0].gain : (struct hb_gain){ 0 };
+	hb_activities_free(&activities);
+	hb_report_free(&again);
+	return status;
 }
 
 static int add_dispatchers(struct hb_job *job, const struct hb_profile *profile,
@@ -181,7 +208,8 @@ int hb_analyze(struct hb_job *job, struct hb_report *report)
 	return 0;
 }
 
-int hb_advise(struct hb_job *job, struct hb_report *report, struct hb_error *err)
+int hb_advise(struct hb_job *job, const struct hb_plan_options *options, struct hb_report *report,
+	      struct hb_error *err)
 {
 	HB_TRY(hb_analyze(job, report));
 	if (job->profiles.nr > 0 && report->devices.nr == 0)
@@ -190,5 +218,7 @@ int hb_advise(struct hb_job *job, struct hb_report *report, struct hb_error *err
 			       "device tracing on (in PyTorch, ProfilerActivity.NPU or CUDA), and "
 			       "check that the export finished",
 			       job->profiles.items[0]->path);
+	if (job->timeline)
+		HB_TRY(hb_make_plan(job, report, options));
 	return hb_add_advice(job, report);
 }

@@ -1,6 +1,6 @@
 #include "analyze/findings.h"
-#include "analyze/remedy.h"
 #include "analyze/sleeps.h"
+#include "analyze/spawner.h"
 
 /* Each costs a replay, and a job may give every synchronise a name of its own. */
 #define MAX_LONE_HOLDS 32
@@ -174,6 +174,10 @@ static int name_culprit(const struct hb_ledger *ledger, uint32_t index, struct h
 	HB_EACH(share, &ledger->culprits.rows) {
 		if (share->account == index)
 			HB_TRY(HB_PUSH(&finding->culprit_threads, share->holder));
+	}
+	HB_EACH(member, &ledger->accounts) {
+		if (member->pool == index && member->key.interrupt != HB_NONE)
+			HB_TRY(HB_PUSH(&finding->culprit_interrupts, member->key.interrupt));
 	}
 	if (finding->culprit_threads.nr > 0)
 		actor.thread = finding->culprit_threads.items[0];

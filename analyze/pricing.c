@@ -212,8 +212,32 @@ static int price(struct pricer *pricer)
 	return add_own_work(pricer);
 }
 
+static int price_cure(struct pricer *pricer, const struct hb_cure *cure)
+{
+	const struct hb_account *accounts = pricer->ledger->accounts.items;
+
+	for (size_t i = 0; i < pricer->ledger->accounts.nr; i++) {
+		const struct hb_charge_key *key = &accounts[i].key;
+
+		pricer->is_fixed[i] =
+			key->cause == HB_CAUSE_PREEMPTED ||
+			(key->cause == HB_CAUSE_INTERRUPT &&
+			 cure->ends(cure->context, key->victim.thread, HB_NONE, key->interrupt));
+	}
+	/* Threads of one name share an account, which goes only if all of them do. */
+	HB_EACH(share, &pricer->ledger->culprits.rows) {
+		const struct hb_charge_key *key = &accounts[share->account].key;
+
+		if (key->cause == HB_CAUSE_PREEMPTED &&
+		    !cure->ends(cure->context, key->victim.thread, share->holder, HB_NONE))
+			pricer->is_fixed[share->account] = false;
+	}
+	pricer->device->gain = replay(pricer);
+	return 0;
+}
+
 int hb_price_accounts(const struct hb_walk *walk, struct hb_ledger *ledger,
-		      struct hb_report *report)
+		      const struct hb_cure *cure, struct hb_report *report)
 {
 	struct hb_device_report *device = HB_LAST(&report->devices);
 	struct pricer pricer = { .ledger = ledger,
@@ -225,7 +249,7 @@ int hb_price_accounts(const struct hb_walk *walk, struct hb_ledger *ledger,
 	HB_TRY(hb_replay_new(walk, device, ledger, &pricer.replay));
 	pricer.is_fixed = calloc(ledger->accounts.nr + 1, sizeof(bool));
 
-	int status = pricer.is_fixed ? price(&pricer) : -ENOMEM;
+	int status = !pricer.is_fixed ? -ENOMEM : cure ? price_cure(&pricer, cure) : price(&pricer);
 	free(pricer.is_fixed);
 	hb_replay_free(pricer.replay);
 	free(pricer.candidates.items);

@@ -1,7 +1,5 @@
 #include "analyze/settings.h"
 
-#include <stdio.h>
-
 static const struct hb_snapshot_thread *main_thread_of(const struct hb_job *job, uint32_t thread)
 {
 	if (thread == HB_NONE || !job->trace->snapshot)
@@ -22,30 +20,10 @@ bool hb_has_settings(const struct hb_job *job, uint32_t thread)
 
 const char *hb_setting(const struct hb_job *job, uint32_t thread, const char *name)
 {
-	if (thread == HB_NONE || !job->trace->snapshot)
+	if (thread == HB_NONE)
 		return NULL;
-	HB_EACH(setting, &job->trace->snapshot->settings) {
-		if (setting->pid == job->trace->threads.items[thread].pid && setting->name &&
-		    strcmp(setting->name, name) == 0)
-			return setting->value;
-	}
-	return NULL;
-}
-
-struct hb_label hb_unit_of(const char *cgroup)
-{
-	const char *suffix = cgroup && hb_starts_with(cgroup, "/system.slice/")
-				     ? strstr(cgroup, ".service")
-				     : NULL;
-	struct hb_label unit = { "" };
-
-	if (!suffix)
-		return unit;
-
-	const char *name = (const char *)memrchr(cgroup, '/', (size_t)(suffix - cgroup)) + 1;
-	snprintf(unit.text, sizeof(unit.text), "%.*s.service", (int)hb_min(suffix - name, 100),
-		 name);
-	return hb_printable(unit.text);
+	return hb_snapshot_setting(job->trace->snapshot, job->trace->threads.items[thread].pid,
+				   name);
 }
 
 const struct hb_snapshot_cgroup *hb_limiting_cgroup(const struct hb_job *job, uint32_t thread)

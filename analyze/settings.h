@@ -1,5 +1,6 @@
 /* The job's recorded settings, as advice needs them. */
 #pragma once
+#include "core/identity.h"
 #include "core/job.h"
 #include "core/report.h"
 
@@ -7,9 +8,6 @@
 bool hb_has_settings(const struct hb_job *job, uint32_t thread);
 /* NULL if the variable was not set there, or is not known. */
 const char *hb_setting(const struct hb_job *job, uint32_t thread, const char *name);
-
-/* The systemd unit in a cgroup's path, such as "kubelet.service"; empty if it has none. */
-struct hb_label hb_unit_of(const char *cgroup);
 
 /* The group whose quota ran out for @thread: its own or one above. NULL if there is none. */
 const struct hb_snapshot_cgroup *hb_limiting_cgroup(const struct hb_job *job, uint32_t thread);

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* The kernel's PROC_PID_INIT_INO. */
@@ -68,6 +69,22 @@ int64_t hb_host_integer(struct hb_host *host, const char *format, ...)
 	int fd = open_under_root(host, 0, format, args);
 	va_end(args);
 	return hb_leading_integer(read_and_close(host, fd));
+}
+
+bool hb_host_is_read_only(const struct hb_host *host, const char *format, ...)
+{
+	struct stat info;
+	va_list args;
+
+	va_start(args, format);
+	int fd = open_under_root(host, O_PATH, format, args);
+	va_end(args);
+	if (fd < 0)
+		return false;
+
+	bool is_read_only = fstat(fd, &info) == 0 && !(info.st_mode & S_IWUSR);
+	close(fd);
+	return is_read_only;
 }
 
 DIR *hb_host_list(const struct hb_host *host, const char *format, ...)

@@ -22,6 +22,8 @@ void hb_host_free(struct hb_host *host);
 char *hb_host_read(struct hb_host *host, const char *format, ...) HB_PRINTF(2, 3);
 /* The decimal or 0x number that a file starts with, or HB_UNKNOWN. */
 int64_t hb_host_integer(struct hb_host *host, const char *format, ...) HB_PRINTF(2, 3);
+/* Whether the file is there, and its mode lets nobody write it. */
+bool hb_host_is_read_only(const struct hb_host *host, const char *format, ...) HB_PRINTF(2, 3);
 /* Returns a directory to release with closedir(), or NULL. */
 DIR *hb_host_list(const struct hb_host *host, const char *format, ...) HB_PRINTF(2, 3);
 /* The N of the next entry named @prefix followed by N, or -1 at the end. */

@@ -131,27 +131,13 @@ static int size_buffers(struct hb_instance *instance, const struct hb_cpuset *cp
 	return 0;
 }
 
-char *hb_cpumask_format(const struct hb_cpuset *set, char out[HB_CPUMASK_SIZE])
-{
-	size_t len = 0;
-
-	for (int i = HB_MAX_CPUS / 32 - 1; i >= 0; i--) {
-		uint32_t word = (uint32_t)(set->words[i / 2] >> i % 2 * 32);
-
-		if (len)
-			len += (size_t)snprintf(out + len, HB_CPUMASK_SIZE - len, ",%08x", word);
-		else if (word || i == 0)
-			len = (size_t)snprintf(out, HB_CPUMASK_SIZE, "%x", word);
-	}
-	return out;
-}
-
 int hb_instance_set_cpus(struct hb_instance *instance, const struct hb_cpuset *cpus,
 			 struct hb_error *err)
 {
-	char mask[HB_CPUMASK_SIZE];
+	char mask[HB_CPULIST_SIZE];
 
-	return hb_instance_write(instance, "tracing_cpumask", hb_cpumask_format(cpus, mask), err);
+	return hb_instance_write(instance, "tracing_cpumask", hb_cpuset_format_mask(cpus, mask),
+				 err);
 }
 
 static int configure(struct hb_instance *instance, const struct hb_cpuset *cpus,

@@ -31,6 +31,3 @@ int hb_instance_open(struct hb_instance *instance, const char *file, struct hb_e
 const char *hb_instance_tracefs(const struct hb_instance *instance);
 
 /* Holds any set as a mask. */
-#define HB_CPUMASK_SIZE (HB_MAX_CPUS / 32 * 9)
-/* The kernel's mask syntax: 32-bit hexadecimal words, highest first. Returns @out. */
-char *hb_cpumask_format(const struct hb_cpuset *set, char out[HB_CPUMASK_SIZE]);

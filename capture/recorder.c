@@ -167,6 +167,7 @@ static int describe_host(struct hb_recorder *recorder, const struct hb_cpuset *o
 
 	HB_TRY(hb_topology_read(&recorder->host, online, snapshot));
 	HB_TRY(hb_topology_read_irqs(&recorder->host, snapshot));
+	HB_TRY(hb_topology_read_workqueues(&recorder->host, snapshot));
 	hb_cgroups_init(&recorder->cgroups, &recorder->host, snapshot);
 	hb_census_init(&recorder->census, &recorder->cgroups);
 	recorder->census.host_ids = recorder->host_ids;

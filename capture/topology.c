@@ -96,6 +96,21 @@ static bool is_accelerator(const struct hb_snapshot_accelerator *device)
 	return false;
 }
 
+/* Ascend's ids are not in PCI order. Its driver lists them: "c1:00.0 ---> 0" or "c1:00.0  0  0". */
+static int64_t driver_id_of(struct hb_host *host, const char *address)
+{
+	const char *lines = hb_host_read(host, PCI_DIR "/%s/devdrv_sysfs_bdf_to_devid", address);
+	const char *bus = strchr(address, ':');
+	struct hb_label key = hb_label_of("%s ", bus ? bus + 1 : address);
+	const char *line = lines ? strstr(lines, key.text) : NULL;
+
+	/* It leaves out the PCI domain, so two devices can look the same. */
+	if (!line || strstr(line + 1, key.text))
+		return HB_UNKNOWN;
+	line += strlen(key.text);
+	return hb_leading_integer(line + strspn(line, " ->"));
+}
+
 static int add_if_accelerator(struct hb_host *host, const char *address,
 			      struct hb_snapshot *snapshot)
 {
@@ -108,6 +123,7 @@ static int add_if_accelerator(struct hb_host *host, const char *address,
 	if (!is_accelerator(&device))
 		return 0;
 	device.address = keep(snapshot, address);
+	device.driver_id = driver_id_of(host, address);
 	device.node = known_id(hb_host_integer(host, PCI_DIR "/%s/numa_node", address));
 	device.local_cpus =
 		keep(snapshot, hb_host_read(host, PCI_DIR "/%s/local_cpulist", address));
@@ -168,6 +184,7 @@ static int read_irq(struct hb_host *host, int irq, size_t nr_sorted, struct hb_s
 	entry.cpus = keep(snapshot, hb_host_read(host, "/proc/irq/%d/smp_affinity_list", irq));
 	entry.effective_cpus =
 		keep(snapshot, hb_host_read(host, "/proc/irq/%d/effective_affinity_list", irq));
+	entry.is_unmovable = hb_host_is_read_only(host, "/proc/irq/%d/smp_affinity_list", irq);
 
 	struct hb_snapshot_irq *known = find_irq(snapshot, nr_sorted, irq);
 	if (!known)
@@ -205,5 +222,34 @@ int hb_topology_read_irqs(struct hb_host *host, struct hb_snapshot *snapshot)
 	HB_SORT(&snapshot->irqs, compare_irqs);
 	HB_EACH(device, &snapshot->accelerators)
 		assign_irqs(host, device->address, snapshot);
+	return status;
+}
+
+static int add_workqueue(struct hb_host *host, const char *name, struct hb_snapshot *snapshot)
+{
+	struct hb_snapshot_workqueue queue = { 0 };
+	char path[PATH_MAX];
+	struct hb_cpuset cpus;
+
+	if (!hb_cpuset_parse_mask(hb_host_read(host, "%s", hb_workqueue_path(name, path)), &cpus))
+		return 0;
+	HB_TRY(hb_cpuset_keep(&cpus, &snapshot->strings, &queue.cpus));
+	queue.name = keep(snapshot, name);
+	return queue.name ? HB_PUSH(&snapshot->workqueues, queue) : -ENOMEM;
+}
+
+int hb_topology_read_workqueues(struct hb_host *host, struct hb_snapshot *snapshot)
+{
+	DIR *queues = hb_host_list(host, HB_WORKQUEUE_DIR);
+
+	if (!queues)
+		return 0;
+
+	int status = add_workqueue(host, HB_ALL_WORKQUEUES, snapshot);
+	for (const struct dirent *entry; status == 0 && (entry = readdir(queues));) {
+		if (entry->d_name[0] != '.')
+			status = add_workqueue(host, entry->d_name, snapshot);
+	}
+	closedir(queues);
 	return status;
 }

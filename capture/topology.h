@@ -1,4 +1,4 @@
-/* The machine's part of a snapshot: its identity, CPUs, accelerators and interrupts. */
+/* The machine's part of a snapshot: its identity, CPUs, accelerators, IRQs and workqueues. */
 #pragma once
 #include "capture/host.h"
 #include "core/cpuset.h"
@@ -12,3 +12,6 @@ int hb_topology_read(struct hb_host *host, const struct hb_cpuset *online,
 
 /* Adds the interrupts that have a handler now, and updates those already there. */
 int hb_topology_read_irqs(struct hb_host *host, struct hb_snapshot *snapshot);
+
+/* Adds the unbound workqueues that have a mask. Call it once. */
+int hb_topology_read_workqueues(struct hb_host *host, struct hb_snapshot *snapshot);

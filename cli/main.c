@@ -10,6 +10,8 @@ static const struct command {
 } commands[] = {
 	{ "record", cli_record, "record the scheduler and a host snapshot into one trace.dat" },
 	{ "advise", cli_advise, "say how long the device sat idle, who caused it and what to do" },
+	{ "bind", cli_bind, "show, apply or undo a core-binding plan" },
+	{ "compare", cli_compare, "say whether a change helped" },
 	{ "stats", cli_stats, "time per thread, CPU and interrupt, and who delayed whom" },
 	{ "convert", cli_convert, "merge a trace and profiles into one timeline for Perfetto" },
 };

@@ -13,6 +13,11 @@ int cli_fail(int status, const struct hb_error *err)
 	return CLI_FAILED;
 }
 
+int cli_status_of(int status)
+{
+	return status < 0 ? cli_fail(status, &(struct hb_error){ "" }) : CLI_OK;
+}
+
 int cli_usage_error(const char *command, const char *format, ...)
 {
 	char raw[512];

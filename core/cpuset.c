@@ -1,7 +1,9 @@
 #include "core/cpuset.h"
 
+#include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
+
+#define MASK_WORD_BITS 32
 
 int hb_cpuset_next(const struct hb_cpuset *set, int from)
 {
@@ -14,12 +16,30 @@ int hb_cpuset_next(const struct hb_cpuset *set, int from)
 	return -1;
 }
 
+bool hb_cpuset_overlap(const struct hb_cpuset *a, const struct hb_cpuset *b)
+{
+	for (size_t i = 0; i < HB_COUNT(a->words); i++) {
+		if (a->words[i] & b->words[i])
+			return true;
+	}
+	return false;
+}
+
+bool hb_cpuset_within(const struct hb_cpuset *inner, const struct hb_cpuset *outer)
+{
+	for (size_t i = 0; i < HB_COUNT(inner->words); i++) {
+		if (inner->words[i] & ~outer->words[i])
+			return false;
+	}
+	return true;
+}
+
 int hb_cpuset_count(const struct hb_cpuset *set)
 {
 	int count = 0;
 
 	for (size_t i = 0; i < HB_COUNT(set->words); i++)
-		count += __builtin_popcountll(set->words[i]);
+		count += set->words[i] ? __builtin_popcountll(set->words[i]) : 0;
 	return count;
 }
 
@@ -100,6 +120,61 @@ char *hb_cpuset_format(const struct hb_cpuset *set, char out[HB_CPULIST_SIZE])
 				 first);
 		if (cpu > first)
 			used += snprintf(out + used, HB_CPULIST_SIZE - used, "-%d", cpu);
+	}
+	return out;
+}
+
+struct hb_label hb_cpuset_label(const struct hb_cpuset *set)
+{
+	char list[HB_CPULIST_SIZE];
+
+	return hb_label_of("%s", hb_cpuset_format(set, list));
+}
+
+int hb_cpuset_keep(const struct hb_cpuset *set, struct hb_names *strings, const char **out)
+{
+	char list[HB_CPULIST_SIZE];
+
+	*out = hb_names_keep(strings, hb_cpuset_format(set, list));
+	return *out ? 0 : -ENOMEM;
+}
+
+struct hb_cpuset hb_cpuset_of(const char *list)
+{
+	struct hb_cpuset set = { 0 };
+
+	hb_cpuset_parse(list, &set);
+	return set;
+}
+
+bool hb_cpuset_parse_mask(const char *mask, struct hb_cpuset *out)
+{
+	static const char digits[] = "0123456789abcdef";
+	struct hb_cpuset set = { 0 };
+	int cpu = 0;
+
+	if (!mask || !*mask || mask[strspn(mask, "0123456789abcdef,")])
+		return false;
+	for (size_t at = strlen(mask); at-- > 0 && cpu < HB_MAX_CPUS;) {
+		if (mask[at] == ',')
+			continue;
+		set.words[cpu / 64] |= (uint64_t)(strchr(digits, mask[at]) - digits) << cpu % 64;
+		cpu += 4;
+	}
+	*out = set;
+	return true;
+}
+
+char *hb_cpuset_format_mask(const struct hb_cpuset *set, char out[HB_CPULIST_SIZE])
+{
+	int used = 0;
+
+	for (int i = HB_MAX_CPUS / MASK_WORD_BITS - 1; i >= 0; i--) {
+		uint32_t word = (uint32_t)(set->words[i / 2] >> i % 2 * MASK_WORD_BITS);
+
+		if (used || word || i == 0)
+			used += snprintf(out + used, HB_CPULIST_SIZE - used,
+					 used ? ",%08" PRIx32 : "%" PRIx32, word);
 	}
 	return out;
 }

@@ -91,10 +91,10 @@ static void release(struct hb_output *out)
 static int give_up(struct hb_output *out, int code, struct hb_error *err)
 {
 	const char *next = code == ENOSPC || code == EDQUOT || code == EFBIG
-				   ? "free some space or choose another disk with -o"
-				   : "choose a place you can write to with -o";
-	int status =
-		hb_fail(err, code, "%s: cannot write: %s; %s", out->path, strerror(code), next);
+				   ? "free some space or choose another disk"
+				   : "choose a place you can write to";
+	int status = hb_fail(err, code, "%s: cannot write: %s; %s with %s", out->path,
+			     strerror(code), next, out->option);
 
 	hb_output_abandon(out);
 	return status;
@@ -116,20 +116,26 @@ static int keep_aside(struct hb_output *out, int code, struct hb_error *err)
 
 int hb_output_open(struct hb_output *out, const char *path, mode_t mode, struct hb_error *err)
 {
+	return hb_output_open_for(out, "-o", path, mode, err);
+}
+
+int hb_output_open_for(struct hb_output *out, const char *option, const char *path, mode_t mode,
+		       struct hb_error *err)
+{
 	struct stat old;
 
-	*out = (struct hb_output){ 0 };
+	*out = (struct hb_output){ .option = option };
 	/* Renaming over /dev/null, or over the link /dev/stdout, would damage the machine. */
 	if (!*path || (lstat(path, &old) == 0 && !S_ISREG(old.st_mode)))
 		return hb_fail(
 			err, EINVAL,
-			"%s: is a directory, link or device; give -o the name of a plain file",
-			path);
+			"%s: is a directory, link or device; give %s the name of a plain file",
+			path, option);
 	if (is_mount_point(path))
 		return hb_fail(err, EBUSY,
 			       "%s: is a mount point, which cannot be replaced; mount its "
-			       "directory instead, or give -o another name",
-			       path);
+			       "directory instead, or give %s another name",
+			       path, option);
 	out->path = strdup(path);
 	if (!out->path)
 		return -ENOMEM;

@@ -6,7 +6,8 @@
 #include <sys/types.h>
 
 struct hb_output {
-	FILE *file; /* write here; hb_output_commit() checks for errors */
+	FILE *file;	    /* write here; hb_output_commit() checks for errors */
+	const char *option; /* that named it, for messages */
 	char *path;
 	char *directory;      /* absolute, as it was at the start */
 	char *temporary_path; /* NULL while the file has no name */
@@ -14,6 +15,9 @@ struct hb_output {
 
 /* Opens a file in the directory of @path. End with hb_output_commit() or hb_output_abandon(). */
 int hb_output_open(struct hb_output *out, const char *path, mode_t mode, struct hb_error *err);
+/* The same, for a file that another option than -o names. */
+int hb_output_open_for(struct hb_output *out, const char *option, const char *path, mode_t mode,
+		       struct hb_error *err);
 /*
  * Gives the file its name, replacing any old one. A whole file that cannot have that name is kept
  * under another, which @err gives. Releases @out, on failure too.

@@ -69,12 +69,53 @@ const struct hb_bubble *hb_report_bubble(const struct hb_report *report, int64_t
 	return NULL;
 }
 
+int64_t hb_period_ns(const struct hb_device_report *device, const struct hb_step *step)
+{
+	if (step == device->steps.items || step->done_ns == HB_UNKNOWN ||
+	    step[-1].done_ns == HB_UNKNOWN)
+		return HB_UNKNOWN;
+	/* A profiler's schedule may have left out the steps between two. */
+	if (step->number != HB_UNKNOWN && step[-1].number != HB_UNKNOWN &&
+	    step->number - 1 > step[-1].number)
+		return HB_UNKNOWN;
+	return step->done_ns - step[-1].done_ns;
+}
+
+struct hb_range hb_slice_of(const struct hb_device_report *device, int index)
+{
+	int64_t each_ns = hb_range_ns(device->extent) / HB_NR_SLICES;
+	int64_t start_ns = device->extent.start_ns + index * each_ns;
+
+	return (struct hb_range){ start_ns, index + 1 < HB_NR_SLICES ? start_ns + each_ns
+								     : device->extent.end_ns };
+}
+
+int64_t hb_free_in(const struct hb_device_report *device, struct hb_range range)
+{
+	const struct hb_bubble *bubbles = device->bubbles.items;
+	int64_t free_ns = 0;
+
+	for (size_t at = HB_COUNT_BEFORE(device->bubbles.nr, i,
+					 bubbles[i].range.end_ns <= range.start_ns);
+	     at < device->bubbles.nr && bubbles[at].range.start_ns < range.end_ns; at++)
+		free_ns += hb_range_ns(hb_range_clip(bubbles[at].range, range));
+	return free_ns;
+}
+
+const char *hb_host_of(const struct hb_job *job, const struct hb_device_report *device)
+{
+	if (!device->profile->host_name && device->is_traced && job->trace->snapshot)
+		return job->trace->snapshot->host_name;
+	return device->profile->host_name;
+}
+
 void hb_finding_free(struct hb_finding *finding)
 {
 	HB_EACH(command, &finding->commands)
 		free(*command);
 	free(finding->commands.items);
 	free(finding->culprit_threads.items);
+	free(finding->culprit_interrupts.items);
 	free(finding->advice);
 }
 
@@ -90,5 +131,6 @@ void hb_report_free(struct hb_report *report)
 	free(report->devices.items);
 	free(report->findings.items);
 	free(report->dispatchers.items);
+	hb_plan_free(&report->plan);
 	*report = (struct hb_report){ 0 };
 }

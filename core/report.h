@@ -1,7 +1,10 @@
 /* The result of an analysis. Names point into the job, which must outlive the report. */
 #pragma once
-#include "core/cpuset.h"
-#include "core/profile.h"
+#include "core/job.h"
+#include "core/plan.h"
+
+/* Of its JSON. */
+#define HB_REPORT_VERSION 1
 
 enum hb_cause {
 	HB_CAUSE_PREEMPTED,
@@ -34,6 +37,12 @@ static inline bool hb_is_own_work(enum hb_cause cause)
 	return cause == HB_CAUSE_HOST_COMPUTE || cause == HB_CAUSE_HOST ||
 	       cause == HB_CAUSE_LAUNCH || cause == HB_CAUSE_QUEUE_FULL ||
 	       cause == HB_CAUSE_DEVICE_WAIT;
+}
+
+/* Something else had the victim's CPU, which binding can change. */
+static inline bool hb_is_collision(enum hb_cause cause)
+{
+	return cause == HB_CAUSE_PREEMPTED || cause == HB_CAUSE_INTERRUPT;
 }
 
 /* Why a part of Free is unknown. */
@@ -174,6 +183,17 @@ static inline int64_t hb_step_ns(const struct hb_device_report *device, struct h
 	return (hb_range_ns(device->timed_steps) - gain.steps_ns) / device->nr_timed_steps;
 }
 
+/* From the end of the step before to that of @step, or HB_UNKNOWN. */
+int64_t hb_period_ns(const struct hb_device_report *device, const struct hb_step *step);
+
+/* Equal parts of a device's extent, which show how steady Free is where there are few steps. */
+#define HB_NR_SLICES 16
+struct hb_range hb_slice_of(const struct hb_device_report *device, int index);
+int64_t hb_free_in(const struct hb_device_report *device, struct hb_range range);
+
+/* The name of the host of @device, or NULL. */
+const char *hb_host_of(const struct hb_job *job, const struct hb_device_report *device);
+
 #define HB_MAX_CHAIN 8
 #define HB_MAX_WORST_BUBBLES 3
 
@@ -189,11 +209,12 @@ struct hb_finding {
 	struct hb_party victim;
 	struct hb_party culprit;	  /* of several with one name, the costliest */
 	HB_VEC(uint32_t) culprit_threads; /* all of them, the costliest first */
-	size_t nr_other_culprits;	  /* names that were too small to list alone */
-	struct hb_party parent;		  /* what started short-lived culprits */
-	const char *cgroup;		  /* the culprit's, or a throttled victim's; or NULL */
-	const char *op;			  /* or NULL */
-	const char *slow_call; /* a call of the runtime that fills much of worst, or NULL */
+	HB_VEC(uint32_t) culprit_interrupts;
+	size_t nr_other_culprits; /* names that were too small to list alone */
+	struct hb_party parent;	  /* what started short-lived culprits */
+	const char *cgroup;	  /* the culprit's, or a throttled victim's; or NULL */
+	const char *op;		  /* or NULL */
+	const char *slow_call;	  /* a call of the runtime that fills much of worst, or NULL */
 	int64_t slow_call_ns;
 	bool has_many_ops; /* none has half of the time, so op is NULL */
 	struct hb_cpuset cpus;
@@ -221,6 +242,7 @@ struct hb_report {
 	HB_VEC(struct hb_finding) findings;  /* the largest gain first */
 	HB_VEC(struct hb_party) dispatchers; /* the job's threads in the trace */
 	bool dispatchers_are_guessed;	     /* no profile, and no thread has a known name */
+	struct hb_plan plan;		     /* empty without a trace */
 };
 
 /* The bubble with @number and its device, or NULL. */

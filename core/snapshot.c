@@ -1,5 +1,6 @@
 #include "core/snapshot.h"
 
+#include <stdio.h>
 #include <string.h>
 
 struct hb_snapshot *hb_snapshot_new(void)
@@ -22,6 +23,7 @@ void hb_snapshot_free(struct hb_snapshot *snapshot)
 	free(snapshot->cpus.items);
 	free(snapshot->accelerators.items);
 	free(snapshot->irqs.items);
+	free(snapshot->workqueues.items);
 	free(snapshot->cgroups.items);
 	free(snapshot->losses.items);
 	free(snapshot->settings.items);
@@ -53,6 +55,28 @@ const struct hb_snapshot_cgroup *hb_snapshot_cgroup(const struct hb_snapshot *sn
 	return NULL;
 }
 
+const char *hb_snapshot_setting(const struct hb_snapshot *snapshot, int64_t pid, const char *name)
+{
+	if (!snapshot)
+		return NULL;
+	HB_EACH(setting, &snapshot->settings) {
+		if (setting->pid == pid && setting->name && strcmp(setting->name, name) == 0)
+			return setting->value;
+	}
+	return NULL;
+}
+
+/* Equal strings of one snapshot have one address. */
+int64_t hb_snapshot_irq_ordinal(const struct hb_snapshot *snapshot,
+				const struct hb_snapshot_irq *irq)
+{
+	int64_t ordinal = 0;
+
+	for (const struct hb_snapshot_irq *other = snapshot->irqs.items; other < irq; other++)
+		ordinal += other->name == irq->name && other->accelerator == irq->accelerator;
+	return ordinal;
+}
+
 bool hb_cgroup_path_leads_out(const char *path)
 {
 	return strcmp(path, "/..") == 0 || strncmp(path, "/../", strlen("/../")) == 0;
@@ -76,4 +100,13 @@ bool hb_snapshot_was_throttled(const struct hb_snapshot *snapshot, const char *p
 			return true;
 	}
 	return false;
+}
+
+char *hb_workqueue_path(const char *name, char out[PATH_MAX])
+{
+	bool is_all = strcmp(name, HB_ALL_WORKQUEUES) == 0;
+
+	snprintf(out, PATH_MAX, HB_WORKQUEUE_DIR "/%s%scpumask", is_all ? "" : name,
+		 is_all ? "" : "/");
+	return out;
 }

@@ -7,6 +7,8 @@
 #include "core/error.h"
 #include "core/names.h"
 
+#include <limits.h>
+
 struct hb_clock_pair {
 	int64_t raw_ns;
 	int64_t realtime_ns;
@@ -51,6 +53,7 @@ struct hb_snapshot_accelerator {
 	int64_t class_id;
 	int64_t node;
 	const char *local_cpus;
+	int64_t driver_id; /* the N of dev<N>_sq_task, where an Ascend driver tells it */
 };
 
 struct hb_snapshot_irq {
@@ -59,6 +62,20 @@ struct hb_snapshot_irq {
 	const char *cpus;
 	const char *effective_cpus;
 	const char *accelerator; /* the address of the one that owns it */
+	bool is_unmovable;	 /* managed by the kernel; older ones do not show this */
+};
+
+/* Stands for the mask that limits every unbound workqueue. */
+#define HB_ALL_WORKQUEUES "*"
+#define HB_WORKQUEUE_DIR "/sys/devices/virtual/workqueue"
+
+/* The file that holds the mask of the workqueue @name. Returns @out. */
+char *hb_workqueue_path(const char *name, char out[PATH_MAX]);
+
+/* An unbound workqueue whose mask is in sysfs. */
+struct hb_snapshot_workqueue {
+	const char *name;
+	const char *cpus;
 };
 
 /* A group of the CPU controller. Counters were read at the start and at the end. */
@@ -114,6 +131,7 @@ struct hb_snapshot {
 	HB_VEC(struct hb_snapshot_cpu) cpus;
 	HB_VEC(struct hb_snapshot_accelerator) accelerators;
 	HB_VEC(struct hb_snapshot_irq) irqs;
+	HB_VEC(struct hb_snapshot_workqueue) workqueues;
 	HB_VEC(struct hb_snapshot_cgroup) cgroups;
 	HB_VEC(struct hb_snapshot_loss) losses;
 	HB_VEC(struct hb_snapshot_setting) settings;
@@ -130,6 +148,11 @@ void hb_snapshot_free(struct hb_snapshot *snapshot);
 const struct hb_snapshot_cpu *hb_snapshot_cpu(const struct hb_snapshot *snapshot, int cpu);
 const struct hb_snapshot_cgroup *hb_snapshot_cgroup(const struct hb_snapshot *snapshot,
 						    const char *path);
+const char *hb_snapshot_setting(const struct hb_snapshot *snapshot, int64_t pid, const char *name);
+
+/* How many earlier IRQs have the name and the owner of @irq. */
+int64_t hb_snapshot_irq_ordinal(const struct hb_snapshot *snapshot,
+				const struct hb_snapshot_irq *irq);
 
 /* Whether @path starts with "/..", as that of a group outside the cgroup namespace does. */
 bool hb_cgroup_path_leads_out(const char *path);

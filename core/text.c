@@ -1,6 +1,8 @@
 #include "core/text.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
 
 bool hb_ends_with(const char *text, const char *suffix)
@@ -199,4 +201,31 @@ struct hb_label hb_percent(int64_t part, int64_t whole)
 	snprintf(label.text, sizeof(label.text), "%.1f%%",
 		 whole > 0 ? 100.0 * (double)part / (double)whole : 0.0);
 	return label;
+}
+
+struct hb_label hb_label_of(const char *format, ...)
+{
+	struct hb_label label;
+	va_list args;
+
+	va_start(args, format);
+	int len = vsnprintf(label.text, sizeof(label.text), format, args);
+	va_end(args);
+	if (len >= (int)sizeof(label.text)) {
+		size_t end = sizeof(label.text) - sizeof("...");
+
+		while (end > 0 && (label.text[end] & 0xc0) == 0x80)
+			end--;
+		memcpy(label.text + end, "...", sizeof("..."));
+	}
+	return label;
+}
+
+bool hb_matches_any(const char *const *patterns, const char *name)
+{
+	for (; *patterns; patterns++) {
+		if (fnmatch(*patterns, name, 0) == 0)
+			return true;
+	}
+	return false;
 }

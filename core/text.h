@@ -27,6 +27,9 @@ static inline bool hb_starts_with(const char *text, const char *prefix)
 
 bool hb_ends_with(const char *text, const char *suffix);
 
+/* @patterns are as for the shell, and end with NULL. */
+bool hb_matches_any(const char *const *patterns, const char *name);
+
 /*
  * Parses a decimal such as "-12.5" or "1e-05", times 10^@scale, rounded to the nearest integer.
  * Exact, where a double would lose the nanoseconds of an epoch time. Returns false unless all of
@@ -51,6 +54,8 @@ struct hb_label {
 	char text[128];
 };
 
+/* Cuts what does not fit, between two characters. */
+struct hb_label hb_label_of(const char *format, ...) HB_PRINTF(1, 2);
 /* Three significant digits and a unit: "92.8 ms". */
 struct hb_label hb_duration(int64_t ns);
 /* Every digit: "645.937820000". */

@@ -3,8 +3,6 @@
 #include "analyze/roles.h"
 #include "core/json_writer.h"
 
-#define SCHEMA 1
-
 static int64_t known_id(int32_t id)
 {
 	return id > 0 ? id : HB_UNKNOWN;
@@ -82,12 +80,9 @@ static void put_device(struct hb_json_writer *json, const struct hb_job *job,
 		       const struct hb_device_report *device)
 {
 	const struct hb_profile *profile = device->profile;
-	const char *host = profile->host_name;
 
-	if (!host && device->is_traced && job->trace->snapshot)
-		host = job->trace->snapshot->host_name;
 	hb_json_open_object(json, NULL);
-	hb_json_put_string(json, "host", host);
+	hb_json_put_string(json, "host", hb_host_of(job, device));
 	hb_json_put_integer(json, "rank", profile->rank);
 	hb_json_put_integer(json, "device", profile->devices.items[device->device].id);
 	hb_json_put_string(json, "profile", profile->path);
@@ -125,6 +120,15 @@ static void put_device(struct hb_json_writer *json, const struct hb_job *job,
 		hb_json_put_integer(json, "step", step->number);
 		hb_json_put_integer(json, "span_ns", hb_range_ns(step->range));
 		hb_json_put_integer(json, "free_ns", step->free_ns);
+		hb_json_put_integer(json, "period_ns", hb_period_ns(device, step));
+		hb_json_close_object(json);
+	}
+	hb_json_close_array(json);
+	hb_json_open_array(json, "slices");
+	for (int i = 0; i < HB_NR_SLICES; i++) {
+		hb_json_open_object(json, NULL);
+		hb_json_put_integer(json, "span_ns", hb_range_ns(hb_slice_of(device, i)));
+		hb_json_put_integer(json, "free_ns", hb_free_in(device, hb_slice_of(device, i)));
 		hb_json_close_object(json);
 	}
 	hb_json_close_array(json);
@@ -208,6 +212,21 @@ static int put_finding(struct hb_json_writer *json, const struct hb_job *job,
 	return 0;
 }
 
+static void put_bad_bindings(struct hb_json_writer *json, const struct hb_plan *plan)
+{
+	hb_json_open_array(json, "bad_bindings");
+	HB_EACH(note, &plan->notes) {
+		if (!hb_is_bad_binding(note))
+			continue;
+		hb_json_open_object(json, NULL);
+		hb_json_put_string(json, "kind", hb_note_kind_names[note->kind]);
+		hb_json_put_integer(json, "rank", note->rank);
+		hb_json_put_string(json, "text", note->text);
+		hb_json_close_object(json);
+	}
+	hb_json_close_array(json);
+}
+
 static void put_trace(struct hb_json_writer *json, const struct hb_job *job,
 		      const struct hb_report *report)
 {
@@ -248,7 +267,7 @@ int hb_report_write_json(const struct hb_job *job, const struct hb_report *repor
 	struct hb_json_writer json = { .file = out, .indented_depth = 3 };
 
 	hb_json_open_object(&json, NULL);
-	hb_json_put_integer(&json, "schema", SCHEMA);
+	hb_json_put_integer(&json, "schema", HB_REPORT_VERSION);
 	hb_json_open_array(&json, "devices");
 	HB_EACH(device, &report->devices)
 		put_device(&json, job, device);
@@ -262,6 +281,7 @@ int hb_report_write_json(const struct hb_job *job, const struct hb_report *repor
 	/* Ranks are not compared with each other, so none is named. */
 	hb_json_open_array(&json, "slow_ranks");
 	hb_json_close_array(&json);
+	put_bad_bindings(&json, &report->plan);
 	put_trace(&json, job, report);
 
 	hb_json_put_bool(&json, "incomplete", job->warnings.is_profile_incomplete);
@@ -299,7 +319,7 @@ void hb_report_write_bubble_json(const struct hb_job *job, const struct hb_repor
 	const struct hb_bubble *bubble = hb_report_bubble(report, number, &device);
 
 	hb_json_open_object(&json, NULL);
-	hb_json_put_integer(&json, "schema", SCHEMA);
+	hb_json_put_integer(&json, "schema", HB_REPORT_VERSION);
 	hb_json_put_integer(&json, "rank", device->profile->rank);
 	hb_json_put_integer(&json, "device", device->profile->devices.items[device->device].id);
 	put_bubble_members(&json, job, device, bubble);

@@ -1,5 +1,6 @@
 /* The text report: the verdict first, then its parts. */
 #include "analyze/report/page.h"
+#include "analyze/report/plan.h"
 #include "analyze/report/report.h"
 
 /* What fits a screen; --json has the rest. */
@@ -202,4 +203,5 @@ void hb_report_write_text(const struct hb_job *job, const struct hb_report *repo
 		print_profiled(&page);
 	else
 		print_unprofiled(&page);
+	hb_plan_write_bad_bindings(&report->plan, out);
 }

@@ -144,7 +144,8 @@ static int read_file(struct reader *reader)
 	}
 	for (size_t i = 0; i < HB_COUNT(event_caps); i++) {
 		if (profile->spans.nr == event_caps[i])
-			hb_warn(import->warnings,
+			hb_warn_incomplete(
+				import->warnings,
 				"%s: has %zu events, which is where XProf stops writing them, so "
 				"the end of the run is missing; give its *.xplane.pb",
 				profile->path, profile->spans.nr);

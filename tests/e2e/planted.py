@@ -85,9 +85,9 @@ class Trace:
 class Profile:
     """A torch_npu profile of one rank."""
 
-    def __init__(self, pid=100, acl=101, rank=4):
-        self.pid, self.acl, self.rank = pid, acl, rank
-        self.cann, self.hardware = pid << 10 | 7 << 5 | 31, pid << 10 | 13 << 5 | 2
+    def __init__(self, pid=100, acl=101, rank=4, device=2, delay_us=0):
+        self.pid, self.acl, self.rank, self.delay_us = pid, acl, rank, delay_us
+        self.cann, self.hardware = pid << 10 | 7 << 5 | 31, pid << 10 | 13 << 5 | device
         self.last_id = 0
         self.events = [
             {"ph": "M", "name": "process_name", "pid": lane, "tid": 0, "args": {"name": name}}
@@ -103,7 +103,8 @@ class Profile:
         return "{}.{:03}".format(*divmod(OFFSET_NS + T0_NS + ns(us), 1000))
 
     def span(self, lane, tid, start, end, name, **rest):
-        event = {"ph": "X", "name": name, "pid": lane, "tid": tid, "ts": self.stamp(start)}
+        event = {"ph": "X", "name": name, "pid": lane, "tid": tid}
+        event["ts"] = self.stamp(start + self.delay_us)
         self.events.append({**event, "dur": (ns(end) - ns(start)) / 1000, **rest})
 
     def op(self, start, end, name, tid=None):
@@ -166,7 +167,7 @@ def both_running(nr_cpus=4):
 
 
 class BinaryTrace(Trace):
-    """Switches alone, as a trace.dat with a host snapshot."""
+    """Switches and IRQs alone, as a trace.dat with a host snapshot."""
 
     def __init__(self, nr_cpus, **snapshot):
         self.records = [[] for _ in range(nr_cpus)]
@@ -175,6 +176,10 @@ class BinaryTrace(Trace):
     def switch(self, us, cpu, prev, state, following):
         bits = {"R": 0, "S": 1, "R+": 0x100}[state]
         self.records[cpu].append((T0_NS + ns(us), tracedat.switch(prev, bits, following)))
+
+    def irq(self, start, end, cpu, current, number, name):
+        self.records[cpu].append((T0_NS + ns(start), tracedat.irq_entry(current[1], number, name)))
+        self.records[cpu].append((T0_NS + ns(end), tracedat.irq_exit(current[1], number)))
 
     def save(self, path, clock="mono_raw"):
         cpus = [

@@ -35,7 +35,7 @@ def masks_after(tmp_path, trace, *profiles):
 
 
 @pytest.mark.parametrize(
-    "cpuset, expected", [("0-11", {4, 5}), ("0-2,8", {2}), ("0-1,8-9", {8, 9})]
+    "cpuset, expected", [("0-11", {4}), ("0-2,8", {8}), ("0-2", {2}), ("0-1,8-9", {8})]
 )
 def test_culprit_keeps_to_its_cpuset_the_node_and_free_cores(tmp_path, cpuset, expected):
     trace = host([{"tid": 900, "cpuset": cpuset}])
@@ -50,7 +50,8 @@ def test_wide_mask_loses_cpus_and_is_the_same_in_every_finding(tmp_path):
     trace.preempt(3100, 4000, 0, MAIN, ("kworker/0:1", 77))
     masks = masks_after(tmp_path, trace, one_bubble(enqueued=4880))
     assert masks.keys() == {100, 700, 900}
-    assert masks[100] == set(range(1, NR_CPUS)) - masks[700] - masks[900]
+    # CPU 2 is the sibling of the kworker's, which the main thread has left to the others.
+    assert masks[100] == set(range(1, NR_CPUS)) - masks[700] - masks[900] - {2}
     assert len(masks[100]) > NR_CPUS / 2
 
 
@@ -68,7 +69,7 @@ def test_many_culprits_are_moved_by_one_line(tmp_path):
     for n in range(12):
         trace.preempt(1000 + 300 * n, 1290 + 300 * n, 1, ACL, ("worker", 300 + n))
     masks = masks_after(tmp_path, trace, one_bubble())
-    assert masks == {101: {1}, **{300 + n: {4, 5} for n in range(12)}}
+    assert masks == {101: {1}, **{300 + n: set(range(4, NR_CPUS)) for n in range(12)}}
 
 
 def test_recorder_is_not_given_a_fix(tmp_path):

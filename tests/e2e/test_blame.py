@@ -42,7 +42,7 @@ def test_preempted_launch_thread(blame):
     first = report["first"]
     assert (first["victim"]["tid"], first["culprit"]["tid"]) == (101, 900)
     assert (first["rank"], first["cpus"], first["count"]) == (4, [1], 1)
-    assert first["commands"] == ["taskset -pc 1 101", "taskset -pc 2-3 900"]
+    assert first["commands"] == ["taskset -pc 1 101", "taskset -pc 2 900"]
     # Without it, all that follows the enqueue at 900 would come 3900 us sooner.
     assert (first["free_ns"], first["recoverable_ns"]) == (3800_000, 3900_000)
     assert report["text"].startswith(
@@ -146,8 +146,9 @@ def test_nested_interrupts_count_the_innermost(blame):
     first, second = report["findings"][:2]
     assert (first["cause"], first["culprit"]["irq"], first["free_ns"]) == ("interrupt", 3008, 2e6)
     assert (second["culprit"]["name"], second["free_ns"]) == ("TASKLET", 1e6)
-    assert first["commands"] == ["echo 3 > /proc/irq/3008/smp_affinity_list"]
-    assert second["commands"] == ["taskset -pc 2 101"]
+    # The tasklet runs where its IRQ fires, so one move ends both.
+    moves = ["taskset -pc 1 101", "echo 2 > /proc/irq/3008/smp_affinity_list"]
+    assert first["commands"] == second["commands"] == moves
 
 
 def test_interrupt_with_no_exit_is_not_blamed(blame):
@@ -234,7 +235,7 @@ def test_dispatch_threads_on_one_cpu_are_spread(blame):
     trace.sleep(7000, 0, ACL)
     first = blame(trace, one_bubble())["first"]
     assert names(first) == ("acl_thread", "python3")
-    assert {command.split()[2] for command in first["commands"]} == {"0", "1"}
+    assert first["commands"] == ["taskset -pc 1 101"]
 
 
 def test_one_cpu_has_no_binding_fix(blame):

@@ -1,6 +1,7 @@
 """The lab's planted faults, found in the saved recordings and live on this kernel."""
 
 import json
+import re
 
 import pytest
 from chrome import ChromeTrace
@@ -58,7 +59,8 @@ def test_text_leads_with_the_verdict_and_fits_a_screen():
         f"CPU {truth['cpu']} by dev14_sq_task {truth['nr_bursts']} times, costing "
     )
     assert lines[1].endswith(" Put them on different CPUs:")
-    assert lines[2] == f"    taskset -pc {truth['cpu']} {truth['victim']['tid']}"
+    # The quietest CPU of the job's node, 4 to 7, that the job does not use.
+    assert re.fullmatch(rf"    taskset -pc [45] {truth['culprit']['tid']}", lines[2])
     assert len(lines) <= 30 and max(map(len, lines[1:])) <= 100
 
 

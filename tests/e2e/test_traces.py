@@ -188,7 +188,8 @@ def test_container_ids_are_translated(tmp_path):
         {"tid": 101, "pid": 101, "ns_tid": 101, "ns_pid": 101},
     ]
     ids = {"main": ("python3", 7100), "acl": ("acl_thread", 7101)}
-    trace = preempted_dat(tmp_path, **ids, trailer=snapshot_trailer(threads=threads))
+    trailer = snapshot_trailer(threads=threads, cpus=[{"cpu": cpu} for cpu in range(3)])
+    trace = preempted_dat(tmp_path, **ids, trailer=trailer)
     first = advise(trace, one_bubble().save(tmp_path))["findings"][0]
     assert (first["victim"]["tid"], first["victim"]["ns_tid"]) == (7101, 101)
     assert first["commands"][0] == "taskset -pc 1 7101"

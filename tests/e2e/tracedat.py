@@ -11,7 +11,7 @@ COMMON = [
     ("int common_pid", 4),
 ]
 MODERN_STATES = "SDTtXZPI"
-SWITCH, WAKING = 301, 302
+SWITCH, WAKING, IRQ_ENTRY, IRQ_EXIT = 301, 302, 303, 304
 MISSED_EVENTS, MISSED_COUNT_STORED = 1 << 31, 1 << 30
 PAGE_HEADER_BYTES = 16
 
@@ -45,6 +45,29 @@ def formats(states: str, long_bytes: int = 8) -> list[bytes]:
             '"comm=%s pid=%d", REC->comm, REC->pid',
         ),
     ]
+
+
+def _irq_formats() -> list[bytes]:
+    return [
+        _format(
+            "irq_handler_entry",
+            IRQ_ENTRY,
+            [("int irq", 4), ("__data_loc char[] name", 4)],
+            '"irq=%d name=%s", REC->irq, __get_str(name)',
+        ),
+        _format(
+            "irq_handler_exit", IRQ_EXIT, [("int irq", 4), ("int ret", 4)], '"irq=%d", REC->irq'
+        ),
+    ]
+
+
+def irq_entry(current_tid: int, irq: int, name: str) -> bytes:
+    text = name.encode().ljust(len(name) // 4 * 4 + 4, b"\0")
+    return struct.pack("<HBBiiHH", IRQ_ENTRY, 0x09, 0, current_tid, irq, 16, len(text)) + text
+
+
+def irq_exit(current_tid: int, irq: int) -> bytes:
+    return struct.pack("<HBBiii", IRQ_EXIT, 0x09, 0, current_tid, irq, 1)
 
 
 def _task(task: tuple[str, int]) -> bytes:
@@ -96,11 +119,13 @@ def write(
         "\tfield: int overwrite;\toffset:8;\tsize:1;\tsigned:1;\n"
         f"\tfield: char data;\toffset:16;\tsize:{page_size - PAGE_HEADER_BYTES};\tsigned:1;\n"
     )
-    texts = formats(states)
+    systems = {b"sched": formats(states), b"irq": _irq_formats()}
     head = b"\x17\x08\x44tracing6\0" + struct.pack("<BBI", 0, 8, page_size)
     head += b"header_page\0" + _sized("Q", layout.encode()) + b"header_event\0" + _sized("Q", b"")
-    head += struct.pack("<II", 0, 1) + b"sched\0" + struct.pack("<I", len(texts))
-    head += b"".join(_sized("Q", text) for text in texts)
+    head += struct.pack("<II", 0, len(systems))
+    for system, texts in systems.items():
+        head += system + b"\0" + struct.pack("<I", len(texts))
+        head += b"".join(_sized("Q", text) for text in texts)
     head += struct.pack("<IIQI", 0, 0, 0, len(pages))
     head += b"options  \0" + struct.pack("<HIH", 4, 0, 0) + b"flyrecord\0"
     clocks = _sized("Q", f"[{clock}]".encode())

@@ -176,6 +176,15 @@ static void run_producer(struct lab_job *job)
 	run->threads[LAB_PRODUCER].runqueue_ns = runqueue_ns_since(runqueue_ns);
 }
 
+/* Gives `hbtrace bind` its turn: a real job runs for hours, and this one for a second. */
+static void hold(void)
+{
+	puts("hblab: holding");
+	fflush(stdout);
+	for (int byte = 0; byte != '\n' && byte != EOF;)
+		byte = getchar();
+}
+
 static int run_threads(struct lab_job *job)
 {
 	pthread_t launcher;
@@ -186,6 +195,8 @@ static int run_threads(struct lab_job *job)
 		return hb_fail(job->err, code, "cannot start the launch thread: %s",
 			       strerror(code));
 	pthread_barrier_wait(&job->launcher_ready);
+	if (job->launcher_status == 0 && job->run->options->holds)
+		hold();
 	if (job->launcher_status == 0)
 		run_producer(job);
 	lab_queue_push(&job->queue, NULL);

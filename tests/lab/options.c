@@ -48,6 +48,7 @@ void lab_print_usage(FILE *out)
 	      "  --rank N            rank in the profile (0)\n"
 	      "  --device N          device in the profile (the rank modulo 16)\n"
 	      "  --seed N            seed for the variation of durations (1)\n"
+	      "  --hold              once all threads are placed, print a line and wait for input\n"
 	      "  --dry-run           print the ideal step and the bursts as JSON; run nothing\n"
 	      "  --no-start-info     leave start_info out, as shared profiles often do\n\n"
 	      "Exit status: 0 done, 1 failed, 2 wrong usage, 77 cannot run here.\n",
@@ -208,6 +209,9 @@ static int parse_one(const struct option *option, char *text, struct lab_options
 	case 'S':
 		out->spins = true;
 		return 0;
+	case 'H':
+		out->holds = true;
+		return 0;
 	case 'D':
 		out->is_dry_run = true;
 		return 0;
@@ -281,6 +285,7 @@ int lab_options_parse(int argc, char **argv, struct lab_options *out, struct hb_
 		{ "device", required_argument, NULL, 'd' },
 		{ "seed", required_argument, NULL, 'e' },
 		{ "no-start-info", no_argument, NULL, 'N' },
+		{ "hold", no_argument, NULL, 'H' },
 		{ "dry-run", no_argument, NULL, 'D' },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },

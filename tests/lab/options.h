@@ -43,6 +43,7 @@ struct lab_options {
 	int64_t device;
 	int64_t seed;
 	bool spins;
+	bool holds;
 	bool omits_start_info;
 	bool is_dry_run;
 	bool wants_help;

@@ -1,4 +1,3 @@
-#include "capture/instance.h"
 #include "capture/topology.h"
 #include "tree.h"
 
@@ -51,6 +50,10 @@ static void read_kunpeng_host(void)
 	plant_device("0000:7d:00.0", "0x19e5", "0xa222", "0x020000", "0", "0-7"); /* network */
 	plant_device("0000:00:00.0", "0x19e5", "0xa120", "0x060400", "0", "0-7"); /* bridge */
 	plant_device("0000:05:00.0", "0x19e5", "0x1711", "0x030000", "0", "0-7"); /* BMC video */
+	/* As two versions of the driver print it. */
+	plant("c1:00.0 ---> 0\n01:00.0 ---> 4", PCI_DIR "/0000:c1:00.0/devdrv_sysfs_bdf_to_devid");
+	plant("c1:00.0  0      0\n01:00.0  4      4",
+	      PCI_DIR "/0000:01:00.0/devdrv_sysfs_bdf_to_devid");
 	assert_int_equal(hb_topology_online_cpus(&host, &online, &err), 0);
 	assert_int_equal(hb_topology_read(&host, &online, snapshot), 0);
 }
@@ -87,6 +90,21 @@ TEST(only_the_ascend_cards_are_accelerators)
 	assert_int_equal(cards[1].class_id, 0x120000);
 	assert_int_equal(cards[1].node, 2);
 	assert_string_equal(cards[1].local_cpus, "8-15");
+	assert_int_equal(cards[0].driver_id, 4);
+	assert_int_equal(cards[1].driver_id, 0);
+}
+
+TEST(workqueues_have_their_masks)
+{
+	plant("00000001,0000000f", HB_WORKQUEUE_DIR "/cpumask");
+	plant("f0", HB_WORKQUEUE_DIR "/dev3_sq_send_wq/cpumask");
+	plant("1", HB_WORKQUEUE_DIR "/bound/per_cpu");
+	assert_int_equal(hb_topology_read_workqueues(&host, snapshot), 0);
+	assert_int_equal(snapshot->workqueues.nr, 2);
+	assert_string_equal(snapshot->workqueues.items[0].name, HB_ALL_WORKQUEUES);
+	assert_string_equal(snapshot->workqueues.items[0].cpus, "0-3,32");
+	assert_string_equal(snapshot->workqueues.items[1].name, "dev3_sq_send_wq");
+	assert_string_equal(snapshot->workqueues.items[1].cpus, "4-7");
 }
 
 TEST(irqs_keep_their_owner_and_last_affinity)
@@ -139,12 +157,14 @@ TEST(masks_are_words_of_32_bits_highest_first)
 		{ "32", "1,00000000" },
 		{ "0,90,191", "80000000,00000000,00000000,04000000,00000000,00000001" },
 	};
-	char mask[HB_CPUMASK_SIZE];
+	char mask[HB_CPULIST_SIZE];
 	struct hb_cpuset set;
 
 	for (size_t i = 0; i < HB_COUNT(cases); i++) {
 		assert_true(hb_cpuset_parse(cases[i][0], &set));
-		assert_string_equal(hb_cpumask_format(&set, mask), cases[i][1]);
+		assert_string_equal(hb_cpuset_format_mask(&set, mask), cases[i][1]);
+		assert_true(hb_cpuset_parse_mask(cases[i][1], &set));
+		assert_string_equal(hb_cpuset_format(&set, mask), cases[i][0]);
 	}
 }
 
@@ -153,6 +173,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TREE_TEST(cpus_have_their_node_cluster_and_isolation),
 		TREE_TEST(only_the_ascend_cards_are_accelerators),
+		TREE_TEST(workqueues_have_their_masks),
 		TREE_TEST(irqs_keep_their_owner_and_last_affinity),
 		TREE_TEST(a_bare_sysfs_gives_unknowns_and_none_gives_an_error),
 		cmocka_unit_test(masks_are_words_of_32_bits_highest_first),

@@ -1,0 +1,61 @@
+#include "analyze/plan/site.h"
+
+static int run_stages(struct hb_site *site)
+{
+	hb_survey_cpus(site);
+	if (site->report->dispatchers_are_guessed) {
+		hb_add_note(site, HB_NOTE_LEFT, NULL,
+			    "The trace does not show which threads feed a device, so nothing is "
+			    "moved. Give advise the job's profile too.");
+		return hb_list_moves(site);
+	}
+	HB_TRY(hb_survey_ranks(site));
+	HB_TRY(hb_survey_devices(site));
+	hb_survey_load(site);
+	HB_TRY(hb_find_conflicts(site));
+	HB_TRY(hb_mend_layout(site));
+	HB_TRY(hb_settle_conflicts(site));
+	hb_spread_exiles(site);
+	HB_TRY(hb_list_moves(site));
+	HB_TRY(hb_advise_binding(site));
+	return site->options->predicts ? hb_predict_plan(site) : 0;
+}
+
+static void free_site(struct hb_site *site)
+{
+	HB_EACH(mover, &site->movers)
+		free(*mover);
+	HB_EACH(rank, &site->ranks) {
+		free((*rank)->movers.items);
+		free(*rank);
+	}
+	free(site->movers.items);
+	free(site->ranks.items);
+	free(site->rank_of_device.items);
+	free(site->rows.items);
+	free(site->conflicts.items);
+	hb_map_free(&site->mover_by_id);
+	free(site);
+}
+
+int hb_make_plan(struct hb_job *job, struct hb_report *report,
+		 const struct hb_plan_options *options)
+{
+	struct hb_site *site = calloc(1, sizeof(*site));
+	struct hb_plan *plan = &report->plan;
+
+	if (!site)
+		return -ENOMEM;
+	site->job = job;
+	site->trace = job->trace;
+	site->report = report;
+	site->plan = plan;
+	site->options = options;
+	site->finding = HB_NONE;
+	plan->span_ns = plan->free_ns = plan->predicted_span_ns = plan->predicted_free_ns =
+		HB_UNKNOWN;
+
+	int status = run_stages(site);
+	free_site(site);
+	return status;
+}

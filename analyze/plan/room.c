@@ -1,0 +1,383 @@
+/*
+ * Finds CPUs for a mover. An unbound job covers the whole host, so room often has to be carved out
+ * of its masks; every hot thread keeps a CPU that it need not share with another.
+ */
+#include "analyze/plan/site.h"
+
+/* Loads that differ by less count as equal, which keeps ranges in one piece. */
+#define LOAD_STEP 5
+
+/* From the best to the worst. */
+enum source {
+	FREE,
+	SPARED_CORE, /* out of ranges that keep half their size, and room for their measured load */
+	SHARED,	     /* with other exiles */
+	SQUEEZED_CORE,
+	SIBLING, /* of a busy thread; from here on, a rule is bent */
+	SQUEEZED_CPU,
+	BUSY,
+};
+
+/* The job's threads that have one mask. */
+struct claim {
+	struct hb_cpuset cpus;
+	int nr_hot;
+	int load; /* a hot thread counts in full */
+	int fewest;
+	int half;
+};
+
+struct search {
+	struct hb_site *site;
+	const struct hb_wish *wish;
+	bool is_for_job;
+	struct hb_cpuset usable;
+	struct hb_cpuset hot;
+	HB_VEC(struct claim) claims;
+};
+
+int hb_fewest_cpus(const struct hb_mover *mover)
+{
+	return mover->is_leaf ? 1 : (int)hb_min(2, hb_cpuset_count(&mover->cpus));
+}
+
+struct hb_cpuset hb_device_cpus_of(const struct hb_mover *mover)
+{
+	return hb_cpuset_and(mover->rank ? &mover->rank->device_cpus : &mover->device_cpus,
+			     &mover->allowed);
+}
+
+struct hb_cpuset hb_hot_cpus(const struct hb_site *site)
+{
+	struct hb_cpuset hot = { 0 };
+
+	HB_EACH(rank, &site->ranks) {
+		struct hb_cpuset cpus = hb_rank_cpus(*rank);
+
+		hot = hb_cpuset_or(&hot, &cpus);
+	}
+	return hot;
+}
+
+void hb_assign(struct hb_site *site, struct hb_mover *mover, const struct hb_cpuset *cpus,
+	       const char *reason)
+{
+	struct hb_cpuset allowed = hb_cpuset_and(cpus, &mover->allowed);
+
+	if (mover->is_fixed || hb_cpuset_is_empty(&allowed))
+		return;
+	mover->cpus = allowed;
+	mover->reason = reason;
+	mover->finding = site->finding;
+	if (!hb_cpuset_has(&allowed, mover->home_cpu))
+		mover->home_cpu = hb_cpuset_next(&allowed, 0);
+}
+
+void hb_assign_alike(struct hb_site *site, struct hb_mover *mover, const struct hb_cpuset *cpus,
+		     const char *reason)
+{
+	struct hb_cpuset mask = mover->cpus;
+
+	HB_EACH(other, &mover->rank->movers) {
+		if (!(*other)->is_exiled && hb_cpuset_equal(&(*other)->cpus, &mask))
+			hb_assign(site, *other, cpus, reason);
+	}
+}
+
+static bool is_in_the_way(const struct hb_wish *wish, const struct hb_mover *mover)
+{
+	return mover->rank && !mover->is_exiled && mover != wish->mover &&
+	       !(wish->is_for_rank && mover->rank == wish->mover->rank);
+}
+
+static int add_claim(struct search *search, const struct hb_mover *mover,
+		     const struct hb_cpuset *cpus)
+{
+	struct claim *claim = NULL;
+
+	/* The threads of a rank come together, so the latest claim usually fits. */
+	for (size_t i = search->claims.nr; !claim && i-- > 0;) {
+		if (hb_cpuset_equal(&search->claims.items[i].cpus, cpus))
+			claim = &search->claims.items[i];
+	}
+	if (!claim) {
+		HB_TRY(HB_PUSH(&search->claims, (struct claim){ .cpus = *cpus }));
+		claim = HB_LAST(&search->claims);
+	}
+	claim->load += mover->is_hot ? HB_FULL_LOAD : mover->load;
+	if (!mover->is_hot)
+		return 0;
+
+	struct hb_cpuset near = hb_device_cpus_of(mover);
+	struct hb_cpuset before = hb_cpuset_within(cpus, &near)
+					  ? hb_cpuset_and(&mover->old_cpus, &near)
+					  : mover->old_cpus;
+	claim->nr_hot++;
+	claim->fewest = (int)hb_max(claim->fewest, mover->is_fixed ? hb_cpuset_count(cpus)
+								   : hb_fewest_cpus(mover));
+	claim->half = (int)hb_max(claim->half,
+				  hb_min(hb_cpuset_count(&before) / 2, hb_cpuset_count(cpus)));
+	return 0;
+}
+
+/* With @is_near, a mask counts only as far as it is next to its device. */
+static void list_claims(struct search *search, bool is_near)
+{
+	search->claims.nr = 0;
+	HB_EACH(rank, &search->site->ranks) {
+		HB_EACH(each, &(*rank)->movers) {
+			const struct hb_mover *mover = *each;
+
+			if (!is_in_the_way(search->wish, mover) ||
+			    (!mover->is_hot && mover->load == 0))
+				continue;
+
+			struct hb_cpuset cpus = mover->cpus;
+			if (is_near && hb_cpuset_overlap(&cpus, &(*rank)->device_cpus))
+				cpus = hb_cpuset_and(&cpus, &(*rank)->device_cpus);
+			if (add_claim(search, mover, &cpus) < 0)
+				search->site->status = -ENOMEM;
+		}
+	}
+}
+
+/* How many CPUs it can give up: the threads whose masks lie within it have to fit the rest. */
+static int slack_of(const struct search *search, const struct claim *claim, enum source source)
+{
+	int nr_hot = 0;
+	int load = 0;
+
+	HB_EACH(inner, &search->claims) {
+		if (hb_cpuset_within(&inner->cpus, &claim->cpus)) {
+			nr_hot += inner->nr_hot;
+			load += inner->load;
+		}
+	}
+
+	int64_t kept = hb_max(nr_hot, claim->fewest);
+	if (source == SPARED_CORE)
+		kept = hb_max(hb_max(kept, claim->half), (load + HB_FULL_LOAD / 2) / HB_FULL_LOAD);
+	return hb_cpuset_count(&claim->cpus) - (int)kept;
+}
+
+static void drop_needed(struct search *search, enum source source, bool is_near,
+			struct hb_cpuset *cpus)
+{
+	const struct hb_site *site = search->site;
+
+	list_claims(search, is_near);
+	HB_EACH(claim, &search->claims) {
+		int slack = claim->nr_hot > 0 ? slack_of(search, claim, source) : HB_MAX_CPUS;
+		struct hb_cpuset candidates = *cpus;
+
+		HB_EACH_CPU(cpu, &candidates) {
+			int nr_lost = hb_cpuset_has(&claim->cpus, cpu);
+
+			for (int at = site->cpus[cpu].next_sibling;
+			     source != SQUEEZED_CPU && at != cpu; at = site->cpus[at].next_sibling)
+				nr_lost += hb_cpuset_has(&claim->cpus, at);
+			if (nr_lost > 0 && nr_lost > slack)
+				hb_cpuset_remove(cpus, cpu);
+		}
+	}
+}
+
+static struct hb_cpuset candidates_from(struct search *search, enum source source,
+					const struct hb_cpuset *area)
+{
+	const struct hb_site *site = search->site;
+	struct hb_cpuset exiles = hb_cpuset_or(&site->refuge, &site->given);
+	struct hb_cpuset cpus = hb_cpuset_and(&search->usable, area);
+	struct hb_cpuset noisy =
+		search->is_for_job ? hb_cpuset_or(&site->busy, &exiles) : site->busy;
+	bool carves = source == SPARED_CORE || source == SQUEEZED_CORE || source == SQUEEZED_CPU;
+
+	if (source == SHARED)
+		return hb_cpuset_and(&cpus, &exiles);
+	if (source == FREE)
+		noisy = hb_cpuset_or(&noisy, &search->hot);
+	if (source < SIBLING)
+		noisy = hb_cores_of(site, &noisy);
+	else if (source != SIBLING)
+		noisy = (struct hb_cpuset){ 0 };
+	cpus = hb_cpuset_without(&cpus, &noisy);
+	cpus = hb_cpuset_without(&cpus, &exiles);
+	if (!carves)
+		return hb_cpuset_without(&cpus, &search->hot);
+	if (search->wish->keeps_ranges)
+		return (struct hb_cpuset){ 0 };
+	for (int is_near = 0; is_near <= 1 && !hb_cpuset_is_empty(&cpus); is_near++)
+		drop_needed(search, source, is_near, &cpus);
+	return source == SQUEEZED_CPU ? hb_cpuset_and(&cpus, &search->hot) : cpus;
+}
+
+/* The quietest, and of those the nearest to @anchor. */
+static int best_of(const struct hb_site *site, const struct hb_cpuset *cpus, int anchor)
+{
+	int64_t best_cost = INT64_MAX;
+	int best = -1;
+
+	HB_EACH_CPU(cpu, cpus) {
+		int64_t cost = (int64_t)(site->cpus[cpu].load / LOAD_STEP) * HB_MAX_CPUS +
+			       abs(cpu - anchor);
+
+		if (cost < best_cost) {
+			best_cost = cost;
+			best = cpu;
+		}
+	}
+	return best;
+}
+
+/* Takes @cpus out of the masks of those in the way, where enough is left. */
+static void clear_off(struct hb_site *site, const struct hb_wish *wish,
+		      const struct hb_cpuset *cpus)
+{
+	const char *reason =
+		hb_site_text(site, "makes room for %s", hb_printable(wish->mover->name).text);
+
+	HB_EACH(each, &site->movers) {
+		struct hb_mover *mover = *each;
+
+		if (!is_in_the_way(wish, mover) || !hb_cpuset_overlap(&mover->cpus, cpus))
+			continue;
+
+		struct hb_cpuset rest = hb_cpuset_without(&mover->cpus, cpus);
+		uint32_t finding = mover->finding;
+		const char *first_reason = mover->reason;
+
+		if (hb_cpuset_count(&rest) < hb_fewest_cpus(mover))
+			continue;
+		hb_assign(site, mover, &rest, first_reason ? first_reason : reason);
+		if (first_reason)
+			mover->finding = finding;
+	}
+}
+
+static int take_from(struct search *search, enum source first, enum source last,
+		     const struct hb_cpuset *area, int anchor)
+{
+	for (enum source source = first; source <= last; source++) {
+		if (search->wish->is_optional && source > SPARED_CORE)
+			break;
+
+		struct hb_cpuset cpus = candidates_from(search, source, area);
+		int cpu = best_of(search->site, &cpus, anchor);
+		struct hb_cpuset taken = { 0 };
+
+		if (cpu < 0)
+			continue;
+		hb_cpuset_add(&taken, cpu);
+		if (source == SPARED_CORE || source == SQUEEZED_CORE)
+			taken = hb_cores_of(search->site, &taken);
+		if (hb_cpuset_overlap(&taken, &search->hot)) {
+			clear_off(search->site, search->wish, &taken);
+			search->hot = hb_cpuset_without(&search->hot, &taken);
+		}
+		return cpu;
+	}
+	return -1;
+}
+
+static int take_one(struct search *search, int anchor)
+{
+	const struct hb_mover *mover = search->wish->mover;
+	const struct hb_cpuset *all = &search->site->online;
+	struct hb_cpuset near = hb_device_cpus_of(mover);
+	/* One thread next to the device would be far from the rest of a rank that is not. */
+	bool has_device =
+		!hb_cpuset_is_empty(&near) && (!mover->rank || search->wish->is_for_rank ||
+					       hb_cpuset_overlap(&near, &mover->cpus));
+
+	if (!has_device)
+		near = hb_node_of(search->site, mover->home_cpu);
+
+	int cpu = take_from(search, FREE, SQUEEZED_CORE, &near, anchor);
+	if (cpu < 0 && !has_device)
+		cpu = take_from(search, FREE, SQUEEZED_CORE, all, anchor);
+	if (cpu < 0)
+		cpu = take_from(search, SIBLING, SQUEEZED_CPU, &near, anchor);
+	if (cpu >= 0 || (has_device && (mover->rank || search->wish->is_optional)))
+		return cpu;
+	return take_from(search, FREE, search->is_for_job ? SQUEEZED_CPU : BUSY, all, anchor);
+}
+
+struct hb_cpuset hb_find_room(struct hb_site *site, const struct hb_wish *wish)
+{
+	struct search search = { .site = site,
+				 .wish = wish,
+				 .is_for_job = wish->mover->is_hot || wish->is_for_rank };
+	/* The kernel does not spread threads over isolated CPUs, and they are somebody's. */
+	struct hb_cpuset barred = hb_cpuset_without(&site->isolated, &wish->mover->old_cpus);
+	const struct hb_cpuset *unfit[] = { &site->hostile, &site->busy, &site->refuge,
+					    &site->given };
+	struct hb_cpuset found = { 0 };
+	int anchor = wish->mover->home_cpu;
+
+	for (size_t i = 0; search.is_for_job && i < HB_COUNT(unfit); i++)
+		barred = hb_cpuset_or(&barred, unfit[i]);
+	barred = hb_cpuset_or(&barred, &wish->avoided);
+	search.usable = hb_cpuset_without(&wish->mover->allowed, &barred);
+	HB_EACH(mover, &site->movers) {
+		if ((*mover)->is_hot && is_in_the_way(wish, *mover))
+			search.hot = hb_cpuset_or(&search.hot, &(*mover)->cpus);
+	}
+	for (int i = 0; i < wish->count && (anchor = take_one(&search, anchor)) >= 0; i++) {
+		hb_cpuset_add(&found, anchor);
+		hb_cpuset_remove(&search.usable, anchor);
+	}
+	free(search.claims.items);
+	return found;
+}
+
+struct hb_cpuset hb_find_whole_room(struct hb_site *site, const struct hb_wish *wish, int fewest)
+{
+	struct hb_mover *saved = malloc((site->movers.nr + 1) * sizeof(*saved));
+
+	if (!saved) {
+		site->status = -ENOMEM;
+		return (struct hb_cpuset){ 0 };
+	}
+	for (size_t i = 0; i < site->movers.nr; i++)
+		saved[i] = *site->movers.items[i];
+
+	struct hb_cpuset found = hb_find_room(site, wish);
+	if (hb_cpuset_count(&found) < fewest) {
+		found = (struct hb_cpuset){ 0 };
+		for (size_t i = 0; i < site->movers.nr; i++)
+			*site->movers.items[i] = saved[i];
+	}
+	free(saved);
+	return found;
+}
+
+bool hb_set_apart(struct hb_site *site, struct hb_mover *mover, const struct hb_cpuset *avoided,
+		  const char *reason)
+{
+	struct hb_wish wish = { .mover = mover,
+				.count = mover->is_leaf ? 1 : 2,
+				.avoided = *avoided };
+
+	if (mover->is_fixed)
+		return false;
+
+	struct hb_cpuset cpus = hb_find_whole_room(site, &wish, hb_fewest_cpus(mover));
+	if (hb_cpuset_is_empty(&cpus))
+		return false;
+
+	struct hb_cpuset cores = hb_cores_of(site, &cpus);
+	hb_assign(site, mover, &cpus, reason);
+	/* The job's other threads may still roam there. */
+	HB_EACH(other, &mover->rank->movers) {
+		struct hb_cpuset rest = hb_cpuset_without(&(*other)->cpus, &cores);
+
+		if (hb_cpuset_count(&rest) < hb_fewest_cpus(*other))
+			rest = hb_cpuset_without(&(*other)->cpus, &cpus);
+		if (!(*other)->is_hot && !hb_cpuset_equal(&rest, &(*other)->cpus) &&
+		    hb_cpuset_count(&rest) >= hb_fewest_cpus(*other))
+			hb_assign(site, *other, &rest,
+				  hb_site_text(site, "makes room for %s",
+					       hb_printable(mover->name).text));
+	}
+	return true;
+}

@@ -1,0 +1,166 @@
+#include "analyze/report/comparison.h"
+#include "core/json_writer.h"
+
+#include <math.h>
+
+#define SCHEMA 1
+/* Smaller causes would show as 0.0% on both sides. */
+#define LEAST_CAUSE_DIVISOR 2000
+
+struct totals {
+	int64_t free_ns;
+	int64_t span_ns;
+};
+
+static struct totals totals_of(const struct hb_comparison *comparison, bool is_after)
+{
+	struct totals totals = { 0 };
+
+	HB_EACH(pair, &comparison->devices) {
+		const struct hb_digest_device *device = is_after ? pair->after : pair->before;
+
+		totals.free_ns = hb_min(totals.free_ns + device->free_ns, HB_MAX_TIME_NS);
+		totals.span_ns = hb_min(totals.span_ns + device->span_ns, HB_MAX_TIME_NS);
+	}
+	return totals;
+}
+
+static struct hb_label share_label(int64_t part_ns, int64_t whole_ns)
+{
+	return part_ns >= 0 && whole_ns > 0 ? hb_percent(part_ns, whole_ns)
+					    : (struct hb_label){ "" };
+}
+
+static struct hb_label time_label(int64_t ns)
+{
+	return ns > 0 ? hb_duration(ns) : (struct hb_label){ "" };
+}
+
+static void print_row(const char *label, const char *before, const char *predicted,
+		      const char *after, FILE *out)
+{
+	fprintf(out, "%-18s %9s %10s %9s\n", label, before, predicted, after);
+}
+
+static void print_device(const struct hb_device_change *pair, FILE *out)
+{
+	const struct hb_digest_device *before = pair->before;
+	const struct hb_digest_device *after = pair->after;
+	const char *unit = pair->basis == HB_BASIS_STEPS ? "%" : " points";
+
+	fputc('\n', out);
+	print_row(hb_digest_title(before).text, "Before", "Predicted", "After", out);
+	if (before->step_ns > 0 || after->step_ns > 0)
+		print_row("  Step time", time_label(before->step_ns).text,
+			  time_label(before->predicted_step_ns).text,
+			  time_label(after->step_ns).text, out);
+	print_row("  Free", share_label(before->free_ns, before->span_ns).text,
+		  share_label(before->predicted_free_ns, before->predicted_span_ns).text,
+		  share_label(after->free_ns, after->span_ns).text, out);
+	for (int cause = 0; cause < HB_NR_CAUSES; cause++) {
+		if (before->causes.ns[cause] > before->span_ns / LEAST_CAUSE_DIVISOR ||
+		    after->causes.ns[cause] > after->span_ns / LEAST_CAUSE_DIVISOR)
+			print_row(hb_label_of("    %s", hb_cause_name(cause)).text,
+				  hb_percent(before->causes.ns[cause], before->span_ns).text, "",
+				  hb_percent(after->causes.ns[cause], after->span_ns).text, out);
+	}
+	fprintf(out, "  %s: %s changed by %+.1f%s; up to %.1f%s either way %s.\n",
+		hb_verdict_name(pair->verdict),
+		pair->basis == HB_BASIS_STEPS ? "step time" : "Free", 100 * pair->change, unit,
+		100 * pair->noise, unit,
+		pair->basis == HB_BASIS_TOTALS ? "is taken for noise" : "would be noise");
+}
+
+void hb_comparison_write_text(const struct hb_comparison *comparison, FILE *out)
+{
+	static const char *const openings[] = { "Same", "Better", "Worse" };
+	struct totals before = totals_of(comparison, false);
+	struct totals after = totals_of(comparison, true);
+	size_t counts[HB_COUNT(openings)] = { 0 };
+
+	HB_EACH(pair, &comparison->devices)
+		counts[pair->verdict]++;
+	fprintf(out, "%s: Free went from %s to %s.", openings[comparison->verdict],
+		hb_percent(before.free_ns, before.span_ns).text,
+		hb_percent(after.free_ns, after.span_ns).text);
+	if (comparison->devices.nr > 1)
+		fprintf(out, " Devices: %zu better, %zu worse, %zu the same.",
+			counts[HB_VERDICT_BETTER], counts[HB_VERDICT_WORSE],
+			counts[HB_VERDICT_SAME]);
+	fputc('\n', out);
+	HB_EACH(pair, &comparison->devices)
+		print_device(pair, out);
+	fprintf(out, "\nFree and its causes are shares of the span. The prediction is %s.\n",
+		comparison->has_plan ? "the plan's" : "for all the fixes of the first run");
+}
+
+static void put_totals(struct hb_json_writer *json, const char *key, struct totals totals)
+{
+	hb_json_open_object(json, key);
+	hb_json_put_integer(json, "free_ns", totals.free_ns);
+	hb_json_put_integer(json, "span_ns", totals.span_ns);
+	hb_json_close_object(json);
+}
+
+static void put_run(struct hb_json_writer *json, const char *key,
+		    const struct hb_digest_device *device)
+{
+	hb_json_open_object(json, key);
+	hb_json_put_string(json, "host", device->host);
+	hb_json_put_integer(json, "device", device->device);
+	hb_json_put_integer(json, "free_ns", device->free_ns);
+	hb_json_put_integer(json, "span_ns", device->span_ns);
+	hb_json_put_integer(json, "step_ns", device->step_ns);
+	hb_json_open_object(json, "causes");
+	for (int cause = 0; cause < HB_NR_CAUSES; cause++) {
+		if (device->causes.ns[cause] > 0)
+			hb_json_put_integer(json, hb_cause_name(cause), device->causes.ns[cause]);
+	}
+	hb_json_close_object(json);
+	hb_json_close_object(json);
+}
+
+static int64_t in_ppm(double share)
+{
+	return llround(fmin(share, 1e9) * 1e6);
+}
+
+static void put_device(struct hb_json_writer *json, const struct hb_device_change *pair)
+{
+	static const char *const bases[] = { "steps", "slices", "totals" };
+
+	hb_json_open_object(json, NULL);
+	hb_json_put_integer(json, "rank", pair->before->rank);
+	hb_json_put_string(json, "verdict", hb_verdict_name(pair->verdict));
+	hb_json_put_string(json, "basis", bases[pair->basis]);
+	hb_json_put_integer(json, "change_ppm", in_ppm(pair->change));
+	hb_json_put_integer(json, "noise_ppm", in_ppm(pair->noise));
+	put_run(json, "before", pair->before);
+	hb_json_open_object(json, "predicted");
+	hb_json_put_integer(json, "free_ns", pair->before->predicted_free_ns);
+	hb_json_put_integer(json, "span_ns", pair->before->predicted_span_ns);
+	hb_json_put_integer(json, "step_ns", pair->before->predicted_step_ns);
+	hb_json_close_object(json);
+	put_run(json, "after", pair->after);
+	hb_json_close_object(json);
+}
+
+void hb_comparison_write_json(const struct hb_comparison *comparison, FILE *out)
+{
+	struct hb_json_writer json = { .file = out, .indented_depth = 3 };
+
+	hb_json_open_object(&json, NULL);
+	hb_json_put_integer(&json, "schema", SCHEMA);
+	hb_json_put_string(&json, "verdict", hb_verdict_name(comparison->verdict));
+	put_totals(&json, "before", totals_of(comparison, false));
+	put_totals(&json, "after", totals_of(comparison, true));
+	hb_json_open_array(&json, "devices");
+	HB_EACH(pair, &comparison->devices)
+		put_device(&json, pair);
+	hb_json_close_array(&json);
+	hb_json_open_array(&json, "warnings");
+	HB_EACH(line, &comparison->warnings.lines)
+		hb_json_put_string(&json, NULL, *line);
+	hb_json_close_array(&json);
+	hb_json_close_object(&json);
+}
