@@ -16,6 +16,7 @@ static const char help[] =
 	"      --bubble N         one bubble as a timeline; 1 is the longest\n"
 	"      --plan FILE        save a binding plan for the whole host, for 'hbtrace bind'\n"
 	"      --leave NAME       never move threads of this name or pattern, or irq:N; repeatable\n"
+	"      --only NAME        move nothing else; repeatable\n"
 	"      --device-cpus N=LIST\n"
 	"                         the CPUs next to device N, where the recording cannot tell\n"
 	CLI_CLOCK_OFFSET_HELP
@@ -131,6 +132,8 @@ static int take_option(int option, char **argv, struct request *request)
 			       : cli_usage_error("advise", "--plan needs a file name");
 	case 'l':
 		return cli_status_of(HB_PUSH(&request->planning.left, optarg));
+	case 'o':
+		return cli_status_of(HB_PUSH(&request->planning.only, optarg));
 	case 'd':
 		return take_device_cpus(optarg, &request->planning);
 	default:
@@ -145,6 +148,7 @@ static int parse_and_run(int argc, char **argv, struct request *request)
 		{ "bubble", required_argument, NULL, 'b' },
 		{ "plan", required_argument, NULL, 'p' },
 		{ "leave", required_argument, NULL, 'l' },
+		{ "only", required_argument, NULL, 'o' },
 		{ "device-cpus", required_argument, NULL, 'd' },
 		{ "help", no_argument, NULL, 'h' },
 		CLI_INPUT_OPTIONS,
@@ -170,6 +174,7 @@ int cli_advise(int argc, char **argv)
 	int status = parse_and_run(argc, argv, &request);
 
 	free(request.planning.left.items);
+	free(request.planning.only.items);
 	free(request.planning.devices.items);
 	return status;
 }

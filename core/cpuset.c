@@ -5,6 +5,8 @@
 
 #define MASK_WORD_BITS 32
 
+const struct hb_cpuset hb_no_cpus;
+
 int hb_cpuset_next(const struct hb_cpuset *set, int from)
 {
 	for (int cpu = from; cpu < HB_MAX_CPUS; cpu = (cpu / 64 + 1) * 64) {

@@ -12,6 +12,8 @@ struct hb_cpuset {
 	uint64_t words[HB_MAX_CPUS / 64];
 };
 
+extern const struct hb_cpuset hb_no_cpus;
+
 static inline void hb_cpuset_add(struct hb_cpuset *set, int cpu)
 {
 	set->words[cpu / 64] |= UINT64_C(1) << cpu % 64;

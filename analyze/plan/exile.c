@@ -104,12 +104,12 @@ static struct hb_cpuset range_for(const struct hb_site *site, const struct hb_mo
 	struct hb_cpuset cpus = hb_node_of(site, mover->home_cpu);
 	struct hb_cpuset refuge = refuge_for(site, mover);
 
-	taken = hb_cpuset_or(&taken, &site->isolated);
 	cpus = hb_cpuset_without(&cpus, &taken);
 	cpus = hb_cpuset_or(&cpus, &mover->old_cpus);
 	cpus = hb_cpuset_and(&cpus, hb_cpuset_is_empty(&near) ? &mover->allowed : &near);
 	cpus = hb_cpuset_without(&cpus, &hot_cores);
 	cpus = hb_cpuset_without(&cpus, &site->given);
+	cpus = hb_cpuset_without(&cpus, &site->isolated);
 	cpus = hb_cpuset_or(&cpus, &refuge);
 	cpus = hb_cpuset_or(&cpus, &mover->cpus);
 	avoid(&cpus, &hot_cores);

@@ -109,15 +109,16 @@ static bool relocate(struct hb_site *site, struct hb_site_rank *rank, const stru
 
 	if (hb_has_fixed_thread(rank))
 		return false;
+
+	struct hb_trial trial = hb_begin_trial(site);
+	int64_t fewest =
+		hb_max(hb_fewest_for_rank(rank),
+		       hb_min(hb_cpuset_count(&before), hb_rank_demand(rank, &site->online)));
+
 	if (!has_room(site, rank, &cpus))
-		cpus = hb_find_whole_room(site, &wish,
-					  (int)hb_max(hb_fewest_for_rank(rank),
-						      hb_min(hb_cpuset_count(&before),
-							     hb_rank_demand(rank, &site->online))));
-	if (hb_cpuset_is_empty(&cpus))
-		return false;
+		cpus = hb_find_room(site, &wish);
 	hb_rehouse(site, rank, &cpus, reason);
-	return true;
+	return hb_end_trial(site, trial, hb_cpuset_count(&cpus) >= fewest);
 }
 
 static void check_nodes(struct hb_site *site, struct hb_site_rank *rank)

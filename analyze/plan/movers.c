@@ -22,13 +22,29 @@ struct hb_mover *hb_find_mover(const struct hb_site *site, uint32_t thread)
 	return find(site, id_of(HB_MOVE_THREAD, thread));
 }
 
-static bool is_left_alone(const struct hb_site *site, const char *name)
+static bool matches(const char *pattern, const char *name, int64_t irq)
+{
+	return strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0 ||
+	       (irq != HB_UNKNOWN && strcmp(pattern, hb_label_of("irq:%" PRId64, irq).text) == 0);
+}
+
+/* @irq is HB_UNKNOWN for anything else. */
+static bool is_listed_to_leave(const struct hb_site *site, const char *name, int64_t irq)
 {
 	HB_EACH(pattern, &site->options->left) {
-		if (strcmp(*pattern, name) == 0 || fnmatch(*pattern, name, 0) == 0)
+		if (matches(*pattern, name, irq))
 			return true;
 	}
 	return false;
+}
+
+static bool is_left_alone(const struct hb_site *site, const char *name, int64_t irq)
+{
+	bool may_move = site->options->only.nr == 0;
+
+	HB_EACH(pattern, &site->options->only)
+		may_move |= matches(*pattern, name, irq);
+	return !may_move || is_listed_to_leave(site, name, irq);
 }
 
 static int add(struct hb_site *site, enum hb_move_kind kind, uint32_t number, const char *name,
@@ -44,7 +60,8 @@ static int add(struct hb_site *site, enum hb_move_kind kind, uint32_t number, co
 				    .thread = HB_NONE,
 				    .irq = HB_UNKNOWN,
 				    .allowed = site->online,
-				    .is_fixed = is_left_alone(site, name),
+				    .is_fixed = is_left_alone(
+					    site, name, kind == HB_MOVE_IRQ ? number : HB_UNKNOWN),
 				    .finding = HB_NONE,
 				    .move = HB_NONE };
 	*out = site->movers.items[site->movers.nr++] = mover;
@@ -174,7 +191,7 @@ static int load_of_uniform_process(struct hb_site *site, uint32_t leader)
 		/* Equal strings of one snapshot have one address. */
 		if ((facts &&
 		     (!threads[leader].facts || facts->cpus != threads[leader].facts->cpus)) ||
-		    is_left_alone(site, hb_thread_name(site->trace, i)))
+		    is_listed_to_leave(site, hb_thread_name(site->trace, i), HB_UNKNOWN))
 			return -1;
 		spent_ns += hb_follow_thread(site, i).total_ns;
 	}
@@ -195,8 +212,8 @@ int hb_outsider_mover(struct hb_site *site, uint32_t thread, struct hb_mover **o
 		const char *name = hb_thread_name(site->trace, leader);
 		int load = load_of_uniform_process(site, leader);
 
-		(*out)->is_fixed = is_left_alone(site, name);
-		if (load < 0)
+		(*out)->is_fixed = is_listed_to_leave(site, name, HB_UNKNOWN);
+		if (load < 0 || is_left_alone(site, name, HB_UNKNOWN))
 			return 0;
 		HB_TRY(add(site, HB_MOVE_PROCESS, leader, name, &process));
 		describe_thread(site, leader, process);
@@ -223,8 +240,7 @@ int hb_irq_mover(struct hb_site *site, int64_t irq, const char *name, struct hb_
 	mover->irq = irq;
 	mover->irq_facts = facts;
 	mover->is_leaf = true;
-	mover->is_fixed |= (facts && facts->is_unmovable) || hb_is_managed_irq(mover->name) ||
-			   is_left_alone(site, hb_label_of("irq:%" PRId64, irq).text);
+	mover->is_fixed |= (facts && facts->is_unmovable) || hb_is_managed_irq(mover->name);
 	set_mask(site, mover, facts ? facts->cpus : NULL, &site->online);
 	if ((facts && facts->accelerator) || hb_is_driver_irq(mover->name))
 		mover->role = HB_AS_DRIVER;
@@ -250,7 +266,6 @@ int hb_workqueue_mover(struct hb_site *site, const char *name, struct hb_mover *
 		if (queue->name && strcmp(queue->name, name) == 0)
 			cpus = queue->cpus;
 	}
-	(*out)->is_fixed |= is_left_alone(site, "kworker");
 	set_mask(site, *out, cpus, &site->online);
 	recognise_driver(site, *out);
 	return 0;

@@ -64,10 +64,16 @@ static int add_process(struct hb_site *site, const struct hb_mover *mover)
 	return HB_PUSH(&site->plan->processes, process);
 }
 
-/* Whether it newly shares a core with a hot thread that it shares no CPU with. */
-static bool is_beside_hot_thread(const struct hb_site *site, const struct hb_mover *mover)
+static bool has_moved(const struct hb_mover *mover)
+{
+	return mover->reason &&
+	       (mover->is_assumed || !hb_cpuset_equal(&mover->cpus, &mover->old_cpus));
+}
+
+static bool is_beside_busy_thread(const struct hb_site *site, const struct hb_mover *mover)
 {
 	struct hb_cpuset cores = hb_cores_of(site, &mover->cpus);
+	struct hb_cpuset own = { 0 };
 
 	HB_EACH(other, &site->movers) {
 		if ((*other)->is_hot && hb_cpuset_overlap(&(*other)->cpus, &cores) &&
@@ -75,7 +81,12 @@ static bool is_beside_hot_thread(const struct hb_site *site, const struct hb_mov
 		    (mover->is_exiled || (*other)->rank != mover->rank || mover->is_leaf))
 			return true;
 	}
-	return false;
+	/* It may itself be what kept its old CPUs busy. */
+	if (mover->is_exiled && mover->load >= HB_BUSY_LOAD)
+		own = mover->old_cpus;
+	cores = hb_cpuset_without(&site->busy, &own);
+	cores = hb_cores_of(site, &cores);
+	return hb_cpuset_within(&mover->cpus, &cores);
 }
 
 static const char *compromise_of(struct hb_site *site, const struct hb_mover *mover)
@@ -90,8 +101,8 @@ static const char *compromise_of(struct hb_site *site, const struct hb_mover *mo
 			? "is away from its device's NUMA node"
 			: NULL,
 		is_placed && (mover->is_hot || mover->is_exiled) &&
-				is_beside_hot_thread(site, mover)
-			? "shares a core with a dispatch thread"
+				is_beside_busy_thread(site, mover)
+			? "shares a core with a busy thread"
 			: NULL,
 		mover->is_exiled && mover->load > HB_FULL_LOAD * hb_cpuset_count(&mover->cpus)
 			? "gets fewer CPUs than it was using"
@@ -116,7 +127,7 @@ static int add_move(struct hb_site *site, struct hb_mover *mover, enum hb_move_k
 		.irq = mover->irq,
 		.reason =
 			mover->reason ? mover->reason : "stays where it was when its process moves",
-		.compromise = compromise_of(site, mover),
+		.compromise = has_moved(mover) ? compromise_of(site, mover) : NULL,
 		.role = mover->role,
 		.rank = mover->rank ? mover->rank->number : HB_UNKNOWN,
 		.pid = HB_UNKNOWN,
@@ -143,12 +154,6 @@ static int add_move(struct hb_site *site, struct hb_mover *mover, enum hb_move_k
 	}
 	mover->move = (uint32_t)site->plan->moves.nr;
 	return HB_PUSH(&site->plan->moves, move);
-}
-
-static bool has_moved(const struct hb_mover *mover)
-{
-	return mover->reason &&
-	       (mover->is_assumed || !hb_cpuset_equal(&mover->cpus, &mover->old_cpus));
 }
 
 /* Whether one move of the whole process of @leader, and then its exceptions, is the shorter list.

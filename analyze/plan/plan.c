@@ -33,6 +33,7 @@ static void free_site(struct hb_site *site)
 	free(site->ranks.items);
 	free(site->rank_of_device.items);
 	free(site->rows.items);
+	free(site->history.items);
 	free(site->conflicts.items);
 	hb_map_free(&site->mover_by_id);
 	free(site);

@@ -13,6 +13,7 @@ struct hb_device_cpus {
 struct hb_plan_options {
 	bool predicts;		   /* which may take a second replay */
 	HB_VEC(const char *) left; /* what must not move: shell patterns of names, or "irq:N" */
+	HB_VEC(const char *) only; /* if any, nothing else may */
 	HB_VEC(struct hb_device_cpus) devices;
 };
 

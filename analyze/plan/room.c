@@ -59,32 +59,7 @@ struct hb_cpuset hb_hot_cpus(const struct hb_site *site)
 	return hot;
 }
 
-void hb_assign(struct hb_site *site, struct hb_mover *mover, const struct hb_cpuset *cpus,
-	       const char *reason)
-{
-	struct hb_cpuset allowed = hb_cpuset_and(cpus, &mover->allowed);
-
-	if (mover->is_fixed || hb_cpuset_is_empty(&allowed))
-		return;
-	mover->cpus = allowed;
-	mover->reason = reason;
-	mover->finding = site->finding;
-	if (!hb_cpuset_has(&allowed, mover->home_cpu))
-		mover->home_cpu = hb_cpuset_next(&allowed, 0);
-}
-
-void hb_assign_alike(struct hb_site *site, struct hb_mover *mover, const struct hb_cpuset *cpus,
-		     const char *reason)
-{
-	struct hb_cpuset mask = mover->cpus;
-
-	HB_EACH(other, &mover->rank->movers) {
-		if (!(*other)->is_exiled && hb_cpuset_equal(&(*other)->cpus, &mask))
-			hb_assign(site, *other, cpus, reason);
-	}
-}
-
-static bool is_in_the_way(const struct hb_wish *wish, const struct hb_mover *mover)
+bool hb_is_in_the_way(const struct hb_wish *wish, const struct hb_mover *mover)
 {
 	return mover->rank && !mover->is_exiled && mover != wish->mover &&
 	       !(wish->is_for_rank && mover->rank == wish->mover->rank);
@@ -128,7 +103,7 @@ static void list_claims(struct search *search, bool is_near)
 		HB_EACH(each, &(*rank)->movers) {
 			const struct hb_mover *mover = *each;
 
-			if (!is_in_the_way(search->wish, mover) ||
+			if (!hb_is_in_the_way(search->wish, mover) ||
 			    (!mover->is_hot && mover->load == 0))
 				continue;
 
@@ -199,13 +174,13 @@ static struct hb_cpuset candidates_from(struct search *search, enum source sourc
 	if (source < SIBLING)
 		noisy = hb_cores_of(site, &noisy);
 	else if (source != SIBLING)
-		noisy = (struct hb_cpuset){ 0 };
+		noisy = hb_no_cpus;
 	cpus = hb_cpuset_without(&cpus, &noisy);
 	cpus = hb_cpuset_without(&cpus, &exiles);
 	if (!carves)
 		return hb_cpuset_without(&cpus, &search->hot);
 	if (search->wish->keeps_ranges)
-		return (struct hb_cpuset){ 0 };
+		return hb_no_cpus;
 	for (int is_near = 0; is_near <= 1 && !hb_cpuset_is_empty(&cpus); is_near++)
 		drop_needed(search, source, is_near, &cpus);
 	return source == SQUEEZED_CPU ? hb_cpuset_and(&cpus, &search->hot) : cpus;
@@ -239,7 +214,7 @@ static void clear_off(struct hb_site *site, const struct hb_wish *wish,
 	HB_EACH(each, &site->movers) {
 		struct hb_mover *mover = *each;
 
-		if (!is_in_the_way(wish, mover) || !hb_cpuset_overlap(&mover->cpus, cpus))
+		if (!hb_is_in_the_way(wish, mover) || !hb_cpuset_overlap(&mover->cpus, cpus))
 			continue;
 
 		struct hb_cpuset rest = hb_cpuset_without(&mover->cpus, cpus);
@@ -254,6 +229,27 @@ static void clear_off(struct hb_site *site, const struct hb_wish *wish,
 	}
 }
 
+/* The best of @cpus whose loss unseats no hot thread. Sets *@lost to what the job gives up. */
+static int choose(const struct search *search, struct hb_cpuset cpus, bool takes_core, int anchor,
+		  struct hb_cpuset *lost)
+{
+	const struct hb_site *site = search->site;
+	int cpu;
+
+	while ((cpu = best_of(site, &cpus, anchor)) >= 0) {
+		*lost = (struct hb_cpuset){ 0 };
+		hb_cpuset_add(lost, cpu);
+		if (takes_core)
+			*lost = hb_cores_of(site, lost);
+		if (!hb_cpuset_overlap(lost, &search->hot) ||
+		    hb_count_seated(site, search->wish, lost) ==
+			    hb_count_seated(site, search->wish, &hb_no_cpus))
+			break;
+		cpus = hb_cpuset_without(&cpus, lost);
+	}
+	return cpu;
+}
+
 static int take_from(struct search *search, enum source first, enum source last,
 		     const struct hb_cpuset *area, int anchor)
 {
@@ -261,18 +257,15 @@ static int take_from(struct search *search, enum source first, enum source last,
 		if (search->wish->is_optional && source > SPARED_CORE)
 			break;
 
-		struct hb_cpuset cpus = candidates_from(search, source, area);
-		int cpu = best_of(search->site, &cpus, anchor);
-		struct hb_cpuset taken = { 0 };
+		struct hb_cpuset lost;
+		int cpu = choose(search, candidates_from(search, source, area),
+				 source == SPARED_CORE || source == SQUEEZED_CORE, anchor, &lost);
 
 		if (cpu < 0)
 			continue;
-		hb_cpuset_add(&taken, cpu);
-		if (source == SPARED_CORE || source == SQUEEZED_CORE)
-			taken = hb_cores_of(search->site, &taken);
-		if (hb_cpuset_overlap(&taken, &search->hot)) {
-			clear_off(search->site, search->wish, &taken);
-			search->hot = hb_cpuset_without(&search->hot, &taken);
+		if (hb_cpuset_overlap(&lost, &search->hot)) {
+			clear_off(search->site, search->wish, &lost);
+			search->hot = hb_cpuset_without(&search->hot, &lost);
 		}
 		return cpu;
 	}
@@ -308,7 +301,9 @@ struct hb_cpuset hb_find_room(struct hb_site *site, const struct hb_wish *wish)
 				 .wish = wish,
 				 .is_for_job = wish->mover->is_hot || wish->is_for_rank };
 	/* The kernel does not spread threads over isolated CPUs, and they are somebody's. */
-	struct hb_cpuset barred = hb_cpuset_without(&site->isolated, &wish->mover->old_cpus);
+	struct hb_cpuset barred = hb_cpuset_without(
+		&site->isolated,
+		wish->mover->is_hot && wish->mover->is_leaf ? &wish->mover->old_cpus : &hb_no_cpus);
 	const struct hb_cpuset *unfit[] = { &site->hostile, &site->busy, &site->refuge,
 					    &site->given };
 	struct hb_cpuset found = { 0 };
@@ -319,7 +314,7 @@ struct hb_cpuset hb_find_room(struct hb_site *site, const struct hb_wish *wish)
 	barred = hb_cpuset_or(&barred, &wish->avoided);
 	search.usable = hb_cpuset_without(&wish->mover->allowed, &barred);
 	HB_EACH(mover, &site->movers) {
-		if ((*mover)->is_hot && is_in_the_way(wish, *mover))
+		if ((*mover)->is_hot && hb_is_in_the_way(wish, *mover))
 			search.hot = hb_cpuset_or(&search.hot, &(*mover)->cpus);
 	}
 	for (int i = 0; i < wish->count && (anchor = take_one(&search, anchor)) >= 0; i++) {
@@ -332,23 +327,10 @@ struct hb_cpuset hb_find_room(struct hb_site *site, const struct hb_wish *wish)
 
 struct hb_cpuset hb_find_whole_room(struct hb_site *site, const struct hb_wish *wish, int fewest)
 {
-	struct hb_mover *saved = malloc((site->movers.nr + 1) * sizeof(*saved));
-
-	if (!saved) {
-		site->status = -ENOMEM;
-		return (struct hb_cpuset){ 0 };
-	}
-	for (size_t i = 0; i < site->movers.nr; i++)
-		saved[i] = *site->movers.items[i];
-
+	struct hb_trial trial = hb_begin_trial(site);
 	struct hb_cpuset found = hb_find_room(site, wish);
-	if (hb_cpuset_count(&found) < fewest) {
-		found = (struct hb_cpuset){ 0 };
-		for (size_t i = 0; i < site->movers.nr; i++)
-			*site->movers.items[i] = saved[i];
-	}
-	free(saved);
-	return found;
+
+	return hb_end_trial(site, trial, hb_cpuset_count(&found) >= fewest) ? found : hb_no_cpus;
 }
 
 bool hb_set_apart(struct hb_site *site, struct hb_mover *mover, const struct hb_cpuset *avoided,

@@ -3,11 +3,6 @@
 #include "analyze/report/sentence.h"
 #include "analyze/roles.h"
 
-/* From this load, a program that is bound to a rank's CPUs is a second job on them. */
-#define TENANT_LOAD 50
-
-static const struct hb_cpuset no_cpus;
-
 static const struct hb_finding *finding_of(const struct hb_site *site,
 					   const struct hb_conflict *conflict)
 {
@@ -35,45 +30,58 @@ static const char *reason_for(struct hb_site *site, const struct hb_conflict *co
 			    conflict->is_by_parent ? ", and inherits its parent's CPUs" : "");
 }
 
-/* Moves a victim off CPUs where its culprit stays. */
-static void evacuate(struct hb_site *site, struct hb_mover *victim, const struct hb_cpuset *cpus,
-		     const char *reason)
+/* Takes @cpus out of the mask of a victim. With @replaces, it gets as many others for them. */
+static void withdraw(struct hb_site *site, struct hb_mover *victim, const struct hb_cpuset *cpus,
+		     bool replaces, const char *reason)
 {
 	struct hb_cpuset noisy = hb_cpuset_and(cpus, &site->busy);
-	struct hb_wish wish = { .mover = victim };
 
-	if (!victim->rank || victim->is_fixed)
-		return;
 	noisy = hb_cores_of(site, &noisy);
 	noisy = hb_cpuset_or(&noisy, cpus);
 
 	struct hb_cpuset rest = hb_cpuset_without(&victim->cpus, &noisy);
-	int nr_kept = hb_cpuset_count(&rest);
-	int nr_needed = hb_fewest_cpus(victim);
+	int nr_before = hb_cpuset_count(&victim->cpus);
+	int nr_needed = victim->is_leaf
+				? 1
+				: (int)hb_max(hb_fewest_cpus(victim),
+					      hb_min(hb_rank_demand(victim->rank, &victim->cpus),
+						     nr_before));
 
-	HB_EACH(rank, &site->ranks)
-		nr_needed += victim->is_leaf && nr_kept > 0 ? hb_rank_demand(*rank, &rest) : 0;
-	if (!victim->is_leaf)
-		nr_needed =
-			(int)hb_max(nr_needed, hb_min(hb_rank_demand(victim->rank, &victim->cpus),
-						      hb_cpuset_count(&victim->cpus)));
-	if (nr_kept < nr_needed && victim->is_leaf) {
+	if (replaces && victim->is_leaf) {
 		hb_set_apart(site, victim, cpus, reason);
 		return;
 	}
-	if (nr_kept < nr_needed) {
-		wish.count = (int)hb_max(nr_needed - nr_kept, nr_kept == 0 ? 2 : 0);
-		wish.avoided = hb_cpuset_or(cpus, &victim->cpus);
+	if (replaces) {
+		struct hb_wish wish = { .mover = victim,
+					.count = (int)hb_max(nr_before, 2) - hb_cpuset_count(&rest),
+					.avoided = hb_cpuset_or(cpus, &victim->cpus) };
+		struct hb_cpuset more = hb_find_room(site, &wish);
 
-		struct hb_cpuset more = hb_find_whole_room(site, &wish, nr_needed - nr_kept);
-		if (hb_cpuset_is_empty(&more))
-			return;
 		rest = hb_cpuset_or(&rest, &more);
 	}
+	if (hb_cpuset_count(&rest) < nr_needed)
+		return;
 	if (victim->is_leaf)
 		hb_assign(site, victim, &rest, reason);
 	else
 		hb_assign_alike(site, victim, &rest, reason);
+}
+
+/* Moves a victim off the CPUs where its culprit stays. */
+static void evacuate(struct hb_site *site, struct hb_conflict *conflict, const char *reason)
+{
+	struct hb_cpuset cpus = hb_culprit_cpus(site, conflict);
+
+	for (int replaces = 0; conflict->victim->rank && replaces <= 1; replaces++) {
+		struct hb_trial trial = hb_begin_trial(site);
+
+		withdraw(site, conflict->victim, &cpus, replaces, reason);
+		if (hb_end_trial(site, trial, hb_is_settled(site, conflict))) {
+			conflict->remedy = HB_REMEDY_MOVE_VICTIM;
+			site->hostile = hb_cpuset_or(&site->hostile, &cpus);
+			return;
+		}
+	}
 }
 
 /* Takes the CPUs of a pinned victim out of its culprit's wider mask. */
@@ -88,8 +96,10 @@ static bool keep_off(struct hb_site *site, struct hb_mover *culprit, const struc
 	    hb_cpuset_count(&rest) <
 		    hb_rank_demand(culprit->rank, &culprit->cpus) - (victim->rank == culprit->rank))
 		return false;
+
+	struct hb_trial trial = hb_begin_trial(site);
 	hb_assign_alike(site, culprit, &rest, reason);
-	return true;
+	return hb_end_trial(site, trial, true);
 }
 
 static int spread_in_rank(struct hb_site *site, const struct hb_conflict *conflict,
@@ -105,7 +115,7 @@ static int spread_in_rank(struct hb_site *site, const struct hb_conflict *confli
 	const struct hb_mover *other = apart == victim ? culprit : victim;
 	/* A thread that has to stay on its one CPU cannot be cleared off it. */
 	const struct hb_cpuset *avoided =
-		hb_cpuset_count(&other->cpus) <= 2 || other->is_fixed ? &other->cpus : &no_cpus;
+		hb_cpuset_count(&other->cpus) <= 2 || other->is_fixed ? &other->cpus : &hb_no_cpus;
 
 	if (keep_off(site, culprit, victim, reason))
 		return 0;
@@ -114,8 +124,8 @@ static int spread_in_rank(struct hb_site *site, const struct hb_conflict *confli
 	if (apart != rank->lead && hb_set_apart(site, apart, avoided, reason))
 		return 0;
 	/* Squeezing busy threads of the job onto fewer CPUs would only move the cost. */
-	if (!culprit->is_hot && (nr_missing <= 0 || culprit->load < TENANT_LOAD))
-		return hb_exile(site, culprit, &no_cpus, reason);
+	if (!culprit->is_hot && (nr_missing <= 0 || culprit->load < HB_BUSY_LOAD))
+		return hb_exile(site, culprit, &hb_no_cpus, reason);
 	return 0;
 }
 
@@ -131,7 +141,7 @@ static int spread(struct hb_site *site, const struct hb_conflict *conflict, cons
 		HB_TRY(hb_part_ranks(site, victim->rank, culprit->rank));
 	if (hb_is_settled(site, conflict) || keep_off(site, culprit, victim, reason))
 		return 0;
-	return culprit->is_hot ? 0 : hb_exile(site, culprit, &no_cpus, reason);
+	return culprit->is_hot ? 0 : hb_exile(site, culprit, &hb_no_cpus, reason);
 }
 
 static void note_tenant(struct hb_site *site, const struct hb_conflict *conflict)
@@ -139,7 +149,7 @@ static void note_tenant(struct hb_site *site, const struct hb_conflict *conflict
 	const struct hb_mover *culprit = conflict->culprit;
 	const struct hb_mover *victim = conflict->victim;
 
-	if (!culprit || culprit->kind != HB_MOVE_PROCESS || culprit->load < TENANT_LOAD ||
+	if (!culprit || culprit->kind != HB_MOVE_PROCESS || culprit->load < HB_BUSY_LOAD ||
 	    !victim->rank || hb_cpuset_equal(&culprit->old_cpus, &site->online) ||
 	    hb_cpuset_equal(&victim->old_cpus, &site->online))
 		return;
@@ -167,20 +177,14 @@ static int settle(struct hb_site *site, struct hb_conflict *conflict)
 	if (conflict->remedy == HB_REMEDY_SPREAD)
 		HB_TRY(spread(site, conflict, reason));
 	if (conflict->remedy == HB_REMEDY_MOVE_CULPRIT && !conflict->culprit->is_exiled)
-		HB_TRY(hb_exile(site, conflict->culprit, victim->rank ? &no_cpus : &victim->cpus,
+		HB_TRY(hb_exile(site, conflict->culprit, victim->rank ? &hb_no_cpus : &victim->cpus,
 				reason));
 
 	/* Every CPU has its small kernel chores, so only a culprit that matters is fled from. */
 	if (hb_is_settled(site, conflict) || conflict->remedy == HB_REMEDY_SPREAD ||
 	    (!conflict->is_leading && finding_of(site, conflict)->nr_other_culprits > 0))
 		return 0;
-
-	struct hb_cpuset cpus = hb_culprit_cpus(site, conflict);
-	evacuate(site, victim, &cpus, reason);
-	if (hb_is_settled(site, conflict)) {
-		conflict->remedy = HB_REMEDY_MOVE_VICTIM;
-		site->hostile = hb_cpuset_or(&site->hostile, &cpus);
-	}
+	evacuate(site, conflict, reason);
 	return 0;
 }
 
@@ -217,7 +221,7 @@ static int exile_if_exposed(struct hb_site *site, struct hb_mover *mover)
 
 	if (mover->is_exiled || !hb_cpuset_overlap(&mover->cpus, &exposed))
 		return 0;
-	return hb_exile(site, mover, &no_cpus,
+	return hb_exile(site, mover, &hb_no_cpus,
 			hb_site_text(site,
 				     "the driver's other threads could preempt the job on the "
 				     "same CPUs"));

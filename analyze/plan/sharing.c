@@ -56,6 +56,7 @@ struct hand {
 	struct hb_cpuset turf;
 	struct hb_cpuset cpus;
 	int demand;
+	int fewest;
 };
 
 /* @count of @pool, in whole cores and node by node, or fewer if that would pass @most. */
@@ -98,62 +99,97 @@ static void deal(const struct hb_site *site, struct hand *hands, size_t nr_hands
 
 		if (2 * hb_cpuset_count(&common) > hb_cpuset_count(&rest)) {
 			demand += hands[i].demand;
-			nr_reserved += hb_fewest_for_rank(hands[i].rank);
+			nr_reserved += hands[i].fewest;
 		}
 	}
 
 	int share = (int)hb_min(nr_cpus * hands->demand / demand, nr_cpus - nr_reserved);
-	hands->cpus = first_cores(site, pool, (int)hb_max(share, hb_fewest_for_rank(hands->rank)),
-				  nr_cpus - nr_reserved);
+	hands->cpus =
+		first_cores(site, pool, (int)hb_max(share, hands->fewest), nr_cpus - nr_reserved);
 	*dealt = hb_cpuset_or(dealt, &hands->cpus);
 }
 
-/* Adds unused CPUs until it has @count. */
+/* Adds CPUs from outside its turf until it has @count. */
 static void top_up(struct hb_site *site, struct hand *hand, int count, bool is_optional,
-		   struct hb_cpuset *dealt)
+		   const char *reason)
 {
 	struct hb_wish wish = { .mover = hand->rank->lead,
 				.count = count - hb_cpuset_count(&hand->cpus),
-				.avoided = *dealt,
+				.avoided = hand->cpus,
 				.is_for_rank = true,
-				.is_optional = is_optional,
-				.keeps_ranges = true };
+				.is_optional = is_optional };
 	struct hb_cpuset more = hb_find_room(site, &wish);
 
 	hand->cpus = hb_cpuset_or(&hand->cpus, &more);
-	*dealt = hb_cpuset_or(dealt, &more);
+	if (!hb_cpuset_is_empty(&more))
+		hb_rehouse(site, hand->rank, &hand->cpus, reason);
 }
 
-static void share_out(struct hb_site *site, struct hand *hands, size_t nr_hands, const char *reason)
+/* Returns whether each rank got enough. */
+static bool share_out(struct hb_site *site, struct hand *hands, size_t nr_hands, const char *reason)
 {
 	struct hb_cpuset dealt = { 0 };
 
 	for (size_t i = 0; i < nr_hands; i++)
 		deal(site, &hands[i], nr_hands - i, &dealt);
 	for (size_t i = 0; i < nr_hands; i++) {
-		top_up(site, &hands[i], hb_fewest_for_rank(hands[i].rank), false, &dealt);
-		if (hb_cpuset_count(&hands[i].cpus) < hb_fewest_for_rank(hands[i].rank))
-			return;
-	}
-	for (size_t i = 0; i < nr_hands; i++)
-		top_up(site, &hands[i], hands[i].demand, true, &dealt);
-	for (size_t i = 0; i < nr_hands; i++) {
 		struct hb_cpuset before = hb_rank_cpus(hands[i].rank);
 
 		if (!hb_cpuset_equal(&before, &hands[i].cpus))
 			hb_rehouse(site, hands[i].rank, &hands[i].cpus, reason);
 	}
+	for (int is_optional = 0; is_optional <= 1; is_optional++) {
+		for (struct hand *hand = hands; hand < hands + nr_hands; hand++) {
+			/* An earlier rank may have taken some. */
+			if (!hb_cpuset_is_empty(&hand->cpus))
+				hand->cpus = hb_rank_cpus(hand->rank);
+			top_up(site, hand, is_optional ? hand->demand : hand->fewest, is_optional,
+			       reason);
+			if (!is_optional && hb_cpuset_count(&hand->cpus) < hand->fewest)
+				return false;
+		}
+	}
+	return true;
+}
+
+/* A rank with a far wider range than the other's only has to give those CPUs up. */
+static bool give_way(struct hb_site *site, struct hb_site_rank *wide,
+		     const struct hb_site_rank *narrow, const char *reason)
+{
+	struct hb_cpuset before = hb_rank_cpus(wide);
+	struct hb_cpuset cores = hb_rank_cpus(narrow);
+
+	cores = hb_cores_of(site, &cores);
+
+	struct hb_cpuset rest = hb_cpuset_without(&before, &cores);
+	struct hb_cpuset near = hb_cpuset_and(&rest, &wide->device_cpus);
+	int demand = (int)hb_max(hb_rank_demand(wide, &site->online), 2);
+	if (2 * hb_cpuset_count(&rest) < hb_cpuset_count(&before) ||
+	    hb_cpuset_count(&rest) < demand ||
+	    (hb_cpuset_overlap(&before, &wide->device_cpus) && hb_cpuset_count(&near) < demand))
+		return false;
+
+	struct hb_trial trial = hb_begin_trial(site);
+	HB_EACH(mover, &wide->movers) {
+		rest = hb_cpuset_without(&(*mover)->cpus, &cores);
+		if (hb_cpuset_overlap(&(*mover)->cpus, &cores) &&
+		    hb_cpuset_count(&rest) >= hb_fewest_cpus(*mover))
+			hb_assign(site, *mover, &rest, reason);
+	}
+	rest = hb_rank_cpus(wide);
+	return hb_end_trial(site, trial, !hb_cpuset_overlap(&rest, &cores));
 }
 
 static struct hand hand_of(const struct hb_site *site, struct hb_site_rank *rank)
 {
 	struct hand hand = { .rank = rank,
 			     .turf = hb_rank_cpus(rank),
+			     .fewest = hb_fewest_for_rank(rank),
 			     .demand = (int)hb_max(hb_rank_demand(rank, &site->online),
 						   hb_fewest_for_rank(rank)) };
 	struct hb_cpuset near = hb_cpuset_and(&hand.turf, &rank->device_cpus);
 
-	if (hb_cpuset_count(&near) >= hb_fewest_for_rank(rank))
+	if (hb_cpuset_count(&near) >= hand.fewest)
 		hand.turf = near;
 	hand.turf = hb_cpuset_and(&hand.turf, &rank->lead->allowed);
 	hand.order = ((int64_t)hb_cpuset_count(&hand.turf) * HB_MAX_CPUS +
@@ -174,7 +210,8 @@ int hb_part_ranks(struct hb_site *site, struct hb_site_rank *victim, struct hb_s
 
 	if (!hb_cpuset_equal(&cpus, &site->online) && !hb_cpuset_equal(&others, &site->online))
 		note_sharing(site, victim, culprit);
-	if (shift(site, culprit, reason) || shift(site, victim, reason) ||
+	if (give_way(site, culprit, victim, reason) || give_way(site, victim, culprit, reason) ||
+	    shift(site, culprit, reason) || shift(site, victim, reason) ||
 	    hb_has_fixed_thread(victim) || hb_has_fixed_thread(culprit))
 		return 0;
 	cpus = hb_cpuset_or(&cpus, &others);
@@ -184,8 +221,9 @@ int hb_part_ranks(struct hb_site *site, struct hb_site_rank *victim, struct hb_s
 			status = HB_PUSH(&hands, hand_of(site, *rank));
 	}
 	HB_SORT(&hands, hb_compare_int64);
-	if (status == 0)
-		share_out(site, hands.items, hands.nr, reason);
+
+	struct hb_trial trial = hb_begin_trial(site);
+	hb_end_trial(site, trial, status == 0 && share_out(site, hands.items, hands.nr, reason));
 	free(hands.items);
 	return status;
 }

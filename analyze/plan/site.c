@@ -5,9 +5,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#define BUSY_LOAD 50
 /* Ranks last among quiet CPUs, and is not busy. */
-#define UNRECORDED_LOAD BUSY_LOAD
+#define UNRECORDED_LOAD HB_BUSY_LOAD
 
 const char *hb_site_text(struct hb_site *site, const char *format, ...)
 {
@@ -178,7 +177,7 @@ void hb_survey_load(struct hb_site *site)
 					       ? (int)(HB_FULL_LOAD * (double)used_ns /
 						       (double)hb_range_ns(site->window))
 					       : UNRECORDED_LOAD;
-		if (site->cpus[cpu].load > BUSY_LOAD)
+		if (site->cpus[cpu].load > HB_BUSY_LOAD)
 			hb_cpuset_add(&site->busy, cpu);
 	}
 	free(is_skipped);

@@ -4,6 +4,7 @@
 
 /* Loads are in percent of one CPU. */
 #define HB_FULL_LOAD 100
+#define HB_BUSY_LOAD 50
 
 struct hb_site_rank;
 
@@ -74,6 +75,14 @@ struct hb_site_row {
 	const struct hb_device_report *device; /* NULL if it was not profiled */
 };
 
+struct hb_past_mask {
+	struct hb_mover *mover;
+	struct hb_cpuset cpus;
+	const char *reason;
+	uint32_t finding;
+	int home_cpu;
+};
+
 struct hb_site_cpu {
 	int node;
 	int next_sibling; /* a ring through the CPUs of its core */
@@ -104,7 +113,9 @@ struct hb_site {
 	HB_VEC(struct hb_site_rank *) rank_of_device; /* by the report's devices; may be NULL */
 	HB_VEC(struct hb_site_row) rows;
 	HB_VEC(struct hb_conflict) conflicts;
-	uint32_t finding; /* being worked on, or HB_NONE */
+	uint32_t finding;		     /* being worked on, or HB_NONE */
+	HB_VEC(struct hb_past_mask) history; /* of the open trials */
+	int nr_trials;
 };
 
 /* The stages. */
@@ -199,16 +210,33 @@ struct hb_cpuset hb_find_whole_room(struct hb_site *site, const struct hb_wish *
 struct hb_cpuset hb_hot_cpus(const struct hb_site *site);
 /* The CPUs of its device; empty if that is not known, or if its cpuset has none of them. */
 struct hb_cpuset hb_device_cpus_of(const struct hb_mover *mover);
-void hb_assign(struct hb_site *site, struct hb_mover *mover, const struct hb_cpuset *cpus,
-	       const char *reason);
-/* The same, for the threads of its rank that have its mask too. */
-void hb_assign_alike(struct hb_site *site, struct hb_mover *mover, const struct hb_cpuset *cpus,
-		     const char *reason);
+/* Whether @mover is of the job, and stays where it is while @wish is met. */
+bool hb_is_in_the_way(const struct hb_wish *wish, const struct hb_mover *mover);
 /* Gives a hot thread CPUs of its own. Returns whether it could. */
 bool hb_set_apart(struct hb_site *site, struct hb_mover *mover, const struct hb_cpuset *avoided,
 		  const char *reason);
 /* The fewest CPUs that it may be left with: what it starts would inherit a pin. */
 int hb_fewest_cpus(const struct hb_mover *mover);
+
+/* seats.c */
+/* Keeps to its cpuset, and leaves a fixed mover alone. */
+void hb_assign(struct hb_site *site, struct hb_mover *mover, const struct hb_cpuset *cpus,
+	       const char *reason);
+/* The same, for the threads of its rank that have its mask too. */
+void hb_assign_alike(struct hb_site *site, struct hb_mover *mover, const struct hb_cpuset *cpus,
+		     const char *reason);
+/* How many hot threads can each have a CPU outside @lost. With a @wish, only those in its way. */
+int hb_count_seated(const struct hb_site *site, const struct hb_wish *wish,
+		    const struct hb_cpuset *lost);
+
+struct hb_trial {
+	size_t nr_changes;
+	int nr_seated;
+};
+
+struct hb_trial hb_begin_trial(struct hb_site *site);
+/* Takes back the assignments since, unless it @has_worked and unseated nobody. Says which. */
+bool hb_end_trial(struct hb_site *site, struct hb_trial trial, bool has_worked);
 
 /* exile.c: sends a culprit away from all hot threads, and from @avoided. */
 int hb_exile(struct hb_site *site, struct hb_mover *mover, const struct hb_cpuset *avoided,

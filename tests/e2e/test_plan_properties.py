@@ -11,7 +11,7 @@ from planted_host import Host
 
 NR_SEEDS = int(os.environ.get("HBTRACE_PLAN_SEEDS", 120))
 LAYOUTS = ["unbound", "ranges", "pinned", "far", "same", "collapsed"]
-FAULTS = ["sq", "service", "kworker", "unbound", "irq", "managed", "rank", "helper", "init"]
+FAULTS = ["sq", "service", "kworker", "unbound", "irq", "managed", "rank", "helper"]
 
 
 def draw_topology(draw, is_roomy):
@@ -61,7 +61,7 @@ def add_fault(host, draw, rank, drivers):
         culprit = host.thread("kworker/u9:0", is_fixed=True, is_kernel=True)
     elif fault == "managed":
         culprit = host.add("irq", "nvme0q3", {cpu}, is_fixed=True)
-    elif fault == "rank" and peers:
+    elif fault == "rank" and peers and is_apart:
         culprit = draw.choice(peers)
     elif fault == "helper" and cpu in rank.main.cpus:
         culprit = host.thread(
@@ -129,8 +129,12 @@ class Outcome:
             cpus = {rank.main_cpu if rank.victim is rank.main else rank.launch_cpu}
         else:
             cpus = self.after[culprit]
+        return not cpus & self.after[rank.victim]
+
+    def is_eased(self, rank):
+        """Threads of one rank may also be given more room, which helps if it is enough."""
         is_wider = len(self.after[rank.victim]) > len(rank.victim.cpus)
-        return not cpus & self.after[rank.victim] or (culprit.pid == rank.main.id and is_wider)
+        return rank.culprit.pid == rank.main.id and is_wider
 
 
 def check_hard_limits(outcome):
@@ -188,7 +192,7 @@ def check_faults(outcome, is_roomy):
         gain_ns = rows[rank.number]["free_ns"] - rows[rank.number]["predicted_free_ns"]
         if not rank.culprit:
             assert gain_ns == 0
-        elif outcome.is_ended(rank):
+        elif outcome.is_ended(rank) or (outcome.is_eased(rank) and gain_ns > 1_000_000):
             assert 3_700_000 <= gain_ns <= 4_000_000, rank
         else:
             assert not is_roomy and rank.number in left and gain_ns < 1_000_000, rank

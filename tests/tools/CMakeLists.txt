@@ -9,3 +9,6 @@ set_target_properties(thread-times ping-pong PROPERTIES RUNTIME_OUTPUT_DIRECTORY
 add_executable(profile-spans profile_spans.c)
 target_link_libraries(profile-spans PRIVATE hb_convert)
 set_target_properties(profile-spans PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+
+add_library(interfere MODULE interfere.c)
+set_target_properties(interfere PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})

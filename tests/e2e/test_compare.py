@@ -1,0 +1,153 @@
+"""hbtrace compare, on runs whose steps are planted."""
+
+import json
+import random
+import statistics
+
+import pytest
+from harness import TRACES, advise, hbtrace
+from planted import Profile
+
+BUSY_US = 9000
+
+
+def run_of(directory, gaps_us, rank=0, has_steps=True, busy_us=BUSY_US):
+    """Each step is a gap, in which the host computes, and then one task."""
+    profile, start = Profile(pid=100 + rank, rank=rank), 0
+    for number, gap in enumerate([100, *gaps_us]):
+        ready = start + gap
+        if has_steps:
+            profile.op(start, ready + busy_us - 1, f"ProfilerStep#{number}")
+        profile.op(start + 1, ready - 50, "aten::mm")
+        profile.queued((ready - 60, ready - 50), (ready - 40, ready - 5))
+        profile.task(ready, ready + busy_us, launch=(ready - 30, ready - 10))
+        start = ready + busy_us
+    profile.save(directory)
+    return directory
+
+
+def compare(*arguments, **options):
+    return json.loads(hbtrace("compare", "--json", *arguments, **options).stdout)
+
+
+def saved(path, *devices):
+    """A report with only what compare reads. A device is its list of step times."""
+    rows = [
+        {
+            "rank": rank,
+            "span_ns": 10**9,
+            "free_ns": 10**8,
+            "steps": [{"period_ns": ns} for ns in steps],
+        }
+        for rank, steps in enumerate(devices)
+    ]
+    path.write_text(json.dumps({"schema": 1, "devices": rows}))
+    return path
+
+
+def test_figures_verdicts_and_exit_status(tmp_path):
+    slow, quick = run_of(tmp_path / "slow", [3000] * 5), run_of(tmp_path / "quick", [1000] * 5)
+    result = compare(slow, quick, "--fail-if-worse")
+    assert (result["schema"], result["verdict"], result["warnings"]) == (1, "better", [])
+    assert result["before"] == {"free_ns": 15_000_000, "span_ns": 69_000_000}
+    assert result["after"] == {"free_ns": 5_000_000, "span_ns": 59_000_000}
+    (device,) = result["devices"]
+    assert (device["before"]["step_ns"], device["after"]["step_ns"]) == (12_000_000, 10_000_000)
+    assert device["change_ppm"] == -166_667 and sum(device["after"]["causes"].values()) == 5_000_000
+    assert compare(quick, slow)["verdict"] == "worse"
+    assert compare(quick, slow, "--fail-if-worse", status=3)["verdict"] == "worse"
+    assert compare(quick, quick, "--fail-if-worse")["verdict"] == "same"
+    assert hbtrace("compare", slow, quick).stdout.startswith(
+        "Better: Free went from 21.7% to 8.5%."
+    )
+
+
+def test_saved_reports_give_what_their_runs_give(tmp_path):
+    runs = [TRACES / "sq-task", run_of(tmp_path / "run", [500, 900, 700, 800], rank=4)]
+    for number, run in enumerate(runs):
+        (tmp_path / f"{number}.json").write_text(json.dumps(advise(run), sort_keys=number))
+    assert compare(tmp_path / "0.json", tmp_path / "1.json") == compare(*runs)
+    assert compare("-", runs[1], input=(tmp_path / "0.json").read_text()) == compare(*runs)
+
+
+def test_prediction_stands_beside_the_outcome(tmp_path):
+    run, plan = TRACES / "sq-task", tmp_path / "plan.json"
+    (device,) = advise(run, "--plan", plan)["devices"]
+    (rank,) = json.loads(plan.read_text())["ranks"]
+    assert rank["predicted_free_ns"] > device["predicted_free_ns"]
+    for options, source in [([], device), (["--plan", plan], rank)]:
+        predicted = compare(run, run, *options)["devices"][0]["predicted"]
+        assert predicted == {key: source[f"predicted_{key}"] for key in predicted}
+    other = TRACES / "healthy"
+    assert "was not made from" in hbtrace("compare", other, other, "--plan", plan, status=1).stderr
+
+
+@pytest.mark.parametrize("nr_steps, t", [(3, 4.604), (6, 3.169), (16, 2.750)])
+def test_noise_is_students(tmp_path, nr_steps, t):
+    """t is the two-sided 1% point for 2 * (nr_steps - 1) degrees of freedom, from a table."""
+    steps = [10**7 + 10**6 * (n % 3) for n in range(nr_steps)]
+    limit_ns = t * statistics.stdev(steps) * (2 / nr_steps) ** 0.5
+    for factor, verdict in [(0.99, "same"), (1.01, "worse")]:
+        later = [ns + round(factor * limit_ns) for ns in steps]
+        result = compare(saved(tmp_path / "a.json", steps), saved(tmp_path / "b.json", later))
+        assert result["verdict"] == verdict
+
+
+def test_steady_runs_need_a_change_of_one_percent(tmp_path):
+    before = saved(tmp_path / "a.json", [1000] * 9)
+    for ns, verdict in [(991, "same"), (989, "better")]:
+        assert compare(before, saved(tmp_path / "b.json", [ns] * 9))["verdict"] == verdict
+
+
+def test_many_noisy_ranks_are_not_different_by_chance(tmp_path):
+    draw, verdicts = random.Random(1), []
+    for _ in range(40):
+        runs = [[[int(draw.gauss(1e7, 1e6)) for _ in range(8)] for _ in range(32)] for _ in "ab"]
+        paths = [saved(tmp_path / f"{n}.json", *run) for n, run in enumerate(runs)]
+        verdicts.append(compare(*paths)["verdict"])
+    assert verdicts.count("same") >= 38
+
+
+def test_one_worse_rank_decides_and_a_missing_one_is_named(tmp_path):
+    before = saved(tmp_path / "a.json", [1000] * 5, [1000] * 5, [1000] * 5)
+    result = compare(before, saved(tmp_path / "b.json", [500] * 5, [1100] * 5))
+    assert [device["verdict"] for device in result["devices"]] == ["better", "worse"]
+    assert result["verdict"] == "worse" and "Rank 2 is only in" in result["warnings"][0]
+    assert result["before"]["span_ns"] == 2 * 10**9
+
+
+def test_without_steps_free_decides(tmp_path):
+    draw = random.Random(2)
+    runs = [
+        run_of(
+            tmp_path / str(n), [draw.randint(mean - 900, mean + 900) for _ in range(99)], 0, False
+        )
+        for n, mean in enumerate([3000, 3000, 1000])
+    ]
+    results = [compare(runs[0], other) for other in runs[1:]]
+    assert [result["verdict"] for result in results] == ["same", "better"]
+    assert results[0]["devices"][0]["basis"] == "slices" and "steps" in results[0]["warnings"][0]
+
+
+def test_other_work_is_pointed_out(tmp_path):
+    before = run_of(tmp_path / "a", [1000] * 5)
+    result = compare(before, run_of(tmp_path / "b", [1000] * 5, busy_us=4500))
+    assert "may not be runs of the same job" in result["warnings"][0]
+
+
+def test_runs_that_cannot_be_compared(tmp_path):
+    good, other = run_of(tmp_path / "a", [1000]), run_of(tmp_path / "b", [1000], rank=1)
+    (tmp_path / "new.json").write_text('{"schema": 2, "devices": []}')
+    (tmp_path / "odd.json").write_text('{"schema": 1, "devices": [{"span_ns": 1, "free_ns": 2}]}')
+    (tmp_path / "cut.json").write_text(json.dumps(advise(good))[:200])
+    for path, words in [
+        (other, "no rank in common"),
+        (TRACES / "sq-task/trace.dat", "has no device"),
+        (tmp_path / "new.json", "upgrade"),
+        (tmp_path / "odd.json", "device 1"),
+        (tmp_path / "cut.json", "byte"),
+        (tmp_path / "missing", "No such file"),
+    ]:
+        done = hbtrace("compare", good, path, status=1)
+        assert words in done.stderr and str(path) in done.stderr and done.stdout == ""
+    hbtrace("compare", good, status=2)
