@@ -209,6 +209,12 @@ static int say_settled(const struct fix *fix)
 
 static const char *why_left(const struct hb_conflict *conflict)
 {
+	bool is_barred =
+		conflict->victim->is_barred || (conflict->culprit && conflict->culprit->is_barred);
+
+	if (is_barred && conflict->remedy != HB_REMEDY_NONE &&
+	    conflict->remedy != HB_REMEDY_OWN_OVERHEAD)
+		return "No move that --leave and --only allow would end it.";
 	switch (conflict->remedy) {
 	case HB_REMEDY_NONE:
 		return "It comes with any CPU that the thread uses, so binding will not help.";

@@ -89,6 +89,22 @@ static int add_workqueues(struct hb_site *site, struct hb_conflict conflict, con
 	return add(site, conflict);
 }
 
+/* A command that ended while the job ran cannot be moved, but what started it may run it again. */
+static uint32_t parent_if_ended(const struct hb_site *site, uint32_t index)
+{
+	const struct hb_thread *threads = site->trace->threads.items;
+	uint32_t leader = hb_leader_of(site, threads[index].pid);
+	uint32_t parent = hb_leader_of(site, threads[index].parent_pid);
+
+	if (leader == HB_NONE || parent == HB_NONE || threads[leader].died_ns == HB_UNKNOWN ||
+	    threads[leader].died_ns >= site->window.end_ns ||
+	    (threads[parent].died_ns != HB_UNKNOWN &&
+	     threads[parent].died_ns < site->window.end_ns) ||
+	    starts_the_job(site, threads[parent].pid) || hb_is_kernel_thread(site->trace, parent))
+		return index;
+	return parent;
+}
+
 /* A short-lived culprit is moved through its parent, if that is where it has its CPUs from. */
 static int find_handle(struct hb_site *site, const struct hb_finding *finding,
 		       struct hb_conflict *conflict)
@@ -99,8 +115,10 @@ static int find_handle(struct hb_site *site, const struct hb_finding *finding,
 
 	if (!(known && known->rank) &&
 	    hb_driver_id_in(hb_thread_name(trace, thread)) == HB_UNKNOWN &&
-	    !hb_is_unmovable(trace, thread))
+	    !hb_is_unmovable(trace, thread)) {
 		thread = hb_mask_giver(trace, finding, thread);
+		thread = thread == conflict->thread ? parent_if_ended(site, thread) : thread;
+	}
 	if (thread != HB_NONE) {
 		int32_t pid = trace->threads.items[thread].pid;
 

@@ -60,10 +60,11 @@ static int add(struct hb_site *site, enum hb_move_kind kind, uint32_t number, co
 				    .thread = HB_NONE,
 				    .irq = HB_UNKNOWN,
 				    .allowed = site->online,
-				    .is_fixed = is_left_alone(
+				    .is_barred = is_left_alone(
 					    site, name, kind == HB_MOVE_IRQ ? number : HB_UNKNOWN),
 				    .finding = HB_NONE,
 				    .move = HB_NONE };
+	mover->is_fixed = mover->is_barred;
 	*out = site->movers.items[site->movers.nr++] = mover;
 	return hb_map_put(&site->mover_by_id, id_of(kind, number), (uint32_t)site->movers.nr - 1);
 }
@@ -212,7 +213,7 @@ int hb_outsider_mover(struct hb_site *site, uint32_t thread, struct hb_mover **o
 		const char *name = hb_thread_name(site->trace, leader);
 		int load = load_of_uniform_process(site, leader);
 
-		(*out)->is_fixed = is_listed_to_leave(site, name, HB_UNKNOWN);
+		(*out)->is_fixed = (*out)->is_barred = is_listed_to_leave(site, name, HB_UNKNOWN);
 		if (load < 0 || is_left_alone(site, name, HB_UNKNOWN))
 			return 0;
 		HB_TRY(add(site, HB_MOVE_PROCESS, leader, name, &process));

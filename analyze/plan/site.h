@@ -29,6 +29,7 @@ struct hb_mover {
 	bool is_hot;	 /* a device waits when it does */
 	bool is_leaf;	 /* starts nothing, so it may be pinned */
 	bool is_fixed;	 /* cannot or must not move */
+	bool is_barred;	 /* by an option */
 	bool is_assumed; /* old_cpus is a guess */
 	bool is_exiled;	 /* sent to CPUs that no hot thread has */
 

@@ -1,6 +1,14 @@
 import pytest
 
-LIVE_MODULES = ("test_accuracy", "test_dialects", "test_lab", "test_main_job", "test_record")
+LIVE_MODULES = (
+    "test_accuracy",
+    "test_bind_guest",
+    "test_loop",
+    "test_dialects",
+    "test_lab",
+    "test_main_job",
+    "test_record",
+)
 
 
 def pytest_collection_modifyitems(items):

@@ -63,6 +63,17 @@ needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason=f"no public samp
 needs_trace_cmd = pytest.mark.skipif(not shutil.which("trace-cmd"), reason="needs trace-cmd")
 
 
+def in_guest(script, out, *options):
+    """Returns out, which has what the script left. Skips where there can be no guest."""
+    command = [ROOT / "scripts" / "guest", "-o", out, *options, "-"]
+    environment = os.environ | {"HBTRACE_BUILD": str(BUILD)}
+    done = run(*command, input=script, status=None, env=environment, timeout=400)
+    if done.returncode == 77:
+        pytest.skip(done.stderr.strip())
+    assert done.returncode == 0, done.stdout + done.stderr
+    return out
+
+
 def thread_times(trace, *options):
     return json.loads(run(BUILD / "thread-times", trace, *options).stdout)
 

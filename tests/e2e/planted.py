@@ -174,7 +174,7 @@ class BinaryTrace(Trace):
         self.snapshot = snapshot
 
     def switch(self, us, cpu, prev, state, following):
-        bits = {"R": 0, "S": 1, "R+": 0x100}[state]
+        bits = {"R": 0, "S": 1, "R+": 0x100, "Z": 0x20}[state]
         self.records[cpu].append((T0_NS + ns(us), tracedat.switch(prev, bits, following)))
 
     def irq(self, start, end, cpu, current, number, name):

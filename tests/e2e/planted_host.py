@@ -1,11 +1,14 @@
 """A whole host, with its topology, masks and faults planted, as a recording and its profiles.
 
 Ranks take turns, so that any number of them can share a CPU. Each has the one bubble of
-planted.one_bubble(), which a planted fault fills.
+planted.one_bubble(), which a planted fault fills. As a program, this writes the largest host into
+a directory, for `scripts/bench loop`.
 """
 
 import json
+import sys
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from harness import hbtrace
 from planted import BinaryTrace, Profile, one_bubble
@@ -204,3 +207,34 @@ class Host:
         """The new CPUs of all that the plan changes, by making its moves in order."""
         masks = {t: set(move["cpus"]) for move in plan["moves"] for t in self.targets(move)}
         return {thing: cpus for thing, cpus in masks.items() if cpus != thing.cpus}
+
+
+def largest_host():
+    """Nothing is bound, and every rank is struck: by the driver, an IRQ, a service or a rank."""
+    host = Host(nr_nodes=8, nr_cores=40, nr_siblings=2)
+    drivers = [host.device(number // 2, nr_irqs=256) for number in range(16)]
+    ranks = [host.rank() for _ in drivers]
+    for rank, driver in zip(ranks, drivers, strict=True):
+        for number in range(200):
+            host.thread("python3", pid=rank.main.id)
+            if number < 8:
+                host.thread("pt_data_worker", parent_pid=rank.main.id)
+        others = [
+            driver["sq"],
+            driver["irqs"][0],
+            host.thread("agent"),
+            ranks[rank.number - 1].main,
+        ]
+        host.strike(rank, others[rank.number % 4])
+    for cpu in list(host.online) * 5:
+        host.kworker(cpu)
+    return host
+
+
+if __name__ == "__main__":
+    host = largest_host()
+    host.save(Path(sys.argv[1]))
+    nr_threads, nr_irqs = (len(list(host.rows(kind))) for kind in ("thread", "irq"))
+    print(
+        f"{len(host.online)} CPUs, {len(host.ranks)} devices, {nr_threads} threads, {nr_irqs} IRQs"
+    )

@@ -7,6 +7,7 @@ import secrets
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -63,6 +64,7 @@ class Process:
         if self.child.returncode is None:
             os.killpg(self.pid, signal.SIGKILL)
             self.child.communicate()
+            time.sleep(0.02)  # start times are counted in ticks of 10 ms
 
 
 @pytest.fixture
@@ -161,7 +163,7 @@ def test_undo_spares_a_reused_tid(plan, start):
 
 
 def test_restarted_ranks_are_found_by_their_settings(plan, start):
-    name, elder = unique("python"), start()
+    name = unique("python")
     for rank, cpus in enumerate([LAST, FIRST | LAST]):
         old = start(name, RANK=str(rank))
         plan.move("thread", old, old.spawn("acl_thread"), cpus, "acl_thread", witness="acl_thread")
@@ -171,7 +173,7 @@ def test_restarted_ranks_are_found_by_their_settings(plan, start):
     new[0].spawn("fork")
     plan.bind("--apply")
     assert masks(*launchers) == [FIRST | LAST, LAST, FIRST]
-    assert masks(elder.pid, *(process.pid for process in new)) == [FIRST] * 4
+    assert masks(*(process.pid for process in new)) == [FIRST] * 3
 
 
 def test_namesake_that_was_there_all_along_is_no_restart(plan, start):
@@ -187,7 +189,6 @@ def test_todays_workers_stand_in_for_those_that_ended(plan, start):
     plan.move("process", job)
     plan.move("process", old := start(job.name), worker_of=job.pid)
     old.end()
-    start()  # lets a clock tick pass
     workers, stranger = [job.spawn("fork") for _ in range(2)], start(job.name)
     plan.bind("--apply")
     assert masks(*workers, stranger.pid) == [LAST, LAST, FIRST]

@@ -114,6 +114,16 @@ def test_service_moves_whole_unless_its_threads_have_their_own_masks(tmp_path):
     assert host.changes(host.plan(tmp_path)) == {kubelet: spare, helper: spare, writer: spare}
 
 
+def test_command_that_has_ended_is_moved_through_what_started_it(tmp_path):
+    host = Host(nr_nodes=1)
+    rank, script = host.rank({0, 1}), host.thread("monitor.sh")
+    command = host.thread("du", parent_pid=script.id)
+    host.strike(rank, command)
+    host.trace.run(4900, 5, command.task)
+    host.trace.sleep(5000, 5, command.task, "Z")
+    assert host.changes(host.plan(tmp_path)) == {script: {2, 3, 4, 5, 6, 7}}
+
+
 def test_unbound_kworker_is_moved_by_the_workqueue_mask(tmp_path):
     host = Host(nr_nodes=1)
     queues = host.add("workqueue", "*")

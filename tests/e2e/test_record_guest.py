@@ -4,10 +4,8 @@ import os
 import re
 
 import pytest
-from harness import BUILD, ROOT, needs_trace_cmd, run
+from harness import in_guest, needs_trace_cmd
 from recorder import report, snapshot_of
-
-NO_GUEST = 77
 
 SCRIPT = r"""
 set -e
@@ -58,14 +56,7 @@ cat /proc/mounts >mounts.txt
 @pytest.fixture(scope="module")
 def guest(tmp_path_factory):
     """The directory of what SCRIPT left."""
-    out = tmp_path_factory.mktemp("guest")
-    command = [ROOT / "scripts" / "guest", "-o", out, "-k", "isolcpus=3", "-p", "unshare", "-"]
-    environment = os.environ | {"HBTRACE_BUILD": str(BUILD)}
-    done = run(*command, input=SCRIPT, status=None, env=environment, timeout=400)
-    if done.returncode == NO_GUEST:
-        pytest.skip(done.stderr.strip())
-    assert done.returncode == 0, done.stdout + done.stderr
-    return out
+    return in_guest(SCRIPT, tmp_path_factory.mktemp("guest"), "-k", "isolcpus=3", "-p", "unshare")
 
 
 def test_topology_is_the_guests(guest):
