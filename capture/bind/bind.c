@@ -219,7 +219,7 @@ static int apply(struct binder *binder, const struct hb_plan *plan,
 {
 	HB_TRY(open_binder(binder));
 	HB_TRY(hb_find_knobs(&binder->live, plan, binder->options, &binder->knobs, outcomes,
-			     binder->err));
+			     binder->warnings, binder->err));
 
 	size_t nr_earlier = binder->journal.masks.nr;
 	int status = set_knobs(binder, plan, outcomes);

@@ -18,6 +18,7 @@ struct finder {
 	hb_knobs *knobs;
 	struct hb_map knob_by_tid;
 	size_t move;
+	struct hb_warnings *warnings;
 	struct hb_error *err;
 };
 
@@ -144,17 +145,24 @@ static bool is_fork(const struct finder *finder, live_thread thread,
 	       is_new(finder, parent);
 }
 
-static int fail_to_tell(const struct finder *finder, const struct description *old,
-			live_thread example, size_t nr_candidates)
+/* Another program can be left where it is. Half a job's moves could be worse than none. */
+static int doubt(const struct finder *finder, const struct description *old, live_thread *example,
+		 size_t nr_candidates)
 {
-	return hb_fail(finder->err, EINVAL,
-		       "%s: move %zu: %s (%" PRId64
-		       ") has ended, and %zu newer one%s, such as %" PRId64
-		       ", may or may not have taken its place. Nothing was changed; say which with "
-		       "--pid %" PRId64 "=NEW, or add --skip %zu",
-		       finder->options->plan_path, finder->move + 1, hb_printable(old->name).text,
-		       old->tid, nr_candidates, nr_candidates == 1 ? "" : "s", example->tid,
-		       old->tid, finder->move + 1);
+	struct hb_error what;
+
+	hb_error_set(
+		&what,
+		"%s: move %zu: %s (%" PRId64 ") has ended, and %zu newer one%s, such as %" PRId64
+		", may or may not have taken its place; say which with --pid %" PRId64 "=NEW",
+		finder->options->plan_path, finder->move + 1, hb_printable(old->name).text,
+		old->tid, nr_candidates, nr_candidates == 1 ? "" : "s", (*example)->tid, old->tid);
+	*example = NULL;
+	if (finder->plan->moves.items[finder->move].role != HB_AS_OTHER)
+		return hb_fail(finder->err, EINVAL, "%s, or add --skip %zu. Nothing was changed",
+			       what.message, finder->move + 1);
+	hb_warn(finder->warnings, "%s", what.message);
+	return 0;
 }
 
 static struct description describe_process(const struct hb_plan_process *process)
@@ -211,7 +219,7 @@ static int find_process(const struct finder *finder, const struct hb_plan_proces
 		return 0;
 	/* Ranks with no settings, started as before, still differ in where they were put. */
 	if (!is_distinct || nr_same_mask != 1)
-		return fail_to_tell(finder, &old, *out, nr_alike);
+		return doubt(finder, &old, out, nr_alike);
 	*out = same_mask;
 	return 0;
 }
@@ -296,7 +304,7 @@ static int find_successor(const struct finder *finder, const struct description 
 		}
 	}
 	if (nr_alike > 1 || (nr_alike == 1 && !leader && hb_is_common_name(old->name)))
-		return fail_to_tell(finder, old, *out, nr_alike);
+		return doubt(finder, old, out, nr_alike);
 	return 0;
 }
 
@@ -384,11 +392,15 @@ static int find_move(struct finder *finder, struct hb_move_outcome *outcome)
 
 int hb_find_knobs(struct hb_live *live, const struct hb_plan *plan,
 		  const struct hb_bind_options *options, hb_knobs *knobs,
-		  struct hb_move_outcome *outcomes, struct hb_error *err)
+		  struct hb_move_outcome *outcomes, struct hb_warnings *warnings,
+		  struct hb_error *err)
 {
-	struct finder finder = {
-		.live = live, .plan = plan, .options = options, .knobs = knobs, .err = err
-	};
+	struct finder finder = { .live = live,
+				 .plan = plan,
+				 .options = options,
+				 .knobs = knobs,
+				 .warnings = warnings,
+				 .err = err };
 	int status = check_host(&finder);
 
 	if (status == 0)

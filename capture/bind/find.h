@@ -9,7 +9,8 @@
  */
 int hb_find_knobs(struct hb_live *live, const struct hb_plan *plan,
 		  const struct hb_bind_options *options, hb_knobs *knobs,
-		  struct hb_move_outcome *outcomes, struct hb_error *err);
+		  struct hb_move_outcome *outcomes, struct hb_warnings *warnings,
+		  struct hb_error *err);
 
 /* The knob of @thread, as planned by @move. */
 struct hb_knob hb_knob_of_thread(const struct hb_snapshot_thread *thread,

@@ -200,11 +200,21 @@ def test_doubt_is_refused_until_the_user_says_which(plan, start, prefix, nr_cand
     plan.move("process", old := start(unique(prefix)))
     old.end()
     candidates = [start(old.name).pid for _ in range(nr_candidates)]
+    plan.moves[1]["role"] = "main"
     assert f"--pid {old.pid}=NEW" in plan.bind("--apply", status=1).stderr
     assert masks(sure.pid, *candidates) == [FIRST] * (1 + nr_candidates)
     assert "was skipped" in plan.bind("--apply", "--skip", 2).stdout
     plan.bind("--apply", "--pid", f"{old.pid}={candidates[0]}")
     assert masks(sure.pid, *candidates) == [LAST, LAST, FIRST][: 1 + nr_candidates]
+
+
+def test_doubt_about_another_program_only_leaves_it_out(plan, start):
+    plan.move("process", sure := start())
+    plan.move("process", old := start())
+    old.end()
+    candidates = [start(old.name).pid for _ in range(2)]
+    assert f"--pid {old.pid}=NEW" in plan.bind("--apply").stderr
+    assert masks(sure.pid, *candidates) == [LAST, FIRST, FIRST]
 
 
 def test_name_that_is_not_utf8_is_found_again(plan, start):

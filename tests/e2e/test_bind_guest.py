@@ -46,14 +46,14 @@ hold_ranks() {
     exec 3>/tmp/$1.go0 5</tmp/$1.said0 4>/tmp/$1.go1 6</tmp/$1.said1
     read -r _ <&5
     read -r _ <&6
-    for comm in $(grep -lx kubelet /proc/[0-9]*/comm); do
-        basename "$(dirname $comm)" >$G/system.slice/kubelet.service/cgroup.procs
-    done
+    service=$(basename "$(dirname "$(grep -slx kubelet /proc/[0-9]*/comm)")")
+    echo $service >$G/system.slice/kubelet.service/cgroup.procs
+    taskset -pc 2 $service >/dev/null
 }
 
 mkdir run next
 hold_ranks run
-taskset -c 4 sh -c 'while :; do printf "%3000s\r" ""; sleep 0.005; done' >/dev/ttyS0 3>&- 4>&- &
+taskset -c 4 sh -c 'while :; do printf "%3000s\r" ""; done' >/dev/ttyS0 3>&- 4>&- &
 chatter=$!
 # One after the other, as the emulator may have only two real CPUs.
 hbtrace record -o run/trace.dat -- sh -c "echo >&3; cat <&5; kill $chatter; echo >&4; cat <&6"
