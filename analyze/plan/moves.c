@@ -174,7 +174,7 @@ static bool moves_whole(const struct hb_site *site, const struct hb_mover *leade
 			return false;
 		balance += follows ? has_moved(mover) : -!has_moved(mover);
 	}
-	return balance >= 0;
+	return balance > 0;
 }
 
 static int add_rank_moves(struct hb_site *site, const struct hb_site_rank *rank)

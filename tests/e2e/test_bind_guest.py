@@ -22,6 +22,7 @@ echo 1 >/proc/irq/$irq/smp_affinity_list
 
 state() {
     {
+        cat /proc/[0-9]*/stat 2>/dev/null | awk 'int($9 / 67108864) % 2 { print "unmovable:" $1 }'
         grep -E '^(Name|Cpus_allowed_list):' /proc/[0-9]*/task/*/status 2>/dev/null || true
         grep . /proc/irq/*/smp_affinity_list
         grep . /sys/devices/virtual/workqueue/cpumask /sys/devices/virtual/workqueue/*/cpumask
@@ -37,8 +38,8 @@ try() {
 hold_ranks() {
     lab="hblab --hold --time-scale 10 --steps 5 --strength 3"
     mkfifo /tmp/$1.go0 /tmp/$1.go1 /tmp/$1.said0 /tmp/$1.said1
-    RANK=0 $lab --scenario preempted-producer,victim=launch --cpus 1,2 --rank 0 --out $1/0 \
-        </tmp/$1.go0 >/tmp/$1.said0 &
+    RANK=0 $lab --scenario preempted-producer,victim=launch --cpus 1,2 --rank 0 \
+        --device-load 1.02 --out $1/0 </tmp/$1.go0 >/tmp/$1.said0 &
     rank0=$!
     RANK=1 sh -c "echo \$\$ >$G/pod/cgroup.procs
         exec $lab --scenario sq-task --cpus 6,7 --rank 1 --out $1/1" </tmp/$1.go1 >/tmp/$1.said1 &
@@ -53,7 +54,9 @@ hold_ranks() {
 
 mkdir run next
 hold_ranks run
-taskset -c 4 sh -c 'while :; do printf "%3000s\r" ""; done' >/dev/ttyS0 3>&- 4>&- &
+# With a pause, or its CPU would do nothing else. Rank 0 has too little lead to hide it.
+taskset -c 4 sh -c 'for _ in $(seq 300); do printf "%3000s" ""; sleep 0.01; done; sleep 99' \
+    >/dev/ttyS0 3>&- 4>&- &
 chatter=$!
 # One after the other, as the emulator may have only two real CPUs.
 hbtrace record -o run/trace.dat -- sh -c "echo >&3; cat <&5; kill $chatter; echo >&4; cat <&6"
@@ -103,15 +106,17 @@ class Step:
                 (directory / f"{name}.{end}").read_text() for end in ("out", "err")
             )
             self.status = int((directory / f"{name}.status").read_text())
-        self.masks, names = {}, {}
+        self.masks, names, unmovable = {}, {}, set()
         for line in (directory / f"{name}.state").read_text().splitlines():
             path, _, value = line.partition(":")
-            if value.startswith("Name:"):
+            if path == "unmovable":
+                unmovable.add(value)
+            elif value.startswith("Name:"):
                 names[path] = value.split(None, 1)[1]
             elif path not in names:
                 self.masks[path] = value
-            # Unbound kworkers take on their pool's mask in their own time.
-            elif not names[path].startswith("kworker/"):
+            # The kernel moves its workers and rescuers itself, and lets nobody else.
+            elif path.split("/")[4] not in unmovable and not names[path].startswith("kworker/"):
                 self.masks[names[path], int(path.split("/")[4])] = value.split()[1]
 
     def cpus(self, name):
@@ -125,7 +130,7 @@ def guest(tmp_path_factory):
 
 def changes(guest, name):
     first, step = Step(guest, "first"), Step(guest, name)
-    assert len(step.cpus("acl_thread")) == 2 and len(first.masks.keys() & step.masks.keys()) > 50
+    assert len(step.cpus("acl_thread")) == 2 and len(first.masks.keys() & step.masks.keys()) > 30
     return {key: cpus for key, cpus in step.masks.items() if first.masks.get(key, cpus) != cpus}
 
 

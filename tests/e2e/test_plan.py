@@ -1,4 +1,4 @@
-"""advise --plan, on hosts with one planted problem. Nodes have 8 CPUs unless a test says otherwise."""
+"""advise --plan, on hosts with one planted problem. By default they have 2 nodes of 8 CPUs."""
 
 import json
 
