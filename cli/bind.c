@@ -55,9 +55,8 @@ static void print_outcomes(const struct hb_plan *plan, const struct hb_move_outc
 			printf("%4zu  %s %s\n", i + 1, hb_move_title(move).text,
 			       outcomes[i].status == HB_OUTCOME_GONE ? "is gone" : "was skipped");
 		else if (has_new_id || plan->moves.nr <= MAX_LISTED_MOVES)
-			printf("%4zu  %s%s is on CPU%s %s\n", i + 1, hb_move_title(move).text,
-			       has_new_id ? hb_label_of(", now %" PRId64 ",", outcomes[i].id).text
-					  : "",
+			printf("%4zu  %s%s: CPU%s %s\n", i + 1, hb_move_title(move).text,
+			       has_new_id ? hb_label_of(", now %" PRId64, outcomes[i].id).text : "",
 			       hb_cpuset_count(&cpus) > 1 ? "s" : "", hb_cpuset_label(&cpus).text);
 	}
 }
@@ -147,7 +146,7 @@ static int act(const struct request *request, struct hb_plan *plan, struct hb_wa
 		if (plan->moves.nr > 0)
 			puts("\nNothing was changed. --apply makes these moves, and --emit makes "
 			     "them last.");
-	} else if (!request->form->write(plan, stdout)) {
+	} else if (!request->form->write(plan, stdout, warnings)) {
 		hb_warn(warnings, "%s: has nothing that --emit %s can express",
 			request->bind.plan_path, request->form->name);
 	}
@@ -180,10 +179,7 @@ static int take_form(const char *name, struct request *request)
 		if (strcasecmp(name, request->form->name) == 0)
 			return CLI_OK;
 	}
-	return cli_usage_error(
-		"bind",
-		"--emit takes shell, torch_npu, msrun, systemd, irqbalance or docker, not '%s'",
-		name);
+	return cli_usage_error("bind", "--emit has no form '%s'", name);
 }
 
 static int take_id_change(const char *text, struct hb_bind_options *options)

@@ -12,7 +12,7 @@ static const char help[] =
 	"--json'.\n\n"
 	"      --json           for scripts\n"
 	"      --plan FILE      show this plan's prediction, and not that for all fixes\n"
-	"      --fail-if-worse  exit with status 3 if any rank is worse\n"
+	"      --fail-if-worse  exit with status 3 if any rank is worse, or missing from AFTER\n"
 	"  -h, --help\n\n"
 	"Example:\n"
 	"  hbtrace compare before/ after/ --plan plan.json\n";
@@ -79,8 +79,10 @@ static int run(const struct request *request)
 	hb_digest_free(&runs[1]);
 	if (status < 0)
 		return cli_fail(status, &err);
-	return request->fails_if_worse && comparison.verdict == HB_VERDICT_WORSE ? CLI_WORSE
-										 : CLI_OK;
+	return request->fails_if_worse &&
+			       (comparison.verdict == HB_VERDICT_WORSE || comparison.nr_missing > 0)
+		       ? CLI_WORSE
+		       : CLI_OK;
 }
 
 int cli_compare(int argc, char **argv)

@@ -1,22 +1,19 @@
 #include "core/identity.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 #define CONTAINER_ID_DIGITS 64
 
 struct hb_label hb_rank_settings(const struct hb_snapshot *snapshot, int64_t pid)
 {
-	static const char *const names[] = { "LOCAL_RANK", "RANK", "RANK_ID" };
+	static const char *const names[] = { "LOCAL_RANK", "RANK", "RANK_ID",
+					     "ASCEND_RT_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES" };
 	struct hb_label all = { "" };
-	int64_t number;
 
 	for (size_t i = 0; i < HB_COUNT(names); i++) {
 		const char *value = hb_snapshot_setting(snapshot, pid, names[i]);
 
-		if (value && hb_parse_integer(hb_str_of(value), &number))
-			all = hb_label_of("%s%s%s=%" PRId64, all.text, all.text[0] ? " " : "",
-					  names[i], number);
+		if (value && *value)
+			all = hb_label_of("%s%s%s=%s", all.text, all.text[0] ? " " : "", names[i],
+					  hb_printable(value).text);
 	}
 	return all;
 }
@@ -56,6 +53,17 @@ bool hb_is_common_name(const char *name)
 						"bash",	   "dash",   "zsh",	 "java",   "node",
 						"perl",	   "ruby",   "sshd*",	 "sudo",   "sleep",
 						"timeout", "worker", "main",	 NULL };
+
+	return hb_matches_any(patterns, name);
+}
+
+bool hb_starts_programs(const char *name)
+{
+	static const char *const patterns[] = { "sshd",	       "ssh[d.]*service", "containerd*",
+						"docker[d.]*", "crio*",		  "slurmd*",
+						"cron",	       "crond",		  "cron*.service",
+						"atd*",	       "*getty*",	  "tmux*",
+						NULL };
 
 	return hb_matches_any(patterns, name);
 }

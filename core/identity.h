@@ -3,7 +3,8 @@
 #include "core/snapshot.h"
 #include "core/text.h"
 
-/* The variables that say which rank process @pid is: "LOCAL_RANK=1 RANK=9". Numbers only. */
+/* The variables that say which rank process @pid is, and on which devices: "LOCAL_RANK=1 RANK=9".
+ */
 struct hb_label hb_rank_settings(const struct hb_snapshot *snapshot, int64_t pid);
 
 /* The systemd unit in a cgroup's path, such as "kubelet.service"; empty if it has none. */
@@ -14,3 +15,6 @@ struct hb_label hb_container_of(const char *cgroup);
 
 /* Whether unrelated programs go by this name, as interpreters and shells do. */
 bool hb_is_common_name(const char *name);
+
+/* Whether a program or a systemd unit of this name starts others, and so perhaps the next job. */
+bool hb_starts_programs(const char *name);

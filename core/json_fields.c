@@ -2,6 +2,8 @@
 #include "core/cpuset.h"
 #include "core/output.h"
 
+#include <inttypes.h>
+
 /* The layout of every HB_VEC. Reached through memcpy(), as the item types differ. */
 typedef HB_VEC(char) any_vec;
 
@@ -66,6 +68,18 @@ void hb_fields_write(struct hb_json_writer *writer, const struct hb_field *field
 	}
 }
 
+static int refuse(const struct hb_json *json, const struct hb_field *field, const char *wanted)
+{
+	return hb_fail(json->err, EBADMSG, "%s: byte %" PRId64 ": \"%s\" must be %s",
+		       json->in->path, hb_input_offset(json->in), field->key, wanted);
+}
+
+static int pass_over(struct hb_json *json, const struct hb_field *table, enum hb_json_token token)
+{
+	HB_TRY(hb_json_skip(json, token));
+	return table->is_strict ? refuse(json, table, "an array of objects") : 0;
+}
+
 static int read_rows(struct hb_json *json, struct hb_names *strings, const struct hb_field *table,
 		     void *member)
 {
@@ -73,11 +87,17 @@ static int read_rows(struct hb_json *json, struct hb_names *strings, const struc
 	any_vec rows;
 
 	if (token != HB_JSON_ARRAY)
-		return hb_json_skip(json, token);
+		return pass_over(json, table, token);
 	memcpy(&rows, member, sizeof(rows));
+	if (table->is_strict && !rows.items) {
+		rows.items = hb_vec_grow(NULL, &rows.capacity, 1, table->row_size);
+		if (!rows.items)
+			return -ENOMEM;
+		memcpy(member, &rows, sizeof(rows));
+	}
 	while ((token = hb_json_next(json)) != HB_JSON_CLOSE) {
 		if (token != HB_JSON_OBJECT) {
-			HB_TRY(hb_json_skip(json, token));
+			HB_TRY(pass_over(json, table, token));
 			continue;
 		}
 		if (rows.nr == rows.capacity) {
@@ -123,17 +143,20 @@ static int read_cpus(struct hb_json *json, struct hb_names *strings, const char 
 	return is_valid ? hb_cpuset_keep(&cpus, strings, member) : 0;
 }
 
-static unsigned read_choice(struct hb_json *json, const char *const *choices)
+static int read_choice(struct hb_json *json, const struct hb_field *field, unsigned *member)
 {
 	struct hb_str text;
 
+	*member = 0;
 	if (!hb_json_scalar(json, &text))
-		return 0;
-	for (unsigned i = 1; choices[i]; i++) {
-		if (hb_str_is(text, choices[i]))
-			return i;
+		return json->status;
+	for (unsigned i = field->choices[0] ? 0 : 1; field->choices[i]; i++) {
+		if (hb_str_is(text, field->choices[i])) {
+			*member = i;
+			return 0;
+		}
 	}
-	return 0;
+	return field->is_strict ? refuse(json, field, "one of the words in the manual") : 0;
 }
 
 static int read_member(struct hb_json *json, struct hb_names *strings, const struct hb_field *field,
@@ -157,8 +180,7 @@ static int read_member(struct hb_json *json, struct hb_names *strings, const str
 		*(bool *)member = hb_json_scalar(json, &text) && hb_str_is(text, "true");
 		break;
 	case HB_FIELD_CHOICE:
-		*(unsigned *)member = read_choice(json, field->choices);
-		break;
+		return read_choice(json, field, member);
 	case HB_FIELD_CPUS:
 		return read_cpus(json, strings, member);
 	case HB_FIELD_OBJECT:
@@ -248,4 +270,15 @@ void hb_fields_free(const struct hb_field *fields, void *record)
 		free(rows.items);
 		memset(member, 0, sizeof(rows));
 	}
+}
+
+int hb_check_format(const char *path, const char *what, int64_t version, int newest,
+		    struct hb_error *err)
+{
+	if (version <= newest)
+		return 0;
+	return hb_fail(err, ENOTSUP,
+		       "%s: %s has format %" PRId64
+		       " and this hbtrace reads up to %d; upgrade hbtrace",
+		       path, what, version, newest);
 }

@@ -20,9 +20,10 @@ struct hb_field {
 		HB_FIELD_TABLE, /* an HB_VEC of structs */
 	} type;
 	size_t offset;
-	const char *const *choices; /* from 1 on; ends with NULL */
+	const char *const *choices; /* by value; the first may be NULL, and the last is */
 	const struct hb_field *columns;
 	size_t row_size;
+	bool is_strict; /* a table or a choice that is malformed is an error, and not passed over */
 };
 
 // clang-format off
@@ -32,12 +33,18 @@ struct hb_field {
 			 const char *: HB_FIELD_STRING, bool: HB_FIELD_BOOL) }
 #define HB_CHOICE_FIELD(record, member, names) { HB_MEMBER_(record, member),                \
 	.type = HB_FIELD_CHOICE, .choices = (names) }
+#define HB_STRICT_CHOICE_FIELD(record, member, names) { HB_MEMBER_(record, member),         \
+	.type = HB_FIELD_CHOICE, .choices = (names), .is_strict = true }
 #define HB_CPUS_FIELD(record, member) { HB_MEMBER_(record, member), .type = HB_FIELD_CPUS }
 #define HB_OBJECT_FIELD(record, member, fields) { HB_MEMBER_(record, member),               \
 	.type = HB_FIELD_OBJECT, .columns = (fields) }
-#define HB_TABLE_FIELD(record, member, fields) { HB_MEMBER_(record, member),                \
+#define HB_TABLE_(record, member, fields) HB_MEMBER_(record, member),                       \
 	.type = HB_FIELD_TABLE, .columns = (fields),                                        \
-	.row_size = sizeof(*((struct record *)0)->member.items) }
+	.row_size = sizeof(*((struct record *)0)->member.items)
+#define HB_TABLE_FIELD(record, member, fields) { HB_TABLE_(record, member, fields) }
+/* Its items are NULL only if the key was absent. */
+#define HB_STRICT_TABLE_FIELD(record, member, fields) { HB_TABLE_(record, member, fields),  \
+	.is_strict = true }
 // clang-format on
 
 /* Writes the members, without braces. */
@@ -61,3 +68,7 @@ int hb_fields_write_file(const char *option, const char *path, const struct hb_f
 
 /* Frees the tables of @record. */
 void hb_fields_free(const struct hb_field *fields, void *record);
+
+/* Fails if the @what in the file at @path is of a later format than @newest. */
+int hb_check_format(const char *path, const char *what, int64_t version, int newest,
+		    struct hb_error *err);

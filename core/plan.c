@@ -9,10 +9,9 @@
 #define WHAT "a plan from 'hbtrace advise --plan'"
 
 const char *const hb_move_kind_names[] = { NULL, "thread", "process", "irq", "workqueue", NULL };
-const char *const hb_note_kind_names[] = {
-	NULL,	     "assumed", "left", "shared_cores", "inherited_mask", "far_from_device",
-	"wandering", NULL
-};
+const char *const hb_note_kind_names[] = { NULL,	   "assumed",	     "left",
+					   "shared_cores", "inherited_mask", "far_from_device",
+					   "wandering",	   "isolated_range", NULL };
 static const char *const role_names[] = { "other",  "main",   "launch", "autograd", "release",
 					  "worker", "helper", "driver", NULL };
 
@@ -34,13 +33,14 @@ static const struct hb_field move_fields[] = {
 	HB_FIELD(hb_move, old_cpus),
 	HB_FIELD(hb_move, reason),
 	HB_FIELD(hb_move, compromise),
-	HB_CHOICE_FIELD(hb_move, role, role_names),
+	HB_STRICT_CHOICE_FIELD(hb_move, role, role_names),
 	HB_FIELD(hb_move, rank),
 	HB_FIELD(hb_move, pid),
 	HB_FIELD(hb_move, ns_tid),
 	HB_FIELD(hb_move, start_ticks),
 	HB_FIELD(hb_move, accelerator),
 	HB_FIELD(hb_move, ordinal),
+	HB_FIELD(hb_move, has_namesakes),
 	{ 0 },
 };
 
@@ -72,12 +72,19 @@ static const struct hb_field rank_fields[] = {
 };
 
 static const struct hb_field process_fields[] = {
-	HB_FIELD(hb_plan_process, pid),		HB_FIELD(hb_plan_process, name),
-	HB_FIELD(hb_plan_process, ns_pid),	HB_FIELD(hb_plan_process, pid_namespace),
-	HB_FIELD(hb_plan_process, start_ticks), HB_FIELD(hb_plan_process, cpus),
-	HB_FIELD(hb_plan_process, worker_of),	HB_FIELD(hb_plan_process, rank_settings),
-	HB_FIELD(hb_plan_process, witness),	HB_FIELD(hb_plan_process, cgroup),
-	HB_FIELD(hb_plan_process, is_kernel),	{ 0 },
+	HB_FIELD(hb_plan_process, pid),
+	HB_FIELD(hb_plan_process, name),
+	HB_FIELD(hb_plan_process, ns_pid),
+	HB_FIELD(hb_plan_process, pid_namespace),
+	HB_FIELD(hb_plan_process, start_ticks),
+	HB_FIELD(hb_plan_process, cpus),
+	HB_FIELD(hb_plan_process, worker_of),
+	HB_FIELD(hb_plan_process, rank_settings),
+	HB_FIELD(hb_plan_process, witness),
+	HB_FIELD(hb_plan_process, cgroup),
+	HB_FIELD(hb_plan_process, is_fork),
+	HB_FIELD(hb_plan_process, is_kernel),
+	{ 0 },
 };
 
 static const struct hb_field node_fields[] = {
@@ -94,7 +101,7 @@ static const struct hb_field plan_fields[] = {
 	HB_FIELD(hb_plan, free_ns),
 	HB_FIELD(hb_plan, predicted_span_ns),
 	HB_FIELD(hb_plan, predicted_free_ns),
-	HB_TABLE_FIELD(hb_plan, moves, move_fields),
+	HB_STRICT_TABLE_FIELD(hb_plan, moves, move_fields),
 	HB_TABLE_FIELD(hb_plan, notes, note_fields),
 	HB_TABLE_FIELD(hb_plan, ranks, rank_fields),
 	HB_TABLE_FIELD(hb_plan, processes, process_fields),
@@ -134,14 +141,10 @@ static const char *what_is_wrong(const struct hb_move *move)
 int hb_plan_read(const char *path, struct hb_plan *plan, struct hb_error *err)
 {
 	HB_TRY(hb_fields_read_file(path, WHAT, &plan->strings, plan_fields, plan, err));
-	if (plan->schema < 1 ||
-	    (plan->format ? strcmp(plan->format, FORMAT) != 0 : !plan->moves.nr))
+	if (plan->schema < 1 || !plan->moves.items ||
+	    (plan->format && strcmp(plan->format, FORMAT) != 0))
 		return hb_fail(err, EBADMSG, "%s: is not " WHAT, path);
-	if (plan->schema > HB_PLAN_VERSION)
-		return hb_fail(err, ENOTSUP,
-			       "%s: the plan has format %" PRId64
-			       " and this hbtrace reads up to %d; upgrade hbtrace",
-			       path, plan->schema, HB_PLAN_VERSION);
+	HB_TRY(hb_check_format(path, "the plan", plan->schema, HB_PLAN_VERSION, err));
 	HB_EACH(move, &plan->moves) {
 		if (what_is_wrong(move))
 			return hb_fail(err, EBADMSG,
@@ -161,7 +164,7 @@ static bool may_replace(const char *path)
 		return true;
 	hb_plan_read(path, &old, &ignored);
 
-	bool is_plan = old.format ? strcmp(old.format, FORMAT) == 0 : old.moves.nr > 0;
+	bool is_plan = old.format ? strcmp(old.format, FORMAT) == 0 : old.moves.items != NULL;
 	hb_plan_free(&old);
 	return is_plan;
 }

@@ -45,7 +45,7 @@ struct hb_move {
 	const char *cpus;
 	const char *old_cpus;
 	const char *reason;
-	const char *compromise; /* the rule that it bends for want of CPUs, or NULL */
+	const char *compromise; /* what speaks against it, or NULL */
 	enum hb_move_role role;
 	int64_t rank;
 
@@ -55,6 +55,7 @@ struct hb_move {
 	int64_t start_ticks;
 	const char *accelerator; /* the PCI address of an IRQ's owner */
 	int64_t ordinal;	 /* of an IRQ, among that owner's of its name */
+	bool has_namesakes;	 /* which the plan does not move with it */
 };
 
 /* A process that moves or ranks refer to, and how to know it after a restart. */
@@ -69,6 +70,7 @@ struct hb_plan_process {
 	const char *rank_settings; /* as hb_rank_settings() gives them */
 	const char *witness;	   /* the name of a thread that only such a process has */
 	const char *cgroup;
+	bool is_fork; /* has its parent's name */
 	bool is_kernel;
 };
 
@@ -106,6 +108,7 @@ enum hb_note_kind {
 	HB_NOTE_INHERITED_MASK,
 	HB_NOTE_FAR,
 	HB_NOTE_WANDERING,
+	HB_NOTE_ISOLATED_RANGE,
 };
 
 extern const char *const hb_note_kind_names[];

@@ -170,11 +170,7 @@ static int locate(const char *path, int64_t *start, struct hb_error *err)
 
 	if (!found)
 		return 0;
-	if (version > HB_SNAPSHOT_VERSION)
-		return hb_fail(err, ENOTSUP,
-			       "%s: its host snapshot has format %" PRId64
-			       " and this hbtrace reads up to %d; upgrade hbtrace",
-			       path, version, HB_SNAPSHOT_VERSION);
+	HB_TRY(hb_check_format(path, "its host snapshot", version, HB_SNAPSHOT_VERSION, err));
 	if (size <= 0 || size > footer_offset)
 		return hb_fail(err, EBADMSG, "%s: byte %" PRId64 ": the snapshot's size is wrong",
 			       path, footer_offset);

@@ -7,7 +7,12 @@
 /* How often two runs of one job may be called different, over all their devices together. */
 #define FALSE_ALARM_RATE 0.01
 #define LEAST_CHANGE 0.01
-#define LEAST_CHANGE_WITHOUT_NOISE 0.02
+/* Stalls raise the noise along with the mean, and must not hide in it. */
+#define MOST_STEP_NOISE 0.25
+#define MOST_FREE_NOISE 0.1
+/* Where noise cannot be measured. */
+#define ASSUMED_STEP_NOISE 0.1
+#define ASSUMED_FREE_NOISE 0.02
 #define FEWEST_SAMPLES 3
 /* Student's t is as good as normal from here on. */
 #define MAX_FREEDOM 200
@@ -100,6 +105,26 @@ static double free_share(const struct hb_digest_device *device)
 	return (double)device->free_ns / (double)device->span_ns;
 }
 
+static void set_noise(struct hb_device_change *pair, double measured, double most)
+{
+	pair->noise = fmin(fmax(measured, LEAST_CHANGE), most);
+	pair->is_too_noisy = measured > most;
+}
+
+static void judge_by_free(struct hb_device_change *pair, double rate)
+{
+	struct sample before = free_shares(pair->before);
+	struct sample after = free_shares(pair->after);
+
+	pair->basis = fmin(before.count, after.count) >= FEWEST_SAMPLES ? HB_BASIS_SLICES
+									: HB_BASIS_TOTALS;
+	pair->change = free_share(pair->after) - free_share(pair->before);
+	set_noise(pair,
+		  pair->basis == HB_BASIS_SLICES ? noise_of(before, after, rate)
+						 : ASSUMED_FREE_NOISE,
+		  MOST_FREE_NOISE);
+}
+
 static void judge(struct hb_device_change *pair, double rate)
 {
 	struct sample before = step_times(pair->before);
@@ -108,16 +133,13 @@ static void judge(struct hb_device_change *pair, double rate)
 	if (fmin(before.count, after.count) >= FEWEST_SAMPLES) {
 		pair->basis = HB_BASIS_STEPS;
 		pair->change = after.mean / before.mean - 1;
-		pair->noise = fmax(noise_of(before, after, rate) / before.mean, LEAST_CHANGE);
+		set_noise(pair, noise_of(before, after, rate) / before.mean, MOST_STEP_NOISE);
+	} else if (pair->before->step_ns > 0 && pair->after->step_ns > 0) {
+		pair->basis = HB_BASIS_FEW_STEPS;
+		pair->change = (double)pair->after->step_ns / (double)pair->before->step_ns - 1;
+		pair->noise = ASSUMED_STEP_NOISE;
 	} else {
-		before = free_shares(pair->before);
-		after = free_shares(pair->after);
-		pair->basis = fmin(before.count, after.count) >= FEWEST_SAMPLES ? HB_BASIS_SLICES
-										: HB_BASIS_TOTALS;
-		pair->change = free_share(pair->after) - free_share(pair->before);
-		pair->noise = pair->basis == HB_BASIS_SLICES
-				      ? fmax(noise_of(before, after, rate), LEAST_CHANGE)
-				      : LEAST_CHANGE_WITHOUT_NOISE;
+		judge_by_free(pair, rate);
 	}
 	pair->verdict = fabs(pair->change) <= pair->noise ? HB_VERDICT_SAME
 			: pair->change < 0		  ? HB_VERDICT_BETTER
@@ -191,13 +213,16 @@ static double work_per_step_ns(const struct hb_digest_device *device)
 
 static void warn_of_pair(struct hb_comparison *out, const struct hb_device_change *pair)
 {
-	if (pair->basis != HB_BASIS_STEPS) {
+	if (pair->basis != HB_BASIS_STEPS)
 		hb_warn(&out->warnings,
-			"with fewer than %d timed steps in a run, the verdict rests on Free "
-			"alone; profile more steps for a finer one",
+			"a run has fewer than %d steps, so the verdict is coarse; profile 10 or "
+			"more",
 			FEWEST_SAMPLES + 1);
-		return;
-	}
+	else if (pair->is_too_noisy)
+		hb_warn(&out->warnings,
+			"%s: its steps vary so much that the verdict is unsure; profile more of "
+			"them",
+			hb_digest_title(pair->before).text);
 	if (pair->before->computing_ns <= 0 || pair->after->computing_ns <= 0 ||
 	    pair->before->step_ns <= 0 || pair->after->step_ns <= 0)
 		return;
@@ -229,6 +254,7 @@ int hb_compare_runs(const struct hb_digest *before, const struct hb_digest *afte
 		else
 			warn_of_lone(out, before, pair->before);
 	}
+	out->nr_missing = out->devices.nr - nr_pairs;
 	out->devices.nr = nr_pairs;
 	if (nr_pairs == 0)
 		return hb_fail(err, ENODATA,

@@ -57,10 +57,16 @@ const char *hb_verdict_name(enum hb_verdict verdict);
 
 /* What a verdict rests on. */
 enum hb_basis {
-	HB_BASIS_STEPS,	 /* their times */
-	HB_BASIS_SLICES, /* Free, in equal parts of the span */
-	HB_BASIS_TOTALS, /* Free, with no measure of its noise */
+	HB_BASIS_STEPS,	    /* their times */
+	HB_BASIS_FEW_STEPS, /* the same, with no measure of their noise */
+	HB_BASIS_SLICES,    /* Free, in equal parts of the span */
+	HB_BASIS_TOTALS,    /* Free, with no measure of its noise */
 };
+
+static inline bool hb_is_by_steps(enum hb_basis basis)
+{
+	return basis == HB_BASIS_STEPS || basis == HB_BASIS_FEW_STEPS;
+}
 
 struct hb_device_change {
 	const struct hb_digest_device *before;
@@ -69,14 +75,16 @@ struct hb_device_change {
 	enum hb_basis basis;
 	/* Of the step time, as a share of what it was; or of Free, as a share of the span. */
 	double change;
-	double noise; /* a change up to this is `same` */
+	double noise;	   /* a change up to this is `same` */
+	bool is_too_noisy; /* the measured noise was above what is ever allowed for */
 };
 
 /* Start zeroed, and release with hb_comparison_free(). It points into the digests. */
 struct hb_comparison {
 	enum hb_verdict verdict; /* worse if any device is, else better if any is */
 	HB_VEC(struct hb_device_change) devices;
-	bool has_plan; /* set by the caller: the prediction is a plan's */
+	size_t nr_missing; /* devices of the first run that the second lacks */
+	bool has_plan;	   /* set by the caller: the prediction is a plan's */
 	struct hb_warnings warnings;
 };
 

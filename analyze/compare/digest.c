@@ -1,7 +1,6 @@
 #include "analyze/compare/compare.h"
 #include "core/json_fields.h"
 
-#include <inttypes.h>
 #include <sys/stat.h>
 
 #define WHAT "the output of 'hbtrace advise --json'"
@@ -40,7 +39,7 @@ static const struct hb_field device_fields[] = {
 static const struct hb_field digest_fields[] = {
 	HB_FIELD(hb_digest, schema),
 	HB_FIELD(hb_digest, incomplete),
-	HB_TABLE_FIELD(hb_digest, devices, device_fields),
+	HB_STRICT_TABLE_FIELD(hb_digest, devices, device_fields),
 	{ 0 },
 };
 
@@ -97,11 +96,7 @@ int hb_digest_read(const char *path, struct hb_digest *out, struct hb_error *err
 							 .offset = cause * sizeof(int64_t) };
 	out->path = path;
 	HB_TRY(hb_fields_read_file(path, WHAT, &out->strings, digest_fields, out, err));
-	if (out->schema > HB_REPORT_VERSION)
-		return hb_fail(err, ENOTSUP,
-			       "%s: the report has format %" PRId64
-			       " and this hbtrace reads up to %d; upgrade hbtrace",
-			       path, out->schema, HB_REPORT_VERSION);
+	HB_TRY(hb_check_format(path, "the report", out->schema, HB_REPORT_VERSION, err));
 	HB_EACH(device, &out->devices) {
 		if (!is_time(device->span_ns) || device->span_ns == 0 ||
 		    !is_time(device->free_ns) || device->free_ns > device->span_ns)

@@ -181,9 +181,11 @@ static int say_settled(const struct fix *fix)
 
 	HB_TRY(say_background(fix));
 	if (conflict->remedy == HB_REMEDY_MOVE_VICTIM)
-		return add_commands(fix, hb_label_of("It cannot be moved, so move %s away from it",
-						     hb_printable(fix->finding->victim.name).text)
-						 .text);
+		return add_commands(
+			fix, hb_label_of("It %s be moved, so move %s away from it",
+					 culprit && culprit->is_barred ? "is not to" : "cannot",
+					 hb_printable(fix->finding->victim.name).text)
+				     .text);
 	if (conflict->remedy == HB_REMEDY_MOVE_CULPRIT && !culprit->is_exiled)
 		return add_commands(fix, "Put them on different CPUs");
 	if (conflict->is_by_parent)

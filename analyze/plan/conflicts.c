@@ -29,6 +29,7 @@ bool hb_is_settled(const struct hb_site *site, const struct hb_conflict *conflic
 		return true;
 	/* Threads that were crowded together no longer meet once each can have a CPU. */
 	return conflict->remedy == HB_REMEDY_SPREAD && conflict->culprit->rank == victim->rank &&
+	       !hb_cpuset_overlap(&victim->cpus, &site->isolated) &&
 	       hb_cpuset_count(&victim->cpus) > hb_cpuset_count(&victim->old_cpus) &&
 	       hb_rank_demand(victim->rank, &victim->cpus) <= hb_cpuset_count(&victim->cpus);
 }
@@ -210,6 +211,51 @@ static int add_interrupt(struct hb_site *site, const struct hb_finding *finding,
 	return site->conflicts.nr > nr_before ? 0 : add(site, conflict);
 }
 
+static bool are_peers(const struct hb_site *site, const struct hb_thread *a,
+		      const struct hb_thread *b)
+{
+	bool is_worker = hb_find_mover(site, (uint32_t)(a - site->trace->threads.items))->role ==
+			 HB_AS_WORKER;
+
+	return a->name == b->name && (a->pid == b->pid || a->parent_pid == b->parent_pid) &&
+	       (is_worker || b->has_events) &&
+	       (b->died_ns == HB_UNKNOWN || b->died_ns >= site->window.end_ns) &&
+	       (a->facts ? a->facts->cgroup : NULL) == (b->facts ? b->facts->cgroup : NULL);
+}
+
+/* One worker of a pool struck, and any other that shares the victim's CPUs will next. */
+static int add_peers(struct hb_site *site, const struct hb_finding *finding,
+		     struct hb_conflict first)
+{
+	const struct hb_thread *threads = site->trace->threads.items;
+	struct hb_conflict conflict = first;
+	struct hb_map is_culprit = { 0 };
+	int status = 0;
+
+	if (!first.culprit || first.culprit->is_fixed || first.culprit->is_hot ||
+	    first.is_by_parent || first.culprit->thread == HB_NONE || !threads[first.thread].pid)
+		return 0;
+	HB_EACH(thread, &finding->culprit_threads)
+		status = status < 0 ? status : hb_map_put(&is_culprit, *thread, true);
+	conflict.is_leading = false;
+	for (conflict.thread = HB_IDLE_THREAD + 1;
+	     status == 0 && conflict.thread < site->trace->threads.nr; conflict.thread++) {
+		if (hb_map_get(&is_culprit, conflict.thread) != HB_NONE ||
+		    !are_peers(site, &threads[first.thread], &threads[conflict.thread]))
+			continue;
+		status = hb_outsider_mover(site, conflict.thread, &conflict.culprit);
+		if (status == 0 && conflict.culprit != first.culprit && !conflict.culprit->is_hot &&
+		    !conflict.culprit->is_fixed && conflict.culprit->rank == first.culprit->rank &&
+		    !starts_the_job(site, threads[conflict.thread].pid) &&
+		    (conflict.culprit->load >= HB_ACTIVE_LOAD ||
+		     conflict.culprit->role == HB_AS_WORKER) &&
+		    hb_cpuset_overlap(&conflict.culprit->cpus, &conflict.victim->cpus))
+			status = add(site, conflict);
+	}
+	hb_map_free(&is_culprit);
+	return status;
+}
+
 static int add_finding(struct hb_site *site, uint32_t index)
 {
 	const struct hb_finding *finding = &site->report->findings.items[index];
@@ -223,6 +269,8 @@ static int add_finding(struct hb_site *site, uint32_t index)
 			conflict.is_leading = *thread == finding->culprit.thread;
 			HB_TRY(add_thread(site, finding, conflict));
 		}
+		if (site->conflicts.nr > first)
+			HB_TRY(add_peers(site, finding, site->conflicts.items[first]));
 	}
 	HB_EACH(interrupt, &finding->culprit_interrupts) {
 		conflict.interrupt = *interrupt;

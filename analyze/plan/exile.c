@@ -7,6 +7,9 @@
 /* An x86 CPU has about 200 vectors for all devices together. */
 #define IRQS_PER_CPU 64
 #define HEADROOM_PERCENT 150
+/* The share of its old range that an exile keeps, if the job can spare that. */
+#define PROGRAM_DIVISOR 8
+#define WORKER_DIVISOR 2
 
 /* A driver thread or a device's IRQs would delay others of their kind. */
 static bool wants_own_cpu(const struct hb_mover *mover)
@@ -24,7 +27,8 @@ static void send(struct hb_site *site, struct hb_mover *mover, const struct hb_c
 
 static bool have_one_owner(const struct hb_snapshot_irq *a, const struct hb_snapshot_irq *b)
 {
-	return a && a->accelerator && a->accelerator == b->accelerator && b->irq >= 0;
+	return a && a->accelerator && a->accelerator == b->accelerator && b->irq >= 0 &&
+	       b->irq <= INT_MAX;
 }
 
 /* The device may raise any of them next time. */
@@ -121,27 +125,58 @@ static bool spreads(const struct hb_mover *mover)
 	return mover->is_exiled && !wants_own_cpu(mover);
 }
 
+/* Even a light program has bursts, and passes its mask on. */
+static int width_for(const struct hb_mover *mover, int load)
+{
+	struct hb_cpuset near = hb_device_cpus_of(mover);
+	struct hb_cpuset before = hb_cpuset_and(
+		&mover->old_cpus, hb_cpuset_is_empty(&near) ? &mover->allowed : &near);
+	int share = hb_cpuset_count(&before) /
+		    (mover->role == HB_AS_WORKER ? WORKER_DIVISOR : PROGRAM_DIVISOR);
+
+	return mover->is_leaf
+		       ? 1
+		       : (int)hb_max(hb_max(share, 2), (load + HB_FULL_LOAD - 1) / HB_FULL_LOAD);
+}
+
+/* Takes from each node of its old mask in turn, so that no node of the job is drained. */
+static void enlarge_refuge(struct hb_site *site, const struct hb_mover *mover, int width)
+{
+	struct hb_cpuset range = range_for(site, mover);
+	struct hb_cpuset open = mover->old_cpus;
+	struct hb_cpuset round = hb_no_cpus;
+
+	for (int count = hb_cpuset_count(&range); count < width && !hb_cpuset_is_empty(&open);) {
+		if (hb_cpuset_is_empty(&round))
+			round = open;
+
+		struct hb_cpuset node = hb_node_of(site, hb_cpuset_next(&round, 0));
+		struct hb_wish wish = { .mover = mover, .count = 1, .is_optional = true };
+
+		wish.avoided = hb_cpuset_without(&site->online, &node);
+		wish.avoided = hb_cpuset_or(&wish.avoided, &range);
+
+		struct hb_cpuset more = hb_find_room(site, &wish);
+		site->refuge = hb_cpuset_or(&site->refuge, &more);
+		round = hb_cpuset_without(&round, &node);
+		if (hb_cpuset_is_empty(&more))
+			open = hb_cpuset_without(&open, &node);
+		range = range_for(site, mover);
+		range = hb_cpuset_or(&range, &more);
+		count = hb_cpuset_count(&range);
+	}
+}
+
 void hb_spread_exiles(struct hb_site *site)
 {
 	int load = 0;
 
-	HB_EACH(each, &site->movers) {
-		struct hb_mover *mover = *each;
-
-		if (!spreads(mover))
+	HB_EACH(mover, &site->movers) {
+		if (!spreads(*mover))
 			continue;
-		load += mover->load * HEADROOM_PERCENT / HB_FULL_LOAD;
-
-		struct hb_wish wish = { .mover = mover,
-					.avoided = range_for(site, mover),
-					.is_optional = true };
-		wish.count = (int)hb_max(mover->is_leaf ? 1 : 2,
-					 (load + HB_FULL_LOAD - 1) / HB_FULL_LOAD) -
-			     hb_cpuset_count(&wish.avoided);
-		site->finding = mover->finding;
-
-		struct hb_cpuset more = hb_find_room(site, &wish);
-		site->refuge = hb_cpuset_or(&site->refuge, &more);
+		load += (*mover)->load * HEADROOM_PERCENT / HB_FULL_LOAD;
+		site->finding = (*mover)->finding;
+		enlarge_refuge(site, *mover, width_for(*mover, load));
 	}
 	HB_EACH(mover, &site->movers) {
 		if (spreads(*mover))

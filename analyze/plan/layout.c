@@ -1,5 +1,5 @@
 /*
- * Bad bindings of the job itself. Each is noted, and mended only where the rank is held up: a
+ * Bad bindings of the job itself. Each is noted, and mended only where it can explain Free: a
  * layout that costs nothing is not worth the risk of a change.
  */
 #include "analyze/plan/site.h"
@@ -10,8 +10,9 @@
 #define FAR_PERCENT 50
 #define WANDERING_PERCENT 20
 #define FEWEST_NODE_CHANGES 4
-/* From this load, a thread counts among those that crowd a mask. */
-#define ACTIVE_LOAD 5
+#define MAX_PINS 4
+/* The share of its span that a rank must lose to its own work before it changes node. */
+#define SLOW_PERCENT 5
 
 /* How a rank's hot threads spent their time. */
 struct habits {
@@ -69,19 +70,20 @@ void hb_rehouse(struct hb_site *site, struct hb_site_rank *rank, const struct hb
 		const char *reason)
 {
 	struct hb_cpuset elsewhere = hb_cpuset_without(&site->online, cpus);
-	struct hb_mover *pinned = NULL;
+	struct hb_mover *pinned[MAX_PINS];
+	size_t nr_pinned = 0;
 
 	HB_EACH(mover, &rank->movers) {
-		if ((*mover)->is_hot && (*mover)->is_leaf &&
+		if ((*mover)->is_leaf && !(*mover)->is_exiled && nr_pinned < MAX_PINS &&
 		    !hb_cpuset_overlap(&(*mover)->cpus, &rank->lead->cpus))
-			pinned = *mover;
+			pinned[nr_pinned++] = *mover;
 	}
 	HB_EACH(mover, &rank->movers) {
 		if (!(*mover)->is_exiled)
 			hb_assign(site, *mover, cpus, reason);
 	}
-	if (pinned)
-		hb_set_apart(site, pinned, &elsewhere, reason);
+	for (size_t i = 0; i < nr_pinned; i++)
+		hb_set_apart(site, pinned[i], &elsewhere, reason);
 }
 
 /* Whether @cpus hold @rank, beside the ranks that are confined to them already. */
@@ -95,30 +97,46 @@ static bool has_room(const struct hb_site *site, const struct hb_site_rank *rank
 	return demand <= hb_cpuset_count(cpus);
 }
 
+/* What it has now, or else its share of @node among the ranks whose devices are there. */
+static int width_on(const struct hb_site *site, const struct hb_site_rank *rank,
+		    const struct hb_cpuset *node)
+{
+	struct hb_cpuset before = hb_rank_range(rank);
+	int nr_ranks = 1;
+
+	HB_EACH(other, &site->ranks)
+		nr_ranks += *other != rank && hb_cpuset_overlap(&(*other)->device_cpus, node);
+	return (int)hb_min(hb_cpuset_count(&before), hb_max(hb_cpuset_count(node) / nr_ranks,
+							    hb_rank_demand(rank, &site->online)));
+}
+
+/* Averages hide the bursts of a loader or a checkpoint, so a rank is not moved into a tight spot.
+ */
 static bool relocate(struct hb_site *site, struct hb_site_rank *rank, const struct hb_cpuset *node,
 		     const char *reason)
 {
-	struct hb_cpuset before = hb_rank_cpus(rank);
-	struct hb_cpuset cpus = hb_cpuset_and(&before, node);
+	struct hb_cpuset cpus = hb_rank_range(rank);
 	struct hb_wish wish = { .mover = rank->lead,
-				.count = (int)hb_min(
-					hb_cpuset_count(&before),
-					hb_max(hb_rank_demand(rank, &site->online), 2) * 2),
+				.count = width_on(site, rank, node),
 				.avoided = hb_cpuset_without(&site->online, node),
-				.is_for_rank = true };
+				.is_for_rank = true,
+				.is_optional = true };
+	int64_t fewest = hb_max(hb_fewest_for_rank(rank), wish.count - wish.count / 4);
 
 	if (hb_has_fixed_thread(rank))
 		return false;
 
 	struct hb_trial trial = hb_begin_trial(site);
-	int64_t fewest =
-		hb_max(hb_fewest_for_rank(rank),
-		       hb_min(hb_cpuset_count(&before), hb_rank_demand(rank, &site->online)));
-
-	if (!has_room(site, rank, &cpus))
+	cpus = hb_cpuset_and(&cpus, node);
+	if (hb_cpuset_count(&cpus) < fewest || !has_room(site, rank, &cpus))
 		cpus = hb_find_room(site, &wish);
 	hb_rehouse(site, rank, &cpus, reason);
 	return hb_end_trial(site, trial, hb_cpuset_count(&cpus) >= fewest);
+}
+
+static bool is_slow(const struct hb_site_rank *rank)
+{
+	return rank->slow_ns > rank->span_ns / 100 * SLOW_PERCENT;
 }
 
 static void check_nodes(struct hb_site *site, struct hb_site_rank *rank)
@@ -147,7 +165,7 @@ static void check_nodes(struct hb_site *site, struct hb_site_rank *rank)
 		return;
 	hb_add_note(site, wanders ? HB_NOTE_WANDERING : HB_NOTE_FAR, rank,
 		    hb_site_text(site, "The dispatch threads of %s %s.", title.text, fact));
-	if (!rank->is_held_up)
+	if (!is_slow(rank))
 		return;
 	if (relocate(site, rank, &node, hb_site_text(site, "%s %s", title.text, fact)))
 		hb_add_note(
@@ -171,7 +189,8 @@ bool hb_widen_rank(struct hb_site *site, struct hb_mover *crowded, const char *r
 	int nr_missing =
 		hb_rank_demand(crowded->rank, &crowded->cpus) - hb_cpuset_count(&crowded->cpus);
 
-	if (crowded->is_fixed || nr_missing <= 0)
+	if (crowded->is_fixed || nr_missing <= 0 ||
+	    hb_cpuset_within(&crowded->cpus, &site->isolated))
 		return false;
 	wish.count = nr_missing;
 
@@ -209,7 +228,7 @@ static void check_inheritance(struct hb_site *site, struct hb_site_rank *rank)
 	core = hb_cores_of(site, &core);
 	HB_EACH(mover, &rank->movers)
 		nr_heirs += *mover != rank->lead && hb_cpuset_equal(&(*mover)->cpus, mask) &&
-			    ((*mover)->is_hot || (*mover)->load >= ACTIVE_LOAD);
+			    ((*mover)->is_hot || (*mover)->load >= HB_ACTIVE_LOAD);
 	if (rank->lead->is_assumed || !hb_cpuset_within(mask, &core) ||
 	    nr_heirs < (variable ? 1 : 2) || hb_rank_demand(rank, mask) <= hb_cpuset_count(mask) ||
 	    hb_cpuset_within(&rank->lead->allowed, mask))
@@ -225,14 +244,30 @@ static void check_inheritance(struct hb_site *site, struct hb_site_rank *rank)
 		    hb_site_text(site, "%s.%s", fact,
 				 variable ? " Unset it, or it pins them again at the next launch."
 					  : ""));
-	if (rank->is_held_up)
+	if (rank->is_struck || is_slow(rank))
 		hb_widen_rank(site, rank->lead, fact);
+}
+
+static void check_isolation(struct hb_site *site, const struct hb_site_rank *rank)
+{
+	const struct hb_cpuset *mask = &rank->lead->cpus;
+
+	if (hb_cpuset_count(mask) > 1 && hb_cpuset_within(mask, &site->isolated) &&
+	    hb_rank_demand(rank, mask) > 1)
+		hb_add_note(site, HB_NOTE_ISOLATED_RANGE, rank,
+			    hb_site_text(
+				    site,
+				    "The range of %s, %s, is on isolated CPUs. The kernel does not "
+				    "spread threads over those, so they pile up on one.",
+				    hb_rank_title(rank).text, hb_cpuset_label(mask).text));
 }
 
 int hb_mend_layout(struct hb_site *site)
 {
-	HB_EACH(rank, &site->ranks)
+	HB_EACH(rank, &site->ranks) {
 		hb_check_sharing(site, *rank);
+		check_isolation(site, *rank);
+	}
 	HB_EACH(rank, &site->ranks)
 		check_inheritance(site, *rank);
 	HB_EACH(rank, &site->ranks)

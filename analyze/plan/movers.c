@@ -17,9 +17,10 @@ static struct hb_mover *find(const struct hb_site *site, uint64_t id)
 	return index == HB_NONE ? NULL : site->movers.items[index];
 }
 
-struct hb_mover *hb_find_mover(const struct hb_site *site, uint32_t thread)
+struct hb_mover *hb_find_mover_as(const struct hb_site *site, enum hb_move_kind kind,
+				  uint32_t thread)
 {
-	return find(site, id_of(HB_MOVE_THREAD, thread));
+	return find(site, id_of(kind, thread));
 }
 
 static bool matches(const char *pattern, const char *name, int64_t irq)

@@ -44,6 +44,7 @@ static int add_process(struct hb_site *site, const struct hb_mover *mover)
 		return 0;
 
 	const struct hb_snapshot_thread *facts = site->trace->threads.items[leader].facts;
+	uint32_t parent = hb_leader_of(site, site->trace->threads.items[leader].parent_pid);
 	const struct hb_site_rank *rank = mover->rank;
 	bool is_worker = rank && rank->pid && rank->pid != pid;
 	struct hb_plan_process process = {
@@ -56,6 +57,8 @@ static int add_process(struct hb_site *site, const struct hb_mover *mover)
 		.worker_of = is_worker ? rank->pid : HB_UNKNOWN,
 		.witness = rank && !is_worker ? witness_of(rank) : NULL,
 		.cgroup = facts ? facts->cgroup : NULL,
+		.is_fork = parent != HB_NONE && site->trace->threads.items[parent].name ==
+							site->trace->threads.items[leader].name,
 		.is_kernel = hb_is_kernel_thread(site->trace, leader),
 	};
 
@@ -96,26 +99,65 @@ static const char *compromise_of(struct hb_site *site, const struct hb_mover *mo
 	struct hb_cpuset gained =
 		mover->is_exiled ? mover->cpus : hb_cpuset_without(&mover->cpus, &mover->old_cpus);
 	bool is_placed = !hb_cpuset_is_empty(&gained) || hb_cpuset_count(&mover->cpus) == 1;
+	bool is_squeezed =
+		mover->is_exiled && mover->load > HB_FULL_LOAD * hb_cpuset_count(&mover->cpus);
 	const char *flaws[] = {
 		!hb_cpuset_is_empty(device) && !hb_cpuset_within(&gained, device)
-			? "is away from its device's NUMA node"
+			? "it is away from its device's NUMA node, for want of CPUs"
 			: NULL,
 		is_placed && (mover->is_hot || mover->is_exiled) &&
 				is_beside_busy_thread(site, mover)
-			? "shares a core with a busy thread"
+			? "it shares a core with a busy thread, for want of CPUs"
 			: NULL,
-		mover->is_exiled && mover->load > HB_FULL_LOAD * hb_cpuset_count(&mover->cpus)
-			? "gets fewer CPUs than it was using"
+		is_squeezed ? "it gets fewer CPUs than it was using" : NULL,
+		!mover->rank && hb_starts_programs(mover->name)
+			? "what it starts later inherits these CPUs"
+			: NULL,
+		mover->is_exiled && mover->role == HB_AS_WORKER
+			? "workers that start later have the main thread's CPUs, so keep them "
+			  "persistent"
 			: NULL,
 	};
 	const char *text = NULL;
 
 	for (size_t i = 0; i < HB_COUNT(flaws); i++) {
 		if (flaws[i])
-			text = hb_site_text(site, "%s%s%s", text ? text : "for want of CPUs it ",
-					    text ? ", and " : "", flaws[i]);
+			text = hb_site_text(site, "%s%s%s", text ? text : "", text ? "; and " : "",
+					    flaws[i]);
 	}
 	return text;
+}
+
+static bool is_moved_alike(const struct hb_site *site, const struct hb_mover *mover,
+			   uint32_t thread)
+{
+	const struct hb_mover *other = hb_find_mover_as(site, mover->kind, thread);
+
+	return other && has_moved(other) && hb_cpuset_equal(&other->cpus, &mover->cpus);
+}
+
+/* Whether a move of everything with its name would take along more than the plan does. */
+static bool has_namesakes(const struct hb_site *site, const struct hb_mover *mover)
+{
+	const struct hb_snapshot *snapshot = site->trace->snapshot;
+
+	if (mover->role != HB_AS_OTHER)
+		return false;
+	for (size_t i = 0; mover->irq_facts && i < snapshot->irqs.nr; i++) {
+		if (snapshot->irqs.items[i].name == mover->irq_facts->name &&
+		    snapshot->irqs.items[i].irq != mover->irq)
+			return true;
+	}
+	for (uint32_t i = HB_IDLE_THREAD + 1;
+	     mover->thread != HB_NONE && i < site->trace->threads.nr; i++) {
+		const struct hb_thread *other = &site->trace->threads.items[i];
+
+		if (other->name == thread_of(site, mover)->name && other->died_ns == HB_UNKNOWN &&
+		    (mover->kind == HB_MOVE_THREAD || other->tid == other->pid) &&
+		    !is_moved_alike(site, mover, i))
+			return true;
+	}
+	return false;
 }
 
 static int add_move(struct hb_site *site, struct hb_mover *mover, enum hb_move_kind kind)
@@ -134,6 +176,7 @@ static int add_move(struct hb_site *site, struct hb_mover *mover, enum hb_move_k
 		.ns_tid = HB_UNKNOWN,
 		.start_ticks = HB_UNKNOWN,
 		.ordinal = HB_UNKNOWN,
+		.has_namesakes = has_namesakes(site, mover),
 	};
 
 	HB_TRY(hb_cpuset_keep(&mover->cpus, &site->plan->strings, &move.cpus));
@@ -275,14 +318,10 @@ static int describe_ranks(struct hb_site *site)
 
 static void note_unrecorded_cpus(struct hb_site *site)
 {
-	const struct hb_snapshot *snapshot = site->trace->snapshot;
-	struct hb_cpuset recorded = site->trace->cpus;
-
-	hb_cpuset_parse(snapshot ? snapshot->recorded_cpus : NULL, &recorded);
 	HB_EACH(mover, &site->movers) {
 		struct hb_cpuset gained = hb_cpuset_without(&(*mover)->cpus, &(*mover)->old_cpus);
 
-		if (!hb_cpuset_within(&gained, &recorded))
+		if (!hb_cpuset_within(&gained, &site->recorded))
 			hb_add_note(
 				site, HB_NOTE_ASSUMED, NULL,
 				hb_site_text(site,

@@ -11,8 +11,8 @@ static int run_stages(struct hb_site *site)
 	}
 	HB_TRY(hb_survey_ranks(site));
 	HB_TRY(hb_survey_devices(site));
-	hb_survey_load(site);
 	HB_TRY(hb_find_conflicts(site));
+	hb_survey_load(site);
 	HB_TRY(hb_mend_layout(site));
 	HB_TRY(hb_settle_conflicts(site));
 	hb_spread_exiles(site);

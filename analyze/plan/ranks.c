@@ -26,6 +26,20 @@ struct hb_cpuset hb_rank_cpus(const struct hb_site_rank *rank)
 	return cpus;
 }
 
+struct hb_cpuset hb_rank_range(const struct hb_site_rank *rank)
+{
+	struct hb_cpuset cpus = { 0 };
+
+	HB_EACH(each, &rank->movers) {
+		const struct hb_mover *mover = *each;
+
+		if (mover->is_hot || mover->is_leaf || mover->role == HB_AS_WORKER ||
+		    mover->load >= HB_ACTIVE_LOAD)
+			cpus = hb_cpuset_or(&cpus, &mover->cpus);
+	}
+	return cpus;
+}
+
 int hb_count_hot(const struct hb_site_rank *rank)
 {
 	int count = 0;
@@ -165,6 +179,28 @@ static bool lived_in_window(const struct hb_site *site, const struct hb_thread *
 	       hb_range_ns(site->window) / BRIEF_LIFE_DIVISOR;
 }
 
+static const char *rank_setting_of(const struct hb_site *site, int32_t pid)
+{
+	const char *value = hb_snapshot_setting(site->trace->snapshot, pid, "LOCAL_RANK");
+
+	return value ? value : hb_snapshot_setting(site->trace->snapshot, pid, "RANK");
+}
+
+/* Whether it leads a process like a known rank, with a rank number that is not just its parent's.
+ */
+static bool is_peer(const struct hb_site *site, const struct hb_thread *thread)
+{
+	uint32_t parent = hb_leader_of(site, thread->parent_pid);
+	bool has_rank_name = false;
+
+	HB_EACH(rank, &site->ranks)
+		has_rank_name |=
+			site->trace->threads.items[(*rank)->lead->thread].name == thread->name;
+	return has_rank_name && thread->tid == thread->pid && rank_setting_of(site, thread->pid) &&
+	       (parent == HB_NONE || site->trace->threads.items[parent].name != thread->name ||
+		rank_setting_of(site, thread->parent_pid) != rank_setting_of(site, thread->pid));
+}
+
 static int add_unprofiled_ranks(struct hb_site *site)
 {
 	struct hb_site_rank *nameless = NULL;
@@ -175,8 +211,13 @@ static int add_unprofiled_ranks(struct hb_site *site)
 		const struct hb_thread *thread = &site->trace->threads.items[i];
 		const char *name = hb_thread_name(site->trace, i);
 		bool dispatches = thread->has_events && hb_role_by_name(name) != HB_ROLE_NONE;
+		uint32_t leader = hb_leader_of(site, thread->pid);
+		bool is_awake =
+			thread->has_events ||
+			(leader != HB_NONE && site->trace->threads.items[leader].has_events);
 
-		if (hb_marks_a_rank(name) && thread->has_events && lived_in_window(site, thread))
+		if (is_awake && lived_in_window(site, thread) &&
+		    (hb_marks_a_rank(name) || is_peer(site, thread)))
 			HB_TRY(add_unprofiled_thread(site, i, dispatches, &nameless));
 	}
 	return 0;
@@ -243,9 +284,12 @@ static int add_finding_threads(struct hb_site *site, const struct hb_finding *fi
 
 	if (!rank)
 		return 0;
-	/* Own work is slower far from its memory, or on a crowded core. */
-	rank->is_held_up |= is_collision || finding->cause == HB_CAUSE_HOST_COMPUTE ||
-			    finding->cause == HB_CAUSE_LAUNCH || finding->cause == HB_CAUSE_WAKEUP;
+	rank->is_struck |= is_collision;
+	if (finding->device != HB_NONE &&
+	    (finding->cause == HB_CAUSE_HOST_COMPUTE || finding->cause == HB_CAUSE_LAUNCH)) {
+		rank->slow_ns += finding->gain.span_ns;
+		rank->span_ns = site->report->devices.items[finding->device].span_ns;
+	}
 	if (is_collision && finding->victim.thread != HB_NONE &&
 	    may_belong(site, rank, finding->victim.thread)) {
 		int32_t pid = site->trace->threads.items[finding->victim.thread].pid;

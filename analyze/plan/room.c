@@ -10,7 +10,7 @@
 /* From the best to the worst. */
 enum source {
 	FREE,
-	SPARED_CORE, /* out of ranges that keep half their size, and room for their measured load */
+	SPARED_CORE, /* out of ranges that keep a quarter of their size, and room for their load */
 	SHARED,	     /* with other exiles */
 	SQUEEZED_CORE,
 	SIBLING, /* of a busy thread; from here on, a rule is bent */
@@ -24,7 +24,7 @@ struct claim {
 	int nr_hot;
 	int load; /* a hot thread counts in full */
 	int fewest;
-	int half;
+	int quarter;
 };
 
 struct search {
@@ -90,8 +90,8 @@ static int add_claim(struct search *search, const struct hb_mover *mover,
 	claim->nr_hot++;
 	claim->fewest = (int)hb_max(claim->fewest, mover->is_fixed ? hb_cpuset_count(cpus)
 								   : hb_fewest_cpus(mover));
-	claim->half = (int)hb_max(claim->half,
-				  hb_min(hb_cpuset_count(&before) / 2, hb_cpuset_count(cpus)));
+	claim->quarter = (int)hb_max(claim->quarter,
+				     hb_min(hb_cpuset_count(&before) / 4, hb_cpuset_count(cpus)));
 	return 0;
 }
 
@@ -131,7 +131,8 @@ static int slack_of(const struct search *search, const struct claim *claim, enum
 
 	int64_t kept = hb_max(nr_hot, claim->fewest);
 	if (source == SPARED_CORE)
-		kept = hb_max(hb_max(kept, claim->half), (load + HB_FULL_LOAD / 2) / HB_FULL_LOAD);
+		kept = hb_max(hb_max(kept, claim->quarter),
+			      (search->wish->is_optional ? 2 : 1) * load / HB_FULL_LOAD);
 	return hb_cpuset_count(&claim->cpus) - (int)kept;
 }
 
@@ -204,12 +205,19 @@ static int best_of(const struct hb_site *site, const struct hb_cpuset *cpus, int
 	return best;
 }
 
+static const char *reason_to_yield(struct hb_site *site, const struct hb_mover *mover)
+{
+	return hb_site_text(
+		site, "makes room for %s%s%s",
+		mover->kind == HB_MOVE_WORKQUEUE ? "kworkers" : hb_printable(mover->name).text,
+		mover->rank ? " of " : "", mover->rank ? hb_rank_title(mover->rank).text : "");
+}
+
 /* Takes @cpus out of the masks of those in the way, where enough is left. */
 static void clear_off(struct hb_site *site, const struct hb_wish *wish,
 		      const struct hb_cpuset *cpus)
 {
-	const char *reason =
-		hb_site_text(site, "makes room for %s", hb_printable(wish->mover->name).text);
+	const char *reason = reason_to_yield(site, wish->mover);
 
 	HB_EACH(each, &site->movers) {
 		struct hb_mover *mover = *each;
@@ -300,10 +308,11 @@ struct hb_cpuset hb_find_room(struct hb_site *site, const struct hb_wish *wish)
 	struct search search = { .site = site,
 				 .wish = wish,
 				 .is_for_job = wish->mover->is_hot || wish->is_for_rank };
-	/* The kernel does not spread threads over isolated CPUs, and they are somebody's. */
-	struct hb_cpuset barred = hb_cpuset_without(
-		&site->isolated,
-		wish->mover->is_hot && wish->mover->is_leaf ? &wish->mover->old_cpus : &hb_no_cpus);
+	/* Isolated CPUs are somebody's: a rank that lives on them stays, and nothing else comes. */
+	struct hb_cpuset barred =
+		wish->mover->is_hot && hb_cpuset_within(&wish->mover->old_cpus, &site->isolated)
+			? hb_cpuset_without(&site->online, &site->isolated)
+			: site->isolated;
 	const struct hb_cpuset *unfit[] = { &site->hostile, &site->busy, &site->refuge,
 					    &site->given };
 	struct hb_cpuset found = { 0 };
@@ -357,9 +366,7 @@ bool hb_set_apart(struct hb_site *site, struct hb_mover *mover, const struct hb_
 			rest = hb_cpuset_without(&(*other)->cpus, &cpus);
 		if (!(*other)->is_hot && !hb_cpuset_equal(&rest, &(*other)->cpus) &&
 		    hb_cpuset_count(&rest) >= hb_fewest_cpus(*other))
-			hb_assign(site, *other, &rest,
-				  hb_site_text(site, "makes room for %s",
-					       hb_printable(mover->name).text));
+			hb_assign(site, *other, &rest, reason_to_yield(site, mover));
 	}
 	return true;
 }

@@ -21,7 +21,7 @@ static const char *reason_for(struct hb_site *site, const struct hb_conflict *co
 		hb_label_of("%s%s", rank ? " in " : "", rank ? hb_rank_title(rank).text : "");
 
 	if (!conflict->is_leading)
-		return hb_site_text(site, "%s also delayed %s%s", hb_printable(culprit).text,
+		return hb_site_text(site, "%s also competes with %s%s", hb_printable(culprit).text,
 				    hb_printable(conflict->victim->name).text, where.text);
 
 	struct hb_sentence sentence = hb_describe_finding(finding_of(site, conflict));
@@ -72,6 +72,9 @@ static void evacuate(struct hb_site *site, struct hb_conflict *conflict, const c
 {
 	struct hb_cpuset cpus = hb_culprit_cpus(site, conflict);
 
+	/* Its load was expected to leave. */
+	if (conflict->culprit && conflict->culprit->load > HB_BUSY_LOAD * hb_cpuset_count(&cpus))
+		site->busy = hb_cpuset_or(&site->busy, &cpus);
 	for (int replaces = 0; conflict->victim->rank && replaces <= 1; replaces++) {
 		struct hb_trial trial = hb_begin_trial(site);
 

@@ -36,7 +36,7 @@ void hb_check_sharing(struct hb_site *site, const struct hb_site_rank *rank)
 /* Moves a whole rank to as many unused CPUs as it had. */
 static bool shift(struct hb_site *site, struct hb_site_rank *rank, const char *reason)
 {
-	struct hb_cpuset before = hb_rank_cpus(rank);
+	struct hb_cpuset before = hb_rank_range(rank);
 	struct hb_wish wish = { .mover = rank->lead,
 				.count = hb_cpuset_count(&before),
 				.is_for_rank = true,
@@ -223,6 +223,7 @@ int hb_part_ranks(struct hb_site *site, struct hb_site_rank *victim, struct hb_s
 	HB_SORT(&hands, hb_compare_int64);
 
 	struct hb_trial trial = hb_begin_trial(site);
+	reason = hb_site_text(site, "%s, so all ranks on their CPUs get a share each", reason);
 	hb_end_trial(site, trial, status == 0 && share_out(site, hands.items, hands.nr, reason));
 	free(hands.items);
 	return status;

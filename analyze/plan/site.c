@@ -106,8 +106,11 @@ void hb_survey_cpus(struct hb_site *site)
 	site->window.end_ns = hb_max(site->window.end_ns, site->window.start_ns + 1);
 	for (int cpu = 0; cpu < HB_MAX_CPUS; cpu++)
 		site->cpus[cpu].next_sibling = cpu;
-	if (site->trace->snapshot)
+	site->recorded = site->trace->cpus;
+	if (site->trace->snapshot) {
+		hb_cpuset_parse(site->trace->snapshot->recorded_cpus, &site->recorded);
 		read_topology(site);
+	}
 	if (hb_cpuset_is_empty(&site->online))
 		guess_topology(site);
 }
@@ -152,11 +155,50 @@ static void mark_hostile(struct hb_site *site)
 	}
 }
 
-void hb_survey_load(struct hb_site *site)
+/* Their load goes where the plan sends them. */
+static void skip_roaming_culprits(const struct hb_site *site, bool *is_skipped)
+{
+	const struct hb_thread *threads = site->trace->threads.items;
+
+	HB_EACH(conflict, &site->conflicts) {
+		const struct hb_mover *culprit = conflict->culprit;
+
+		if (conflict->remedy != HB_REMEDY_MOVE_CULPRIT || culprit->thread == HB_NONE ||
+		    is_skipped[culprit->thread] || hb_cpuset_count(&culprit->cpus) <= 2)
+			continue;
+		is_skipped[culprit->thread] = true;
+		for (size_t i = 0; culprit->kind == HB_MOVE_PROCESS && i < site->trace->threads.nr;
+		     i++)
+			is_skipped[i] |= threads[i].pid == threads[culprit->thread].pid;
+	}
+}
+
+/* A binder gives release threads, workers and IRQs CPUs of their own, however idle those look. */
+static void mark_set_aside(struct hb_site *site)
 {
 	const struct hb_snapshot *snapshot = site->trace->snapshot;
+	struct hb_cpuset hot = hb_hot_cpus(site);
+
+	HB_EACH(each, &site->movers) {
+		const struct hb_mover *mover = *each;
+
+		if (mover->rank && !mover->is_assumed && !hb_cpuset_overlap(&mover->cpus, &hot) &&
+		    (mover->is_leaf || mover->load >= HB_ACTIVE_LOAD) &&
+		    hb_cpuset_count(&mover->cpus) <= hb_max(hb_cpuset_count(&site->online) / 4, 1))
+			site->busy = hb_cpuset_or(&site->busy, &mover->cpus);
+	}
+	for (size_t i = 0; snapshot && i < snapshot->irqs.nr; i++) {
+		const struct hb_snapshot_irq *irq = &snapshot->irqs.items[i];
+		struct hb_cpuset cpus = hb_cpuset_of(irq->accelerator ? irq->cpus : NULL);
+
+		if (hb_cpuset_count(&cpus) == 1 && !hb_cpuset_overlap(&cpus, &hot))
+			site->given = hb_cpuset_or(&site->given, &cpus);
+	}
+}
+
+void hb_survey_load(struct hb_site *site)
+{
 	bool *is_skipped = calloc(site->trace->threads.nr, sizeof(bool));
-	struct hb_cpuset recorded = site->trace->cpus;
 
 	if (!is_skipped) {
 		site->status = -ENOMEM;
@@ -167,13 +209,13 @@ void hb_survey_load(struct hb_site *site)
 		if (follows_rank(*mover))
 			is_skipped[(*mover)->thread] = true;
 	}
-	hb_cpuset_parse(snapshot ? snapshot->recorded_cpus : NULL, &recorded);
+	skip_roaming_culprits(site, is_skipped);
 	HB_EACH_CPU(cpu, &site->online) {
 		const struct hb_cpu_tracks *tracks = &site->job->timeline->cpus[cpu];
 		int64_t used_ns = covered_ns(site, &tracks->runs, is_skipped) +
 				  covered_ns(site, &tracks->interrupts, NULL);
 
-		site->cpus[cpu].load = hb_cpuset_has(&recorded, cpu)
+		site->cpus[cpu].load = hb_cpuset_has(&site->recorded, cpu)
 					       ? (int)(HB_FULL_LOAD * (double)used_ns /
 						       (double)hb_range_ns(site->window))
 					       : UNRECORDED_LOAD;
@@ -182,4 +224,5 @@ void hb_survey_load(struct hb_site *site)
 	}
 	free(is_skipped);
 	mark_hostile(site);
+	mark_set_aside(site);
 }

@@ -6,6 +6,9 @@
 #define HB_FULL_LOAD 100
 #define HB_BUSY_LOAD 50
 
+/* From this load, a thread competes for its CPUs. */
+#define HB_ACTIVE_LOAD 5
+
 struct hb_site_rank;
 
 /* A thread, a whole process outside the job, an IRQ or a workqueue. */
@@ -45,7 +48,9 @@ struct hb_site_rank {
 	struct hb_mover *lead; /* its main thread, or else its first hot one */
 	HB_VEC(struct hb_mover *) movers;
 	struct hb_cpuset device_cpus; /* empty if not known */
-	bool is_held_up;	      /* by something that a better binding could cure */
+	bool is_struck;		      /* by a culprit */
+	int64_t slow_ns; /* the Free of its own work, which a bad layout makes slower */
+	int64_t span_ns;
 };
 
 enum hb_remedy {
@@ -101,7 +106,8 @@ struct hb_site {
 	struct hb_range window;
 	struct hb_cpuset online;
 	struct hb_cpuset isolated;
-	struct hb_cpuset busy;	  /* with work that is not the job's */
+	struct hb_cpuset recorded;
+	struct hb_cpuset busy;	  /* with other work than that of the job's ranges */
 	struct hb_cpuset hostile; /* to hot threads: what lives there stays */
 	struct hb_cpuset refuge;  /* set aside for other programs to share */
 	struct hb_cpuset given;	  /* set aside for one driver thread or one device's IRQs */
@@ -123,8 +129,8 @@ struct hb_site {
 void hb_survey_cpus(struct hb_site *site);
 int hb_survey_ranks(struct hb_site *site);
 int hb_survey_devices(struct hb_site *site);
-void hb_survey_load(struct hb_site *site);
 int hb_find_conflicts(struct hb_site *site);
+void hb_survey_load(struct hb_site *site);
 int hb_mend_layout(struct hb_site *site);
 int hb_settle_conflicts(struct hb_site *site);
 void hb_spread_exiles(struct hb_site *site);
@@ -149,7 +155,14 @@ int hb_outsider_mover(struct hb_site *site, uint32_t thread, struct hb_mover **o
 int hb_irq_mover(struct hb_site *site, int64_t irq, const char *name, struct hb_mover **out);
 int hb_workqueue_mover(struct hb_site *site, const char *name, struct hb_mover **out);
 /* NULL if it has none yet. */
-struct hb_mover *hb_find_mover(const struct hb_site *site, uint32_t thread);
+struct hb_mover *hb_find_mover_as(const struct hb_site *site, enum hb_move_kind kind,
+				  uint32_t thread);
+
+static inline struct hb_mover *hb_find_mover(const struct hb_site *site, uint32_t thread)
+{
+	return hb_find_mover_as(site, HB_MOVE_THREAD, thread);
+}
+
 /* The main thread of process @pid, or HB_NONE. */
 uint32_t hb_leader_of(const struct hb_site *site, int32_t pid);
 
@@ -165,6 +178,8 @@ struct hb_trail hb_follow_thread(struct hb_site *site, uint32_t thread);
 struct hb_label hb_rank_title(const struct hb_site_rank *rank);
 /* The CPUs of its hot threads together. */
 struct hb_cpuset hb_rank_cpus(const struct hb_site_rank *rank);
+/* The same, with those of its workers, its leaves and its other active threads. */
+struct hb_cpuset hb_rank_range(const struct hb_site_rank *rank);
 int hb_count_hot(const struct hb_site_rank *rank);
 /* How many CPUs its threads that are confined to @cpus can keep busy. */
 int hb_rank_demand(const struct hb_site_rank *rank, const struct hb_cpuset *cpus);
@@ -177,7 +192,7 @@ struct hb_cpuset hb_cpus_by_address(const struct hb_site *site, const char *addr
 bool hb_has_fixed_thread(const struct hb_site_rank *rank);
 /* Fewer CPUs would make its hot threads collide, or pin its main thread, where they did not. */
 int hb_fewest_for_rank(const struct hb_site_rank *rank);
-/* Gives all its threads one range. A launch thread that had a CPU of its own gets one again. */
+/* Gives all its threads one range. A leaf thread that had a CPU of its own gets one again. */
 void hb_rehouse(struct hb_site *site, struct hb_site_rank *rank, const struct hb_cpuset *cpus,
 		const char *reason);
 /* Adds CPUs to the mask of @crowded and its like. Returns whether each now has one. */

@@ -1,6 +1,7 @@
 #include "analyze/report/comparison.h"
 #include "core/json_writer.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 #define SCHEMA 1
@@ -42,14 +43,29 @@ static void print_row(const char *label, const char *before, const char *predict
 	fprintf(out, "%-18s %9s %10s %9s\n", label, before, predicted, after);
 }
 
-static void print_device(const struct hb_device_change *pair, FILE *out)
+static bool has_namesake(const struct hb_comparison *comparison,
+			 const struct hb_device_change *pair)
+{
+	HB_EACH(other, &comparison->devices) {
+		if (other != pair && strcmp(hb_digest_title(other->before).text,
+					    hb_digest_title(pair->before).text) == 0)
+			return true;
+	}
+	return false;
+}
+
+static void print_device(const struct hb_comparison *comparison,
+			 const struct hb_device_change *pair, FILE *out)
 {
 	const struct hb_digest_device *before = pair->before;
 	const struct hb_digest_device *after = pair->after;
-	const char *unit = pair->basis == HB_BASIS_STEPS ? "%" : " points";
+	const char *unit = hb_is_by_steps(pair->basis) ? "%" : " points";
 
 	fputc('\n', out);
 	print_row(hb_digest_title(before).text, "Before", "Predicted", "After", out);
+	if (has_namesake(comparison, pair))
+		fprintf(out, "  Device %" PRId64 " of %s\n", hb_max(before->device, 0),
+			hb_printable(before->host ? before->host : "an unnamed host").text);
 	if (before->step_ns > 0 || after->step_ns > 0)
 		print_row("  Step time", time_label(before->step_ns).text,
 			  time_label(before->predicted_step_ns).text,
@@ -65,10 +81,12 @@ static void print_device(const struct hb_device_change *pair, FILE *out)
 				  hb_percent(after->causes.ns[cause], after->span_ns).text, out);
 	}
 	fprintf(out, "  %s: %s changed by %+.1f%s; up to %.1f%s either way %s.\n",
-		hb_verdict_name(pair->verdict),
-		pair->basis == HB_BASIS_STEPS ? "step time" : "Free", 100 * pair->change, unit,
-		100 * pair->noise, unit,
-		pair->basis == HB_BASIS_TOTALS ? "is taken for noise" : "would be noise");
+		hb_verdict_name(pair->verdict), hb_is_by_steps(pair->basis) ? "step time" : "Free",
+		100 * pair->change, unit, 100 * pair->noise, unit,
+		pair->basis == HB_BASIS_TOTALS || pair->basis == HB_BASIS_FEW_STEPS ||
+				pair->is_too_noisy
+			? "is taken for noise"
+			: "would be noise");
 }
 
 void hb_comparison_write_text(const struct hb_comparison *comparison, FILE *out)
@@ -77,11 +95,19 @@ void hb_comparison_write_text(const struct hb_comparison *comparison, FILE *out)
 	struct totals before = totals_of(comparison, false);
 	struct totals after = totals_of(comparison, true);
 	size_t counts[HB_COUNT(openings)] = { 0 };
+	const struct hb_device_change *decisive = NULL;
 
-	HB_EACH(pair, &comparison->devices)
+	HB_EACH(pair, &comparison->devices) {
 		counts[pair->verdict]++;
-	fprintf(out, "%s: Free went from %s to %s.", openings[comparison->verdict],
-		hb_percent(before.free_ns, before.span_ns).text,
+		if (pair->verdict == comparison->verdict &&
+		    (!decisive || fabs(pair->change) > fabs(decisive->change)))
+			decisive = pair;
+	}
+	fprintf(out, "%s: ", openings[comparison->verdict]);
+	if (decisive && hb_is_by_steps(decisive->basis))
+		fprintf(out, "step time changed by %s%+.1f%%, and ",
+			comparison->devices.nr > 1 ? "up to " : "", 100 * decisive->change);
+	fprintf(out, "Free went from %s to %s.", hb_percent(before.free_ns, before.span_ns).text,
 		hb_percent(after.free_ns, after.span_ns).text);
 	if (comparison->devices.nr > 1)
 		fprintf(out, " Devices: %zu better, %zu worse, %zu the same.",
@@ -89,7 +115,7 @@ void hb_comparison_write_text(const struct hb_comparison *comparison, FILE *out)
 			counts[HB_VERDICT_SAME]);
 	fputc('\n', out);
 	HB_EACH(pair, &comparison->devices)
-		print_device(pair, out);
+		print_device(comparison, pair, out);
 	fprintf(out, "\nFree and its causes are shares of the span. The prediction is %s.\n",
 		comparison->has_plan ? "the plan's" : "for all the fixes of the first run");
 }
@@ -127,7 +153,7 @@ static int64_t in_ppm(double share)
 
 static void put_device(struct hb_json_writer *json, const struct hb_device_change *pair)
 {
-	static const char *const bases[] = { "steps", "slices", "totals" };
+	static const char *const bases[] = { "steps", "few_steps", "slices", "totals" };
 
 	hb_json_open_object(json, NULL);
 	hb_json_put_integer(json, "rank", pair->before->rank);

@@ -18,15 +18,15 @@ struct hb_label hb_plan_rank_title(const struct hb_plan_rank *rank);
 struct hb_plan_form {
 	const char *name;
 	const char *summary;
-	/* Returns whether it says anything about the plan's moves or ranks. */
-	bool (*write)(const struct hb_plan *plan, FILE *out);
+	/* Returns whether it says anything about the plan's moves. Warns of those it leaves out. */
+	bool (*write)(const struct hb_plan *plan, FILE *out, struct hb_warnings *warnings);
 };
 
 /* Ends with a NULL name. */
 extern const struct hb_plan_form hb_plan_forms[];
 
 /* plan_script.c has the first of them, and what the others borrow from it. */
-bool hb_plan_write_script(const struct hb_plan *plan, FILE *out);
+bool hb_plan_write_script(const struct hb_plan *plan, FILE *out, struct hb_warnings *warnings);
 
 /* The rank number, to a shell that a launcher started. */
 #define HB_SHELL_RANK \

@@ -4,9 +4,6 @@
 
 #include <inttypes.h>
 
-/* With fewer, torch_npu's mode 2 lets all threads share the range. */
-#define TORCH_NPU_FEWEST_CPUS 5
-
 static bool is_npu(const struct hb_plan_rank *rank)
 {
 	return rank->cpus && rank->cpus[0] && rank->device_kind &&
@@ -30,34 +27,34 @@ static void put_ranges(const char *list, const char *before, const char *after, 
 	}
 }
 
-/* Mode 2 gives the launch thread a CPU of its own, though not the one that the plan chose. */
-static int torch_npu_mode(const struct hb_plan *plan)
+/* For the forms that only give each rank a range. */
+static void warn_of_ranges(const struct hb_plan *plan, struct hb_warnings *warnings)
 {
-	bool pins = false;
+	bool changes = false;
 
 	HB_EACH(rank, &plan->ranks) {
-		struct hb_cpuset cpus = hb_cpuset_of(rank->cpus);
+		struct hb_cpuset before = hb_cpuset_of(rank->old_cpus);
+		struct hb_cpuset after = hb_cpuset_of(rank->cpus);
 
-		if (is_npu(rank) && hb_cpuset_count(&cpus) < TORCH_NPU_FEWEST_CPUS)
-			return 1;
-		/* It takes the lowest CPUs of each range, which would be the same for two. */
-		for (const struct hb_plan_rank *other = plan->ranks.items; other < rank; other++) {
-			struct hb_cpuset others = hb_cpuset_of(other->cpus);
-
-			if (hb_cpuset_overlap(&cpus, &others))
-				return 1;
-		}
+		changes |= !hb_cpuset_equal(&before, &after);
 	}
-	HB_EACH(move, &plan->moves)
-		pins |= move->role == HB_AS_LAUNCH;
-	return pins ? 2 : 1;
+	HB_EACH(move, &plan->moves) {
+		if (hb_is_in_job(move->role) && move->kind == HB_MOVE_THREAD)
+			hb_warn(warnings, "this form gives each rank one range, so it leaves out "
+					  "the moves of single "
+					  "threads; --emit shell has them");
+	}
+	if (!changes)
+		hb_warn(warnings, "the plan changes no rank's range, so this form only holds the "
+				  "ranks where they were");
 }
 
 /* For one rank, or for all if @only is NULL. */
 static void put_affinity_conf(const struct hb_plan *plan, const struct hb_plan_rank *only,
 			      FILE *out)
 {
-	fprintf(out, "export CPU_AFFINITY_CONF=%d", torch_npu_mode(plan));
+	/* Mode 2 would lay the threads out by a template of its own. */
+	fputs("export CPU_AFFINITY_CONF=1", out);
 	HB_EACH(rank, &plan->ranks) {
 		if (is_npu(rank) && rank->visible_device >= 0 && (!only || rank == only))
 			put_ranges(rank->cpus,
@@ -73,7 +70,7 @@ static void put_unlisted(const struct hb_plan_rank *rank, FILE *out)
 		hb_plan_rank_title(rank).text, rank->cpus ? rank->cpus : "not known either");
 }
 
-static bool write_torch_npu(const struct hb_plan *plan, FILE *out)
+static bool write_torch_npu(const struct hb_plan *plan, FILE *out, struct hb_warnings *warnings)
 {
 	bool has_twins = false;
 	size_t nr_listed = 0;
@@ -89,6 +86,7 @@ static bool write_torch_npu(const struct hb_plan *plan, FILE *out)
 	}
 	if (nr_listed == 0 || plan->moves.nr == 0)
 		return false;
+	warn_of_ranges(plan, warnings);
 	fputs("# For the job's environment. This places the ranks; --emit shell places the rest.\n",
 	      out);
 	if (!has_twins) {
@@ -125,7 +123,7 @@ static bool has_own_device(const struct hb_plan *plan, const struct hb_plan_rank
 	return msrun_device(rank) >= 0;
 }
 
-static bool write_msrun(const struct hb_plan *plan, FILE *out)
+static bool write_msrun(const struct hb_plan *plan, FILE *out, struct hb_warnings *warnings)
 {
 	size_t nr_listed = 0;
 
@@ -137,6 +135,7 @@ static bool write_msrun(const struct hb_plan *plan, FILE *out)
 	}
 	if (nr_listed == 0 || plan->moves.nr == 0)
 		return false;
+	warn_of_ranges(plan, warnings);
 	fputs("# An option for msrun. This places the ranks; --emit shell places the rest.\n"
 	      "--bind_core='{\"scheduler\":[]",
 	      out);
@@ -209,7 +208,7 @@ static struct hb_cpuset outsider_cpus(const struct hb_plan *plan, const struct h
 	return all;
 }
 
-static bool write_systemd(const struct hb_plan *plan, FILE *out)
+static bool write_systemd(const struct hb_plan *plan, FILE *out, struct hb_warnings *warnings)
 {
 	char list[HB_CPULIST_SIZE];
 	size_t nr_units = 0;
@@ -219,6 +218,13 @@ static bool write_systemd(const struct hb_plan *plan, FILE *out)
 
 		if (hb_cpuset_is_empty(&cpus))
 			continue;
+		if (hb_starts_programs(group_of(plan, move->pid, hb_unit_of).text)) {
+			hb_warn(warnings,
+				"%s is left out: what it starts, such as the next job, would "
+				"inherit its CPUs",
+				group_of(plan, move->pid, hb_unit_of).text);
+			continue;
+		}
 		if (nr_units++ == 0)
 			fputs("# Save each part under its name. It holds from the unit's next "
 			      "start after a\n"
@@ -234,7 +240,7 @@ static bool write_systemd(const struct hb_plan *plan, FILE *out)
 	return nr_units > 0;
 }
 
-static bool write_irqbalance(const struct hb_plan *plan, FILE *out)
+static bool write_irqbalance(const struct hb_plan *plan, FILE *out, struct hb_warnings *warnings)
 {
 	/* A list replaces irqbalance's own ban on isolated CPUs. */
 	struct hb_cpuset banned = hb_cpuset_of(plan->host.isolated_cpus);
@@ -254,6 +260,8 @@ static bool write_irqbalance(const struct hb_plan *plan, FILE *out)
 	fputs("# For /etc/default/irqbalance or /etc/sysconfig/irqbalance; then restart "
 	      "irqbalance.\n",
 	      out);
+	if (!bans_cpus)
+		hb_warn(warnings, "the job may use every CPU, so none can be banned");
 	if (bans_cpus) {
 		fprintf(out, "IRQBALANCE_BANNED_CPULIST=%s\n", hb_cpuset_format(&banned, text));
 		fprintf(out, "# Older versions read this instead:\n#IRQBALANCE_BANNED_CPUS=%s\n",
@@ -271,12 +279,13 @@ static bool write_irqbalance(const struct hb_plan *plan, FILE *out)
 	return bans_cpus || nr_irqs > 0;
 }
 
-static bool write_docker(const struct hb_plan *plan, FILE *out)
+static bool write_docker(const struct hb_plan *plan, FILE *out, struct hb_warnings *warnings)
 {
 	char list[HB_CPULIST_SIZE];
 
 	if (plan->moves.nr == 0)
 		return false;
+	warn_of_ranges(plan, warnings);
 	HB_EACH(rank, &plan->ranks) {
 		struct hb_label id = group_of(plan, rank->pid, hb_container_of);
 		struct hb_cpuset cpus = job_cpus_in(plan, id.text, hb_container_of);

@@ -56,11 +56,11 @@ static void draw(const struct hb_plan *plan, bool is_after, char marks[HB_MAX_CP
 		struct hb_cpuset cpus = hb_cpuset_of(is_after ? move->cpus : move->old_cpus);
 		const char *mark = strchr(by_priority, mark_of_move(move));
 
+		if (hb_is_in_job(move->role))
+			continue;
 		HB_EACH_CPU(cpu, &cpus) {
 			const char *known = strchr(by_priority, marks[cpu]);
 
-			if (hb_is_in_job(move->role))
-				break;
 			marks[cpu] = (char)(!known ? CLASH : known < mark ? *known : *mark);
 		}
 	}

@@ -12,7 +12,7 @@ static const char preamble[] =
 	"\n"
 	"status=0\n"
 	"is_named() { { IFS= read -r name <\"$1\"; } 2>/dev/null && [ \"$name\" = \"$2\" ]; }\n"
-	"missing() { printf 'not found: %s\\n' \"$1\" >&2; }\n"
+	"missing() { printf 'not found: %s\\n' \"$1\" >&2; status=1; }\n"
 	"\n"
 	"# DIRECTORY FLAGS NAME CPUS: fails if nothing in the directory has that name.\n"
 	"move_in() {\n"
@@ -55,6 +55,20 @@ static bool is_plain(const char *name)
 
 	hb_text_escape(escaped, sizeof(escaped), name, false);
 	return strcmp(escaped, name) == 0;
+}
+
+/* Whether its name singles it out: in its rank, or else on the host. */
+static bool can_name(const struct hb_plan *plan, const struct hb_move *move)
+{
+	const struct hb_plan_process *process = hb_plan_process(plan, move->pid);
+
+	if (move->role == HB_AS_MAIN)
+		return true;
+	if (!is_plain(move->name) || move->has_namesakes || move->role == HB_AS_WORKER)
+		return false;
+	if (hb_is_in_job(move->role))
+		return !process || process->name != move->name;
+	return !hb_moves_threads(move) || !hb_is_common_name(move->name);
 }
 
 static void put_quoted(const char *text, FILE *out)
@@ -116,7 +130,7 @@ static bool is_moved(const struct hb_plan *plan, const struct hb_plan_rank *rank
 /* Workers need no line: they inherit the range. */
 static void put_launch(const struct hb_plan *plan, const struct hb_plan_rank *rank, FILE *out)
 {
-	const struct hb_plan_process *process = hb_plan_process(plan, rank->pid);
+
 	const char *range = NULL;
 
 	HB_EACH(move, &plan->moves) {
@@ -124,7 +138,7 @@ static void put_launch(const struct hb_plan *plan, const struct hb_plan_rank *ra
 			continue;
 		if (move->role == HB_AS_MAIN)
 			range = move->cpus;
-		else if (!is_plain(move->name) || (process && process->name == move->name))
+		else if (!can_name(plan, move))
 			put_omission("\t\t", move, out);
 		else
 			put_call("\t\tmove_later", move, out);
@@ -172,13 +186,13 @@ bool hb_plan_put_case(const struct hb_plan *plan, const struct hb_plan_rank *ran
 	return true;
 }
 
-static void put_host_move(const struct hb_move *move, FILE *out)
+static void put_host_move(const struct hb_plan *plan, const struct hb_move *move, FILE *out)
 {
 	struct hb_cpuset cpus = hb_cpuset_of(move->cpus);
 	char mask[HB_CPULIST_SIZE];
 	char path[PATH_MAX];
 
-	if (!is_plain(move->name) || (hb_moves_threads(move) && hb_is_common_name(move->name))) {
+	if (!can_name(plan, move)) {
 		put_omission("", move, out);
 	} else if (move->kind == HB_MOVE_WORKQUEUE) {
 		fprintf(out, "echo %s >", hb_cpuset_format_mask(&cpus, mask));
@@ -189,14 +203,34 @@ static void put_host_move(const struct hb_move *move, FILE *out)
 	}
 }
 
-bool hb_plan_write_script(const struct hb_plan *plan, FILE *out)
+/* Whether it is a worker that gets its CPUs from the main thread of its rank. */
+static bool inherits(const struct hb_plan *plan, const struct hb_move *move)
 {
+	HB_EACH(other, &plan->moves) {
+		if (other->role == HB_AS_MAIN && other->rank == move->rank &&
+		    other->cpus == move->cpus)
+			return move->role == HB_AS_WORKER;
+	}
+	return false;
+}
+
+bool hb_plan_write_script(const struct hb_plan *plan, FILE *out, struct hb_warnings *warnings)
+{
+	size_t nr_left_out = 0;
+
 	fputs(preamble, out);
 	put_launches(plan, out);
 	HB_EACH(move, &plan->moves) {
 		if (!hb_is_in_job(move->role) && !repeats_earlier(plan, move))
-			put_host_move(move, out);
+			put_host_move(plan, move, out);
+		nr_left_out += !can_name(plan, move) && !inherits(plan, move);
 	}
 	fputs("exit $status\n", out);
+	if (nr_left_out > 0)
+		hb_warn(warnings,
+			"the script leaves out %zu of the %zu moves, as no name singles out what "
+			"they move; "
+			"--apply makes them all",
+			nr_left_out, plan->moves.nr);
 	return plan->moves.nr > 0;
 }

@@ -30,7 +30,8 @@ static size_t count_alike(const struct hb_plan *plan, size_t first)
 	size_t end = first + 1;
 
 	while (end < plan->moves.nr && moves[end].kind == moves[first].kind &&
-	       moves[end].cpus == moves[first].cpus && moves[end].reason == moves[first].reason &&
+	       moves[end].role == moves[first].role && moves[end].cpus == moves[first].cpus &&
+	       moves[end].reason == moves[first].reason &&
 	       moves[end].compromise == moves[first].compromise)
 		end++;
 	return end - first > MAX_ALIKE ? end - first : 1;
@@ -112,7 +113,7 @@ static void print_notes(const struct hb_page *page, const struct hb_plan *plan, 
 void hb_plan_write_bad_bindings(const struct hb_plan *plan, FILE *out)
 {
 	print_notes(&(struct hb_page){ .out = out }, plan, "Bad bindings", HB_NOTE_SHARED_CORES,
-		    HB_NOTE_WANDERING);
+		    HB_NOTE_ISOLATED_RANGE);
 }
 
 static bool leaves_something(const struct hb_plan *plan)
@@ -126,7 +127,8 @@ static bool leaves_something(const struct hb_plan *plan)
 
 static const char *why_empty(const struct hb_plan *plan)
 {
-	return leaves_something(plan) ? "no move would help" : "no CPU needs rebinding";
+	return leaves_something(plan) ? "it found no move that would help"
+				      : "no CPU needs rebinding";
 }
 
 void hb_plan_write_text(const struct hb_plan *plan, FILE *out)

@@ -77,6 +77,28 @@ static const struct hb_knob *mask_giver_of(const struct hb_live *live, const hb_
 	return NULL;
 }
 
+/* Fails with -ESRCH if it is gone. */
+static int restore_one(struct binder *binder, const struct hb_knob *knob, struct hb_error *err)
+{
+	struct hb_cpuset old = hb_cpuset_of(knob->old_cpus);
+	struct hb_cpuset planned = hb_cpuset_of(knob->cpus);
+	struct hb_cpuset now;
+
+	HB_TRY(hb_knob_read(&binder->live, knob, &now, err));
+	if (binder->nr_tried == 0 && !hb_cpuset_equal(&now, &old) &&
+	    !hb_cpuset_equal(&now, &planned))
+		hb_warn(binder->warnings,
+			"%s: something else had moved it to CPUs %s since; that is undone too",
+			hb_knob_title(knob).text, hb_cpuset_label(&now).text);
+
+	int status = hb_knob_set(&binder->live, knob, knob->old_cpus, err);
+	if (knob->kind != HB_MOVE_THREAD || (status != -ERANGE && status != -EINVAL))
+		return status;
+	hb_warn(binder->warnings, "%s: its cpuset no longer has all of its old CPUs, %s",
+		hb_knob_title(knob).text, hb_cpuset_label(&old).text);
+	return 0;
+}
+
 /* Goes on after a failure, and returns the first. */
 static int restore(struct binder *binder, const hb_knobs *knobs, int64_t since_ticks,
 		   struct hb_undo_tally *tally, struct hb_error *err)
@@ -86,7 +108,7 @@ static int restore(struct binder *binder, const hb_knobs *knobs, int64_t since_t
 
 	for (size_t i = knobs->nr; i-- > 0;) {
 		const struct hb_knob *knob = &knobs->items[i];
-		int status = hb_knob_set(&binder->live, knob, knob->old_cpus, &why);
+		int status = restore_one(binder, knob, &why);
 
 		tally->nr_restored += status == 0;
 		tally->nr_gone += status == -ESRCH;
@@ -143,12 +165,26 @@ static int add_latecomers(struct binder *binder, const struct hb_plan *plan)
 	return status;
 }
 
+/* A thread that has its mask from an earlier apply goes back to what that replaced. */
+static int save(struct binder *binder, struct hb_knob knob)
+{
+	const struct hb_snapshot_thread *thread =
+		knob.kind == HB_MOVE_THREAD ? hb_live_thread(&binder->live, knob.id) : NULL;
+	const struct hb_knob *giver = thread ? mask_giver_of(&binder->live, &binder->journal.masks,
+							     thread, binder->journal.applied_ticks)
+					     : NULL;
+
+	if (giver)
+		knob.old_cpus = giver->old_cpus;
+	return hb_journal_add(&binder->journal, &knob);
+}
+
 static int set_knobs(struct binder *binder, const struct hb_plan *plan,
 		     struct hb_move_outcome *outcomes)
 {
 	for (int round = 0; round < MAX_ROUNDS && binder->nr_tried < binder->knobs.nr; round++) {
 		for (size_t i = binder->nr_tried; i < binder->knobs.nr; i++)
-			HB_TRY(hb_journal_add(&binder->journal, &binder->knobs.items[i]));
+			HB_TRY(save(binder, binder->knobs.items[i]));
 		HB_TRY(hb_journal_write(binder->options->state_path, &binder->journal,
 					binder->err));
 		while (binder->nr_tried < binder->knobs.nr) {
@@ -246,6 +282,11 @@ static int undo(struct binder *binder, struct hb_undo_tally *tally)
 	struct hb_error why = { "out of memory" };
 
 	HB_TRY(open_binder(binder));
+	if (binder->lock_fd < 0 && access(binder->options->state_path, F_OK) != 0)
+		return hb_fail(
+			binder->err, ENOENT,
+			"%s: there is no such plan, and no %s; give the plan that was applied",
+			binder->options->plan_path, binder->options->state_path);
 
 	int status = restore(binder, &journal->masks, journal->applied_ticks, tally, &why);
 	if (status < 0)

@@ -119,6 +119,8 @@ static int resembles(const struct finder *finder, live_thread thread,
 	const char *lines = NULL;
 
 	if (thread->tid != thread->pid || thread->is_kernel != old->is_kernel ||
+	    (live->has_host_ids && old->ns_pid != HB_UNKNOWN &&
+	     (old->ns_pid != old->pid) != (thread->ns_pid != thread->pid)) ||
 	    (old->witness && !has_thread_named(finder, thread->pid, old->witness)))
 		return false;
 	if (unit.text[0]) {
@@ -135,14 +137,17 @@ static int resembles(const struct finder *finder, live_thread thread,
 		      old->rank_settings ? old->rank_settings : "") == 0;
 }
 
-/* A loader worker is a fork, with its parent's name and settings. */
-static bool is_fork(const struct finder *finder, live_thread thread,
-		    const struct hb_plan_process *old)
+/* Returns whether @thread is a mere fork of a namesake, as a loader worker is, or -ENOMEM. */
+static int is_mere_fork(const struct finder *finder, live_thread thread,
+			const struct hb_plan_process *old)
 {
 	live_thread parent = hb_live_thread(finder->live, thread->parent_pid);
 
-	return !old->witness && parent && strcmp(parent->name, thread->name) == 0 &&
-	       is_new(finder, parent);
+	if (old->witness || !parent || strcmp(parent->name, thread->name) != 0)
+		return false;
+	if (!old->is_fork)
+		return true;
+	return old->rank_settings ? resembles(finder, parent, old) : false;
 }
 
 /* Another program can be left where it is. Half a job's moves could be worse than none. */
@@ -172,14 +177,18 @@ static struct description describe_process(const struct hb_plan_process *process
 				     process->start_ticks };
 }
 
-/* Whether the plan has other processes that nothing but their masks tells from @process. */
-static bool has_twin(const struct hb_plan *plan, const struct hb_plan_process *process)
+/* Whether the plan has another process that a successor of @process would resemble as well. */
+static bool has_twin(const struct finder *finder, const struct hb_plan_process *process,
+		     bool by_mask)
 {
-	HB_EACH(other, &plan->processes) {
+	HB_EACH(other, &finder->plan->processes) {
+		struct description old = describe_process(other);
+
 		if (other != process && other->name == process->name &&
 		    other->rank_settings == process->rank_settings &&
 		    other->witness == process->witness && other->worker_of == process->worker_of &&
-		    other->cgroup == process->cgroup)
+		    strcmp(hb_unit_of(other->cgroup).text, hb_unit_of(process->cgroup).text) == 0 &&
+		    (!by_mask || other->cpus == process->cpus) && !find_same(finder, &old))
 			return true;
 	}
 	return false;
@@ -200,10 +209,12 @@ static int find_process(const struct finder *finder, const struct hb_plan_proces
 	if (*out || process->worker_of != HB_UNKNOWN)
 		return 0;
 	HB_EACH(thread, &finder->live->snapshot->threads) {
+		if (!may_succeed(finder, thread, &old))
+			continue;
+
+		int is_fork = is_mere_fork(finder, thread, process);
 		int is_alike =
-			may_succeed(finder, thread, &old) && !is_fork(finder, thread, process)
-				? resembles(finder, thread, process)
-				: false;
+			is_fork ? (int)hb_min(is_fork, 0) : resembles(finder, thread, process);
 
 		HB_TRY(is_alike);
 		if (!is_alike)
@@ -215,10 +226,10 @@ static int find_process(const struct finder *finder, const struct hb_plan_proces
 			nr_same_mask++;
 		}
 	}
-	if (nr_alike == 0 || (is_distinct && nr_alike == 1 && !has_twin(finder->plan, process)))
+	if (nr_alike == 0 || (is_distinct && nr_alike == 1 && !has_twin(finder, process, false)))
 		return 0;
 	/* Ranks with no settings, started as before, still differ in where they were put. */
-	if (!is_distinct || nr_same_mask != 1)
+	if (!is_distinct || nr_same_mask != 1 || has_twin(finder, process, true))
 		return doubt(finder, &old, out, nr_alike);
 	*out = same_mask;
 	return 0;
@@ -308,6 +319,20 @@ static int find_successor(const struct finder *finder, const struct description 
 	return 0;
 }
 
+/* A rank starts these a while after it starts itself. */
+static int await_thread(const struct finder *finder, const struct hb_move *move, live_thread leader)
+{
+	if (move->role != HB_AS_LAUNCH && move->role != HB_AS_AUTOGRAD &&
+	    move->role != HB_AS_RELEASE)
+		return 0;
+	return hb_fail(finder->err, EAGAIN,
+		       "%s: move %zu: process %" PRId64
+		       " has not started %s yet. Nothing was changed; apply the plan "
+		       "once the job has made a step, or add --skip %zu",
+		       finder->options->plan_path, finder->move + 1, leader->pid,
+		       hb_printable(move->name).text, finder->move + 1);
+}
+
 static int find_threads(struct finder *finder, const struct hb_move *move, int64_t *id)
 {
 	const struct hb_plan_process *process = hb_plan_process(finder->plan, move->pid);
@@ -326,7 +351,9 @@ static int find_threads(struct finder *finder, const struct hb_move *move, int64
 	else if (!thread && (!process || (leader && leader->start_ticks != process->start_ticks)))
 		HB_TRY(find_successor(finder, &old, leader, &thread));
 	if (!thread)
-		return 0;
+		return leader && leader->start_ticks != process->start_ticks
+			       ? await_thread(finder, move, leader)
+			       : 0;
 	*id = thread->tid;
 	return move->kind == HB_MOVE_PROCESS ? add_process(finder, thread->pid)
 					     : add_thread(finder, thread);
@@ -390,6 +417,37 @@ static int find_move(struct finder *finder, struct hb_move_outcome *outcome)
 				      : find_file(finder, move, &outcome->id);
 }
 
+/* NULL if the plan has no such id. */
+static const char *name_in(const struct hb_plan *plan, int64_t id)
+{
+	HB_EACH(move, &plan->moves) {
+		if (hb_moves_threads(move) && move->tid == id)
+			return move->name;
+	}
+	return hb_plan_process(plan, id) ? hb_plan_process(plan, id)->name : NULL;
+}
+
+/* A mistyped id would move a stranger. */
+static int check_id_changes(const struct finder *finder)
+{
+	HB_EACH(change, &finder->options->id_changes) {
+		const char *name = name_in(finder->plan, change->old_id);
+		live_thread thread = hb_live_thread(finder->live, change->new_id);
+
+		if (!name)
+			return hb_fail(finder->err, EINVAL,
+				       "%s: has no id %" PRId64 "; --pid takes OLD=NEW",
+				       finder->options->plan_path, change->old_id);
+		if (!thread || !hb_is_same_name(thread->name, name))
+			return hb_fail(
+				finder->err, ESRCH,
+				"--pid %" PRId64 "=%" PRId64
+				": no %s has that id. Nothing was changed; look it up with ps",
+				change->old_id, change->new_id, hb_printable(name).text);
+	}
+	return 0;
+}
+
 int hb_find_knobs(struct hb_live *live, const struct hb_plan *plan,
 		  const struct hb_bind_options *options, hb_knobs *knobs,
 		  struct hb_move_outcome *outcomes, struct hb_warnings *warnings,
@@ -405,6 +463,8 @@ int hb_find_knobs(struct hb_live *live, const struct hb_plan *plan,
 
 	if (status == 0)
 		status = hb_live_list_threads(live);
+	if (status == 0)
+		status = check_id_changes(&finder);
 	for (; status == 0 && finder.move < plan->moves.nr; finder.move++)
 		status = find_move(&finder, &outcomes[finder.move]);
 	hb_map_free(&finder.knob_by_tid);

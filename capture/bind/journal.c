@@ -1,7 +1,6 @@
 #include "capture/bind/journal.h"
 #include "core/json_fields.h"
 
-#include <inttypes.h>
 #include <libgen.h>
 #include <unistd.h>
 
@@ -25,7 +24,7 @@ static const struct hb_field journal_fields[] = {
 	HB_FIELD(hb_journal, host_name),
 	HB_FIELD(hb_journal, boot_id),
 	HB_FIELD(hb_journal, applied_ticks),
-	HB_TABLE_FIELD(hb_journal, masks, knob_fields),
+	HB_STRICT_TABLE_FIELD(hb_journal, masks, knob_fields),
 	{ 0 },
 };
 
@@ -57,11 +56,7 @@ static int read_saved(const struct hb_live *live, const char *path, struct hb_jo
 	if (!journal->format || strcmp(journal->format, FORMAT) != 0)
 		return hb_fail(err, EBADMSG, "%s: is not " WHAT "; give --state another name",
 			       path);
-	if (journal->schema > HB_JOURNAL_VERSION)
-		return hb_fail(err, ENOTSUP,
-			       "%s: has format %" PRId64
-			       " and this hbtrace reads up to %d; upgrade hbtrace",
-			       path, journal->schema, HB_JOURNAL_VERSION);
+	HB_TRY(hb_check_format(path, "it", journal->schema, HB_JOURNAL_VERSION, err));
 	HB_EACH(knob, &journal->masks) {
 		if (!is_sound(knob))
 			return hb_fail(err, EBADMSG,

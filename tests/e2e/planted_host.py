@@ -54,6 +54,7 @@ class Rank:
     launch_cpu: int
     victim: Thing | None = None
     culprit: Thing | None = None
+    is_slow: bool = False  # its own work fills the bubble
 
 
 class Host:
@@ -140,6 +141,8 @@ class Host:
             for thread, cpu in cpus.items():
                 trace.run(at, cpu, thread.task)
                 trace.sleep(at + 7000, cpu, thread.task)
+        if rank.is_slow and not rank.culprit:
+            return one_bubble(enqueued=4880, **ids)
         if not rank.culprit:
             profile = Profile(**ids)
             profile.queued((10, 20), (30, 90))

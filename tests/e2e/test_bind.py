@@ -127,12 +127,13 @@ def test_process_then_thread_and_back(plan, start):
     plan.move("thread", job, pinned, FIRST | LAST, "pinned")
     assert "2 of 2" in plan.bind("--apply").stdout
     assert masks(job.pid, helper, pinned) == [LAST, LAST, FIRST | LAST]
+    heirs = [job.spawn("between")]
     # A second apply must not take the planned masks for the old ones.
     plan.bind("--apply")
-    heirs = [job.spawn("later"), job.spawn("fork")]
-    assert masks(*heirs) == [LAST, LAST]
+    heirs += [job.spawn("later"), job.spawn("fork")]
+    assert masks(*heirs) == [LAST] * 3
     plan.bind("--undo")
-    assert masks(job.pid, helper, pinned, *heirs) == [FIRST, FIRST | LAST, FIRST, FIRST, FIRST]
+    assert masks(job.pid, helper, pinned, *heirs) == [FIRST, FIRST | LAST] + [FIRST] * 4
     assert not plan.state.exists() and "Nothing to undo" in plan.bind("--undo").stdout
 
 
@@ -142,6 +143,46 @@ def test_undo_needs_no_plan(plan, start):
     plan.path.unlink()
     hbtrace("bind", plan.path, "--undo")
     assert masks(job.pid) == [FIRST]
+    assert "no such plan" in hbtrace("bind", plan.path, "--undo", status=1).stderr
+
+
+def test_undo_points_out_a_later_change(plan, start):
+    plan.move("process", job := start())
+    plan.bind("--apply")
+    os.sched_setaffinity(job.pid, FIRST | LAST)
+    assert "something else" in plan.bind("--undo").stderr and masks(job.pid) == [FIRST]
+
+
+def test_one_survivor_is_not_taken_for_two_processes(plan, start):
+    name = unique("job-")
+    for old in [start(name, RANK="0") for _ in range(2)]:
+        plan.move("process", old, cpus=LAST, cgroup=f"/docker/{old.pid}")
+        old.end()
+    survivor = start(name, RANK="0")
+    assert "may or may not" in plan.bind("--apply", status=1).stderr
+    assert masks(survivor.pid) == [FIRST]
+
+
+def test_rank_that_has_not_started_its_thread_yet_is_not_half_bound(plan, start):
+    plan.move("process", old := start(RANK="0"))
+    plan.move("thread", old, old.spawn("acl_thread"), name="acl_thread")
+    plan.moves[1]["role"] = "launch"
+    old.end()
+    new = start(old.name, RANK="0")
+    assert "has not started acl_thread yet" in plan.bind("--apply", status=1).stderr
+    assert masks(new.pid) == [FIRST]
+
+
+def test_mistyped_id_moves_nothing(plan, start):
+    plan.move("process", job := start())
+    stranger = start()
+    for change in [
+        f"{job.pid}={stranger.pid}",
+        f"{job.pid}=2147483647",
+        f"{stranger.pid}={job.pid}",
+    ]:
+        assert "--pid" in plan.bind("--apply", "--pid", change, status=1).stderr
+    assert masks(job.pid, stranger.pid) == [FIRST, FIRST]
 
 
 def test_reused_tid_is_never_moved(plan, start):
@@ -180,8 +221,9 @@ def test_namesake_that_was_there_all_along_is_no_restart(plan, start):
     namesake = start()
     plan.move("process", old := start(namesake.name))
     old.end()
+    fork = namesake.spawn("fork")
     plan.bind("--apply", status=1)
-    assert masks(namesake.pid) == [FIRST]
+    assert masks(namesake.pid, fork) == [FIRST, FIRST]
 
 
 def test_todays_workers_stand_in_for_those_that_ended(plan, start):
@@ -295,6 +337,9 @@ MOVE = {"kind": "thread", "name": "x", "tid": 5, "cpus": [1]}
         ("", "not one JSON object"),
         ('{"schema": 1, "moves": [{"kind": "thr', "byte"),
         ({"schema": 1, "devices": []}, "is not a plan"),
+        ({"schema": 1, "moves": None}, "array of objects"),
+        ({"schema": 1, "moves": [7, MOVE]}, "array of objects"),
+        ({"schema": 1, "moves": [MOVE | {"role": "Launch"}]}, '"role"'),
         ({"schema": 2, "moves": [MOVE]}, "upgrade"),
         ({"schema": 1, "moves": [MOVE, MOVE | {"kind": "cgroup"}]}, 'move 2: its "kind"'),
         ({"schema": 1, "moves": [MOVE | {"cpus": [1, -1]}]}, 'move 1: its "cpus"'),

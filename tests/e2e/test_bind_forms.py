@@ -104,6 +104,20 @@ def test_docker(planned):
     assert cpus == {JOB_ID[:12]: job_cpus, TENANT_ID[:12]: planned.changes[planned.tenant]}
 
 
+def test_forms_say_what_they_leave_out(tmp_path):
+    host = Host(nr_nodes=1, nr_cores=12)
+    host.thread("nginx", {11})
+    host.strike(host.rank({0, 1}), host.thread("nginx", {1}))
+    host.strike(host.rank({2, 3}), host.thread("rsync", cgroup="/system.slice/ssh.service"))
+    host.strike(host.rank({4, 5, 6}), host.kworker(5))
+    host.plan(tmp_path)
+    done = {form: hbtrace("bind", tmp_path / "plan.json", "--emit", form) for form in FORMS}
+    assert "move_process 'rsync'" in done["shell"].stdout and "'nginx'" not in done["shell"].stdout
+    assert "leaves out 1 of the 3 moves" in done["shell"].stderr
+    assert done["systemd"].stdout == "" and "ssh.service is left out" in done["systemd"].stderr
+    assert all("single threads" in done[form].stderr for form in ["torch_npu", "msrun", "docker"])
+
+
 def test_form_with_nothing_to_say_warns(tmp_path):
     host = Host()
     host.rank()
@@ -155,5 +169,5 @@ def test_names_stay_text_in_every_form(tmp_path, name):
         script = "docker() { :; }\ntaskset() { :; }\n" + texts[form]
         done = subprocess.run(["sh", "-c", script], cwd=tmp_path, capture_output=True, text=True)
         is_sought = form == "shell" and name.isprintable()
-        assert (done.returncode, done.stderr) == (0, f"not found: {name}\n" * is_sought)
+        assert (done.returncode, done.stderr) == (is_sought, f"not found: {name}\n" * is_sought)
     assert not (tmp_path / "ran").exists()

@@ -87,6 +87,11 @@ try exits $interfere INTERFERE_AT=3 INTERFERE_WITH=$brief hbtrace bind exits.jso
 try exits-undo hbtrace bind exits.json --undo
 try killed $interfere INTERFERE_AT=2 hbtrace bind exits.json --apply
 try killed-undo hbtrace bind exits.json --undo
+plan process python3 tid $rank1 6 >shrunk.json
+hbtrace bind shrunk.json --apply >/dev/null 2>&1
+echo 5-6 >$G/pod/cpuset.cpus
+try shrunk hbtrace bind shrunk.json --undo
+echo 5-7 >$G/pod/cpuset.cpus
 ls >files.txt
 
 hbtrace bind plan.json --emit shell >bind.sh
@@ -188,3 +193,8 @@ def test_thread_that_exits_in_mid_apply_stops_nothing(guest):
 def test_kill_leaves_the_plan_half_applied(guest):
     step = Step(guest, "killed")
     assert step.status == 137 and {3, 4} in step.cpus("python3") and {2} in step.cpus("acl_thread")
+
+
+def test_undo_ends_even_if_a_cpuset_has_lost_the_old_cpus(guest):
+    step = Step(guest, "shrunk")
+    assert step.status == 0 and "no longer has" in step.err and step.masks[IRQ] == "1"

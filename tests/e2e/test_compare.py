@@ -57,9 +57,8 @@ def test_figures_verdicts_and_exit_status(tmp_path):
     assert compare(quick, slow)["verdict"] == "worse"
     assert compare(quick, slow, "--fail-if-worse", status=3)["verdict"] == "worse"
     assert compare(quick, quick, "--fail-if-worse")["verdict"] == "same"
-    assert hbtrace("compare", slow, quick).stdout.startswith(
-        "Better: Free went from 21.7% to 8.5%."
-    )
+    headline = hbtrace("compare", slow, quick).stdout.splitlines()[0]
+    assert headline == "Better: step time changed by -16.7%, and Free went from 21.7% to 8.5%."
 
 
 def test_saved_reports_give_what_their_runs_give(tmp_path):
@@ -85,7 +84,7 @@ def test_prediction_stands_beside_the_outcome(tmp_path):
 @pytest.mark.parametrize("nr_steps, t", [(3, 4.604), (6, 3.169), (16, 2.750)])
 def test_noise_is_students(tmp_path, nr_steps, t):
     """t is the two-sided 1% point for 2 * (nr_steps - 1) degrees of freedom, from a table."""
-    steps = [10**7 + 10**6 * (n % 3) for n in range(nr_steps)]
+    steps = [10**7 + 5 * 10**5 * (n % 3) for n in range(nr_steps)]
     limit_ns = t * statistics.stdev(steps) * (2 / nr_steps) ** 0.5
     for factor, verdict in [(0.99, "same"), (1.01, "worse")]:
         later = [ns + round(factor * limit_ns) for ns in steps]
@@ -97,6 +96,24 @@ def test_steady_runs_need_a_change_of_one_percent(tmp_path):
     before = saved(tmp_path / "a.json", [1000] * 9)
     for ns, verdict in [(991, "same"), (989, "better")]:
         assert compare(before, saved(tmp_path / "b.json", [ns] * 9))["verdict"] == verdict
+
+
+def test_stalls_do_not_hide_in_their_own_noise(tmp_path):
+    stalls = run_of(tmp_path / "b", [1000, 30_000, 1000, 45_000, 20_000])
+    result = compare(run_of(tmp_path / "a", [1000] * 5), stalls)
+    assert result["verdict"] == "worse" and "unsure" in result["warnings"][0]
+
+
+def test_few_steps_give_a_coarse_verdict(tmp_path):
+    before = run_of(tmp_path / "before", [1000])
+    for gap_us, verdict in [(1900, "same"), (2100, "worse")]:
+        result = compare(before, run_of(tmp_path / verdict, [gap_us]))
+        assert result["verdict"] == verdict and "coarse" in result["warnings"][0]
+
+
+def test_missing_rank_fails_a_check(tmp_path):
+    both, one = saved(tmp_path / "a.json", [9] * 5, [9] * 5), saved(tmp_path / "b.json", [9] * 5)
+    assert compare(both, one, "--fail-if-worse", status=3)["verdict"] == "same"
 
 
 def test_many_noisy_ranks_are_not_different_by_chance(tmp_path):

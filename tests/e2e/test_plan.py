@@ -216,25 +216,86 @@ def test_mask_from_omp_proc_bind_is_widened(tmp_path):
     assert "Bad bindings:" in hbtrace("advise", tmp_path).stdout
 
 
-def far_host(is_held_up=True, **rank):
+def far_host(is_slow=True, cpus=(0, 1, 2, 3), **rank):
     host = Host()
     host.device(1, cpus={15})
     host.device(0, cpus={7})
-    rank = host.rank({0, 1, 2, 3}, **rank)
-    if is_held_up:
-        host.strike(rank, host.thread("agent", {1}))
+    rank = host.rank(set(cpus), **rank)
+    rank.is_slow = is_slow
     return host, rank
 
 
-def test_rank_far_from_its_device_moves_only_if_it_is_held_up(tmp_path):
-    host, rank = far_host()
+def test_rank_far_from_its_device_moves_only_if_its_own_work_is_slow(tmp_path):
+    host, rank = far_host(cpus=range(1, 6), launch_cpus={0})
     changes = host.changes(plan := host.plan(tmp_path / "slow"))
     assert changes.keys() == {rank.main, rank.launch}
-    assert len(changes[rank.main]) == 4 and changes[rank.main] <= NODE_1 - {15}
+    # It keeps its width and its pin.
+    assert [len(changes[thread]) for thread in (rank.main, rank.launch)] == [5, 1]
+    assert changes[rank.main] | changes[rank.launch] == set(range(8, 14))
     assert "8-15" in notes(plan, "far_from_device")[0] and "memory" in notes(plan, "assumed")[0]
 
-    plan = far_host(is_held_up=False)[0].plan(tmp_path / "healthy")
+    plan = far_host(is_slow=False)[0].plan(tmp_path / "healthy")
     assert plan["moves"] == [] and notes(plan, "far_from_device")
+
+    host, rank = far_host(is_slow=False)
+    host.strike(rank, agent := host.thread("agent", {1}))
+    assert host.changes(host.plan(tmp_path / "struck")).keys() == {agent}
+
+
+def test_rank_is_not_moved_into_a_tight_spot(tmp_path):
+    host, _ = far_host(cpus=range(7))
+    for cpu in range(8, 12):
+        host.keep_busy(host.thread("tenant", {cpu}), cpu)
+    plan = host.plan(tmp_path)
+    assert plan["moves"] == [] and "no room" in notes(plan, "left")[0]
+
+
+def test_program_keeps_a_share_of_every_node(tmp_path):
+    host = Host(nr_nodes=8, nr_cores=24)
+    host.strike(host.rank(), runtime := host.thread("containerd"))
+    changes = host.changes(plan := host.plan(tmp_path))
+    assert len(changes[runtime]) == 24 and all(changes[runtime] & host.node(n) for n in range(8))
+    assert "inherits" in plan["moves"][-1]["compromise"]
+
+
+def test_busy_pool_moves_whole_and_keeps_room_for_its_load(tmp_path):
+    host = Host(nr_nodes=1, nr_cores=64)
+    parent = host.thread("postmaster")
+    pool = [host.thread("postgres", parent_pid=parent.id) for _ in range(41)]
+    host.strike(rank := host.rank(), pool[0])
+    for cpu, process in enumerate(pool[1:], 8):
+        host.keep_busy(process, cpu)
+    changes = host.changes(host.plan(tmp_path))
+    assert len(changes[rank.main]) == 16
+    assert all(changes[process] == host.online - changes[rank.main] for process in pool)
+
+
+def test_cpus_that_a_binder_set_aside_stay_so(tmp_path):
+    host = Host(nr_nodes=1)
+    driver, rank = host.device(0, cpus={3}), host.rank({4, 5}, {3})
+    for irq in driver["irqs"]:
+        irq.cpus = {1}
+    host.thread("release_thread", {2}, pid=rank.main.id)
+    host.strike(rank, driver["sq"])
+    changes = host.changes(host.plan(tmp_path))
+    assert changes[driver["sq"]] | changes[driver["queue"]] == {0, 6, 7}
+
+
+def test_peer_is_known_by_its_rank_variable(tmp_path):
+    host = Host(nr_nodes=1)
+    peer = host.thread("python3")
+    host.settings.append({"pid": peer.id, "name": "RANK", "value": "1"})
+    host.strike(host.rank(), peer)
+    plan = host.plan(tmp_path)
+    assert [(row["rank"], len(row["cpus"])) for row in plan["ranks"]] == [(0, 4), (1, 4)]
+
+
+def test_rank_on_isolated_cpus_is_spread_over_them(tmp_path):
+    host = Host(nr_nodes=1, isolated={4, 5, 6, 7})
+    rank = host.rank({4, 5, 6, 7}, on=(4, 4))
+    host.strike(rank, rank.main)
+    changes = host.changes(plan := host.plan(tmp_path))
+    assert changes == {rank.launch: {4}, rank.main: {5, 6, 7}} and notes(plan, "isolated_range")
 
 
 def test_cpuset_that_keeps_a_rank_from_its_device_is_named(tmp_path):
@@ -300,7 +361,7 @@ def test_profile_alone_gives_no_plan(tmp_path):
 
 
 def test_plan_replaces_only_a_plan(tmp_path):
-    host = far_host()[0]
+    host, _ = far_host()
     assert host.plan(tmp_path)["moves"]
     hbtrace("advise", tmp_path, "--plan", tmp_path / "plan.json")
     for path in [tmp_path / "trace.dat", *tmp_path.glob("*/*/trace_view.json")]:

@@ -85,6 +85,8 @@ def draw_host(seed):
     for rank in host.ranks:
         if seed % 10 and (rank.number == 0 or draw.random() < 0.6):
             add_fault(host, draw, rank, drivers)
+        elif seed % 10:
+            rank.is_slow = rank.main_cpu != rank.launch_cpu and draw.random() < 0.5
     bound = [t.cpus for r in host.ranks for t in (r.main, r.launch) if len(t.cpus) < 16]
     seen = {cpu for rank in host.ranks for cpu in (rank.main_cpu, rank.launch_cpu)}
     unused = sorted(host.online - seen.union(*bound))
@@ -144,7 +146,7 @@ def check_hard_limits(outcome):
         assert all(set(move["cpus"]) <= thing.cpuset for thing in host.targets(move)), move
     for thing, cpus in outcome.changes.items():
         assert cpus and not thing.is_fixed and thing.name != "tenant"
-        assert not (cpus - thing.cpus) & host.isolated, thing
+        assert thing.cpus <= host.isolated or not (cpus - thing.cpus) & host.isolated, thing
     for rank in host.ranks:
         assert len(outcome.after[rank.main]) >= min(2, len(rank.main.cpus)), (
             "a main thread is pinned"
