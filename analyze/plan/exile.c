@@ -63,7 +63,7 @@ static int count_irqs(const struct hb_site *site, const struct hb_mover *mover)
 /* The part of the refuge that suits it. */
 static struct hb_cpuset refuge_for(const struct hb_site *site, const struct hb_mover *mover)
 {
-	struct hb_cpuset near = hb_device_cpus_of(mover);
+	struct hb_cpuset near = hb_near_cpus(site, mover);
 
 	return hb_cpuset_and(&site->refuge, hb_cpuset_is_empty(&near) ? &mover->allowed : &near);
 }
@@ -103,7 +103,7 @@ static struct hb_cpuset range_for(const struct hb_site *site, const struct hb_mo
 {
 	struct hb_cpuset hot = hb_hot_cpus(site);
 	struct hb_cpuset hot_cores = hb_cores_of(site, &hot);
-	struct hb_cpuset near = hb_device_cpus_of(mover);
+	struct hb_cpuset near = hb_near_cpus(site, mover);
 	struct hb_cpuset taken = hb_cores_of(site, &site->busy);
 	struct hb_cpuset cpus = hb_node_of(site, mover->home_cpu);
 	struct hb_cpuset refuge = refuge_for(site, mover);
@@ -126,9 +126,9 @@ static bool spreads(const struct hb_mover *mover)
 }
 
 /* Even a light program has bursts, and passes its mask on. */
-static int width_for(const struct hb_mover *mover, int load)
+static int width_for(const struct hb_site *site, const struct hb_mover *mover, int load)
 {
-	struct hb_cpuset near = hb_device_cpus_of(mover);
+	struct hb_cpuset near = hb_near_cpus(site, mover);
 	struct hb_cpuset before = hb_cpuset_and(
 		&mover->old_cpus, hb_cpuset_is_empty(&near) ? &mover->allowed : &near);
 	int share = hb_cpuset_count(&before) /
@@ -176,7 +176,7 @@ void hb_spread_exiles(struct hb_site *site)
 			continue;
 		load += (*mover)->load * HEADROOM_PERCENT / HB_FULL_LOAD;
 		site->finding = (*mover)->finding;
-		enlarge_refuge(site, *mover, width_for(*mover, load));
+		enlarge_refuge(site, *mover, width_for(site, *mover, load));
 	}
 	HB_EACH(mover, &site->movers) {
 		if (spreads(*mover))

@@ -103,7 +103,9 @@ static const char *compromise_of(struct hb_site *site, const struct hb_mover *mo
 		mover->is_exiled && mover->load > HB_FULL_LOAD * hb_cpuset_count(&mover->cpus);
 	const char *flaws[] = {
 		!hb_cpuset_is_empty(device) && !hb_cpuset_within(&gained, device)
-			? "it is away from its device's NUMA node, for want of CPUs"
+			? (mover->rank && hb_is_far(mover->rank)
+				   ? "it stays with its rank, away from its device's NUMA node"
+				   : "it is away from its device's NUMA node, for want of CPUs")
 			: NULL,
 		is_placed && (mover->is_hot || mover->is_exiled) &&
 				is_beside_busy_thread(site, mover)

@@ -41,10 +41,20 @@ int hb_fewest_cpus(const struct hb_mover *mover)
 	return mover->is_leaf ? 1 : (int)hb_min(2, hb_cpuset_count(&mover->cpus));
 }
 
-struct hb_cpuset hb_device_cpus_of(const struct hb_mover *mover)
+bool hb_is_far(const struct hb_site_rank *rank)
 {
-	return hb_cpuset_and(mover->rank ? &mover->rank->device_cpus : &mover->device_cpus,
-			     &mover->allowed);
+	return !hb_cpuset_is_empty(&rank->device_cpus) &&
+	       !hb_cpuset_overlap(&rank->device_cpus, &rank->lead->cpus);
+}
+
+struct hb_cpuset hb_near_cpus(const struct hb_site *site, const struct hb_mover *mover)
+{
+	struct hb_cpuset near = !mover->rank ? mover->device_cpus
+				: hb_is_far(mover->rank)
+					? hb_node_of(site, mover->rank->lead->home_cpu)
+					: mover->rank->device_cpus;
+
+	return hb_cpuset_and(&near, &mover->allowed);
 }
 
 struct hb_cpuset hb_hot_cpus(const struct hb_site *site)
@@ -83,7 +93,7 @@ static int add_claim(struct search *search, const struct hb_mover *mover,
 	if (!mover->is_hot)
 		return 0;
 
-	struct hb_cpuset near = hb_device_cpus_of(mover);
+	struct hb_cpuset near = mover->rank->device_cpus;
 	struct hb_cpuset before = hb_cpuset_within(cpus, &near)
 					  ? hb_cpuset_and(&mover->old_cpus, &near)
 					  : mover->old_cpus;
@@ -284,11 +294,10 @@ static int take_one(struct search *search, int anchor)
 {
 	const struct hb_mover *mover = search->wish->mover;
 	const struct hb_cpuset *all = &search->site->online;
-	struct hb_cpuset near = hb_device_cpus_of(mover);
-	/* One thread next to the device would be far from the rest of a rank that is not. */
-	bool has_device =
-		!hb_cpuset_is_empty(&near) && (!mover->rank || search->wish->is_for_rank ||
-					       hb_cpuset_overlap(&near, &mover->cpus));
+	struct hb_cpuset near = search->wish->is_for_rank
+					? hb_cpuset_and(&mover->rank->device_cpus, &mover->allowed)
+					: hb_near_cpus(search->site, mover);
+	bool has_device = !hb_cpuset_is_empty(&near);
 
 	if (!has_device)
 		near = hb_node_of(search->site, mover->home_cpu);

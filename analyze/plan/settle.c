@@ -30,6 +30,16 @@ static const char *reason_for(struct hb_site *site, const struct hb_conflict *co
 			    conflict->is_by_parent ? ", and inherits its parent's CPUs" : "");
 }
 
+/* Whether all hot threads of its rank have its mask. */
+static bool moves_together(const struct hb_mover *mover)
+{
+	HB_EACH(other, &mover->rank->movers) {
+		if ((*other)->is_hot && !hb_cpuset_equal(&(*other)->cpus, &mover->cpus))
+			return false;
+	}
+	return true;
+}
+
 /* Takes @cpus out of the mask of a victim. With @replaces, it gets as many others for them. */
 static void withdraw(struct hb_site *site, struct hb_mover *victim, const struct hb_cpuset *cpus,
 		     bool replaces, const char *reason)
@@ -54,7 +64,9 @@ static void withdraw(struct hb_site *site, struct hb_mover *victim, const struct
 	if (replaces) {
 		struct hb_wish wish = { .mover = victim,
 					.count = (int)hb_max(nr_before, 2) - hb_cpuset_count(&rest),
-					.avoided = hb_cpuset_or(cpus, &victim->cpus) };
+					.avoided = hb_cpuset_or(cpus, &victim->cpus),
+					.is_for_rank = hb_cpuset_is_empty(&rest) &&
+						       moves_together(victim) };
 		struct hb_cpuset more = hb_find_room(site, &wish);
 
 		rest = hb_cpuset_or(&rest, &more);

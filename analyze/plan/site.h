@@ -224,8 +224,13 @@ struct hb_cpuset hb_find_room(struct hb_site *site, const struct hb_wish *wish);
 struct hb_cpuset hb_find_whole_room(struct hb_site *site, const struct hb_wish *wish, int fewest);
 /* The CPUs of all hot threads. */
 struct hb_cpuset hb_hot_cpus(const struct hb_site *site);
-/* The CPUs of its device; empty if that is not known, or if its cpuset has none of them. */
-struct hb_cpuset hb_device_cpus_of(const struct hb_mover *mover);
+/* Whether its main thread has no CPU next to its device. */
+bool hb_is_far(const struct hb_site_rank *rank);
+/*
+ * The CPUs next to its device, or next to its rank if that is far: one thread should not leave the
+ * rest. Empty if that is not known, or if its cpuset has none of them.
+ */
+struct hb_cpuset hb_near_cpus(const struct hb_site *site, const struct hb_mover *mover);
 /* Whether @mover is of the job, and stays where it is while @wish is met. */
 bool hb_is_in_the_way(const struct hb_wish *wish, const struct hb_mover *mover);
 /* Gives a hot thread CPUs of its own. Returns whether it could. */

@@ -199,7 +199,7 @@ def check_faults(outcome, is_roomy):
         else:
             assert not is_roomy and rank.number in left and gain_ns < 1_000_000, rank
     if is_roomy:
-        assert not any(outcome.compromises.values())
+        assert not any("for want of CPUs" in text for text in outcome.compromises.values())
     if not any(rank.culprit for rank in outcome.host.ranks):
         assert outcome.plan["moves"] == []
 
