@@ -73,9 +73,10 @@ static bool has_moved(const struct hb_mover *mover)
 	       (mover->is_assumed || !hb_cpuset_equal(&mover->cpus, &mover->old_cpus));
 }
 
-static bool is_beside_busy_thread(const struct hb_site *site, const struct hb_mover *mover)
+static bool is_beside_busy_thread(const struct hb_site *site, const struct hb_mover *mover,
+				  const struct hb_cpuset *placed)
 {
-	struct hb_cpuset cores = hb_cores_of(site, &mover->cpus);
+	struct hb_cpuset cores = hb_cores_of(site, placed);
 	struct hb_cpuset own = { 0 };
 
 	HB_EACH(other, &site->movers) {
@@ -89,7 +90,7 @@ static bool is_beside_busy_thread(const struct hb_site *site, const struct hb_mo
 		own = mover->old_cpus;
 	cores = hb_cpuset_without(&site->busy, &own);
 	cores = hb_cores_of(site, &cores);
-	return hb_cpuset_within(&mover->cpus, &cores);
+	return hb_cpuset_within(placed, &cores);
 }
 
 static const char *compromise_of(struct hb_site *site, const struct hb_mover *mover)
@@ -108,7 +109,9 @@ static const char *compromise_of(struct hb_site *site, const struct hb_mover *mo
 				   : "it is away from its device's NUMA node, for want of CPUs")
 			: NULL,
 		is_placed && (mover->is_hot || mover->is_exiled) &&
-				is_beside_busy_thread(site, mover)
+				is_beside_busy_thread(site, mover,
+						      hb_cpuset_is_empty(&gained) ? &mover->cpus
+										  : &gained)
 			? "it shares a core with a busy thread, for want of CPUs"
 			: NULL,
 		is_squeezed ? "it gets fewer CPUs than it was using" : NULL,

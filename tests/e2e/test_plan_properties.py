@@ -173,6 +173,9 @@ def check_job_threads(outcome):
 def check_exiles(outcome):
     host = outcome.host
     clean = host.online - host.cores(outcome.hot_cpus) - outcome.busy_cores - host.isolated
+    for rank in host.ranks:
+        if rank.culprit and rank.culprit not in outcome.changes:
+            clean -= host.cores({rank.main_cpu, rank.launch_cpu})
     for thing, cpus in outcome.changes.items():
         if outcome.is_in_job(thing):
             continue
