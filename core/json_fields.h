@@ -19,11 +19,11 @@ struct hb_field {
 		HB_FIELD_OBJECT,
 		HB_FIELD_TABLE, /* an HB_VEC of structs */
 	} type;
+	bool is_strict; /* a malformed table or choice is an error, and not passed over */
 	size_t offset;
 	const char *const *choices; /* by value; the first may be NULL, and the last is */
 	const struct hb_field *columns;
 	size_t row_size;
-	bool is_strict; /* a table or a choice that is malformed is an error, and not passed over */
 };
 
 // clang-format off

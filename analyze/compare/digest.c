@@ -64,7 +64,9 @@ bool hb_is_saved_report(const char *path)
 	    hb_input_open(&in, path, 0, &ignored) < 0)
 		return false;
 	hb_json_start(&json, &in, &ignored);
-	if (hb_json_next(&json) == HB_JSON_OBJECT && hb_json_next(&json) == HB_JSON_KEY) {
+
+	bool is_object = hb_json_next(&json) == HB_JSON_OBJECT;
+	if (is_object && hb_json_next(&json) == HB_JSON_KEY) {
 		for (size_t i = 0; i < HB_COUNT(keys); i++)
 			is_report |= hb_str_is(hb_json_text(&json), keys[i]);
 	}

@@ -302,7 +302,12 @@ static int take_one(struct search *search, int anchor)
 	if (!has_device)
 		near = hb_node_of(search->site, mover->home_cpu);
 
-	int cpu = take_from(search, FREE, SQUEEZED_CORE, &near, anchor);
+	int cpu = take_from(search, FREE, FREE, &near, anchor);
+	/* Another program would rather change node than have the job changed for it. */
+	if (cpu < 0 && !mover->rank && mover->role == HB_AS_OTHER)
+		cpu = take_from(search, FREE, FREE, all, anchor);
+	if (cpu < 0)
+		cpu = take_from(search, SPARED_CORE, SQUEEZED_CORE, &near, anchor);
 	if (cpu < 0 && !has_device)
 		cpu = take_from(search, FREE, SQUEEZED_CORE, all, anchor);
 	if (cpu < 0)

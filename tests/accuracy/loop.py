@@ -42,13 +42,21 @@ def strangers_in(plan: Json, truth: Json) -> list[int]:
 def record_bound(arguments: Sequence[str], out: Path, plan: Path, skipped: Sequence[int]) -> Json:
     """Starts the lab anew, applies the plan while it holds, and records its run."""
     out.mkdir(parents=True)
-    command = [BUILD / "hblab", *arguments, "--hold", "--out", out]
+    command = [str(BUILD / "hblab"), *arguments, "--hold", "--out", str(out)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as lab:
         assert lab.stdin and lab.stdout
         lab.stdout.readline()
         hbtrace("bind", plan, "--apply", *(f"--skip={number}" for number in skipped))
         # The recorded command lets the lab go, and ends with it.
-        recorder = [BUILD / "hbtrace", "record", "-o", out / "trace.dat", "--", "sh", "-c"]
+        recorder = [
+            str(BUILD / "hbtrace"),
+            "record",
+            "-o",
+            str(out / "trace.dat"),
+            "--",
+            "sh",
+            "-c",
+        ]
         check(
             subprocess.run(
                 [*recorder, "echo; exec cat"],

@@ -250,6 +250,12 @@ def test_rank_is_not_moved_into_a_tight_spot(tmp_path):
     assert plan["moves"] == [] and "no room" in notes(plan, "left")[0]
 
 
+def test_idle_node_is_used_before_the_jobs_range_is_cut(tmp_path):
+    host = Host()
+    host.strike(host.rank(NODE_0), agent := host.thread("agent", {1}))
+    assert host.changes(host.plan(tmp_path)) == {agent: NODE_1}
+
+
 def test_program_keeps_a_share_of_every_node(tmp_path):
     host = Host(nr_nodes=8, nr_cores=24)
     host.strike(host.rank(), runtime := host.thread("containerd"))

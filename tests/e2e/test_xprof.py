@@ -384,3 +384,13 @@ def test_perfetto_draws_the_chain(tmp_path):
     assert rows["problems"] == []
     arrows = {((row[0] - START_NS) // US, (row[2] - START_NS) // US) for row in rows["flows"]}
     assert arrows >= {(10, 25), (30, 45), (50, 100), (4690, 4750), (4790, 4900), (4950, 5000)}
+
+
+def test_json_that_stops_at_xprofs_cap_is_incomplete(tmp_path):
+    document = json.loads(one_tpu_bubble().as_json())
+    spans = [event for event in document["traceEvents"] if event.get("ph") == "X"]
+    filler = json.dumps({"ph": "X", "pid": 701, "tid": 999, "ts": 1, "dur": 0, "name": "x"}) + ","
+    text = json.dumps(document).replace("{}]", filler * (1_000_000 - len(spans)) + "{}]")
+    (tmp_path / "node1.trace.json").write_text(text)
+    report = advise(tmp_path / "node1.trace.json")
+    assert report["incomplete"] and any("XProf stops" in line for line in report["warnings"])
