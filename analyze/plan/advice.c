@@ -171,7 +171,7 @@ static int say_background(const struct fix *fix)
 	    threads[finding->culprit.thread].pid == threads[finding->victim.thread].pid)
 		HB_TRY(hb_say(finding, "OMP_PROC_BIND is set: it pins the main thread, and threads "
 				       "started later inherit the pin. Try without it."));
-	return say_lasting_move(fix);
+	return hb_is_settled(site, fix->leading) ? say_lasting_move(fix) : 0;
 }
 
 static int say_settled(const struct fix *fix)

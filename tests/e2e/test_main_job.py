@@ -7,6 +7,7 @@ import pytest
 from chrome import ChromeTrace
 from harness import LAB, TRACES, advise, hbtrace, needs_trace_cmd, needs_tracefs
 from perfetto import check_profile, check_scheduler, convert_and_query, needs_perfetto
+from planted_host import cpus_of
 
 SCENARIOS = ["healthy", "sq-task", "systemctl", "preempted-producer", "slow-op"]
 MAX_RUNS = 12
@@ -14,6 +15,16 @@ MAX_RUNS = 12
 
 def truth_of(directory):
     return json.loads((directory / "truth.json").read_text())
+
+
+def check_fix(finding, truth, nr_cpus):
+    job_cpus = {thread["cpu"] for thread in truth["threads"]}
+    if nr_cpus == len(job_cpus):
+        assert finding["commands"] == [] and "binding will not help" in finding["advice"]
+        return
+    moved = truth["culprit"]["parent"] or truth["culprit"]
+    (words,) = [line.split() for line in finding["commands"] if line.endswith(f" {moved['tid']}")]
+    assert words[0] == "taskset" and not cpus_of(words[2]) & job_cpus
 
 
 def check_verdict(report, truth):
@@ -37,7 +48,7 @@ def check_verdict(report, truth):
         assert first["culprit"]["name"] == truth["culprit"]["name"]
         assert first["culprit"]["tid"] in truth["culprit"]["tids"]
         assert first["cpus"] == [truth["cpu"]]
-        assert "taskset -pc" in first["advice"]
+        check_fix(first, truth, report["trace"]["cpus"])
 
 
 @pytest.mark.parametrize("trace", sorted(TRACES.glob("*/trace.*")), ids=lambda p: str(p)[-24:])
