@@ -8,7 +8,6 @@ bool hb_is_short_lived(const struct hb_trace *trace, const struct hb_finding *fi
 /* The nearest ancestor that lived through the births of all culprits, or HB_NONE. */
 uint32_t hb_find_spawner(const struct hb_trace *trace, const struct hb_finding *finding);
 
-/* The thread whose mask decides where the next such @culprit runs: itself, an ancestor or HB_NONE.
- */
+/* Whose mask decides where the next such @culprit runs: its own, an ancestor's, or HB_NONE. */
 uint32_t hb_mask_giver(const struct hb_trace *trace, const struct hb_finding *finding,
 		       uint32_t culprit);

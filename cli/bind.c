@@ -21,7 +21,7 @@ static const char more_usage[] =
 	"      --state FILE   where the old masks are saved (PLAN.undo)\n"
 	"      --skip N       leave out move N; repeatable\n"
 	"      --pid OLD=NEW  the id that a process or thread of the plan has now; repeatable\n"
-	"      --this-host    apply a plan that does not name its host\n"
+	"      --this-host    apply a plan whose host has no name, or is called localhost\n"
 	"  -h, --help\n\n"
 	"Example:\n"
 	"  hbtrace bind plan.json\n"

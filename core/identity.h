@@ -3,8 +3,7 @@
 #include "core/snapshot.h"
 #include "core/text.h"
 
-/* The variables that say which rank process @pid is, and on which devices: "LOCAL_RANK=1 RANK=9".
- */
+/* The variables that give the rank and the devices of process @pid: "LOCAL_RANK=1 RANK=9". */
 struct hb_label hb_rank_settings(const struct hb_snapshot *snapshot, int64_t pid);
 
 /* The systemd unit in a cgroup's path, such as "kubelet.service"; empty if it has none. */

@@ -154,8 +154,7 @@ void hb_plan_free(struct hb_plan *plan);
 
 /* Refuses to replace a file that is not a plan. */
 int hb_plan_write(struct hb_plan *plan, const char *path, struct hb_error *err);
-/* Every move of a plan that was read has a kind, a name, CPUs and its id. Free it on failure too.
- */
+/* Each move then has a kind, a name, CPUs and its id. Free @plan on failure too. */
 int hb_plan_read(const char *path, struct hb_plan *plan, struct hb_error *err);
 
 /* NULL if the plan does not describe it. */

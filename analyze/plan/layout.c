@@ -110,8 +110,7 @@ static int width_on(const struct hb_site *site, const struct hb_site_rank *rank,
 							    hb_rank_demand(rank, &site->online)));
 }
 
-/* Averages hide the bursts of a loader or a checkpoint, so a rank is not moved into a tight spot.
- */
+/* Averages hide the bursts of a loader or a checkpoint, so no rank goes into a tight spot. */
 static bool relocate(struct hb_site *site, struct hb_site_rank *rank, const struct hb_cpuset *node,
 		     const char *reason)
 {

@@ -204,8 +204,7 @@ static int add_move(struct hb_site *site, struct hb_mover *mover, enum hb_move_k
 	return HB_PUSH(&site->plan->moves, move);
 }
 
-/* Whether one move of the whole process of @leader, and then its exceptions, is the shorter list.
- */
+/* Whether moving the whole process of @leader, and then its exceptions, takes fewer moves. */
 static bool moves_whole(const struct hb_site *site, const struct hb_mover *leader)
 {
 	int balance = 0;

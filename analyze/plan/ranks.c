@@ -186,8 +186,7 @@ static const char *rank_setting_of(const struct hb_site *site, int32_t pid)
 	return value ? value : hb_snapshot_setting(site->trace->snapshot, pid, "RANK");
 }
 
-/* Whether it leads a process like a known rank, with a rank number that is not just its parent's.
- */
+/* Whether it leads a process like a known rank, with a rank number of its own. */
 static bool is_peer(const struct hb_site *site, const struct hb_thread *thread)
 {
 	uint32_t parent = hb_leader_of(site, thread->parent_pid);

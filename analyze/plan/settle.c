@@ -203,8 +203,7 @@ static int settle(struct hb_site *site, struct hb_conflict *conflict)
 	return 0;
 }
 
-/* The CPUs of hot threads that a driver has struck, or that are newly pinned and cannot dodge one.
- */
+/* The CPUs of hot threads that a driver struck, or that are newly pinned and cannot dodge one. */
 static struct hb_cpuset exposed_cpus(const struct hb_site *site, uint32_t *finding)
 {
 	struct hb_cpuset cpus = { 0 };
@@ -237,9 +236,7 @@ static int exile_if_exposed(struct hb_site *site, struct hb_mover *mover)
 	if (mover->is_exiled || !hb_cpuset_overlap(&mover->cpus, &exposed))
 		return 0;
 	return hb_exile(site, mover, &hb_no_cpus,
-			hb_site_text(site,
-				     "the driver's other threads could preempt the job on the "
-				     "same CPUs"));
+			"the driver's other threads could preempt the job on the same CPUs");
 }
 
 /* Any device's driver threads can land on any CPU, so moving the one that struck is not enough. */

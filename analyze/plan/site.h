@@ -5,7 +5,6 @@
 /* Loads are in percent of one CPU. */
 #define HB_FULL_LOAD 100
 #define HB_BUSY_LOAD 50
-
 /* From this load, a thread competes for its CPUs. */
 #define HB_ACTIVE_LOAD 5
 
@@ -68,8 +67,7 @@ struct hb_conflict {
 	uint32_t thread; /* the culprit as the trace has it: one of these is HB_NONE */
 	uint32_t interrupt;
 	struct hb_mover *victim;
-	struct hb_mover
-		*culprit; /* what decides where that runs; NULL if only its CPUs are known */
+	struct hb_mover *culprit; /* decides where that runs; NULL for a softirq or the like */
 	enum hb_remedy remedy;
 	bool is_leading;   /* the costliest of its finding */
 	bool is_by_parent; /* the culprit is short-lived, and inherits its mask */

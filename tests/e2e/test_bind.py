@@ -273,7 +273,7 @@ def test_name_that_is_not_utf8_is_found_again(plan, start):
     "host, options, words",
     [
         ({"name": "elsewhere", "boot_id": "0"}, ["--this-host"], "is for the host elsewhere"),
-        ({"boot_id": "0", "cpus": "0-4095"}, [], "with CPUs 0-4095"),
+        ({"boot_id": "0", "cpus": "0-4095"}, ["--this-host"], "with CPUs 0-4095"),
         ({"name": None, "boot_id": None}, [], "--this-host"),
     ],
 )

@@ -60,7 +60,9 @@ taskset -c 4 sh -c 'for _ in $(seq 300); do printf "%3000s" ""; sleep 0.01; done
 chatter=$!
 # One after the other, as the emulator may have only two real CPUs.
 hbtrace record -o run/trace.dat -- sh -c "echo >&3; cat <&5; kill $chatter; echo >&4; cat <&6"
-hbtrace advise run --plan plan.json --device-cpus 0=0-3 --device-cpus 1=4-7 >advice.txt
+# Fleeing from a stray kworker would cure a planted fault too, and spare its culprit the move.
+hbtrace advise run --plan plan.json --device-cpus 0=0-3 --device-cpus 1=4-7 \
+    --leave python3 --leave acl_thread >advice.txt
 
 hold_ranks next
 state first
@@ -93,6 +95,10 @@ echo 5-6 >$G/pod/cpuset.cpus
 try shrunk hbtrace bind shrunk.json --undo
 echo 5-7 >$G/pod/cpuset.cpus
 ls >files.txt
+
+hostname localhost
+sed s/guest/localhost/ exits.json >nameless.json
+try nameless hbtrace bind nameless.json --apply
 
 hbtrace bind plan.json --emit shell >bind.sh
 hbtrace bind plan.json --emit systemd >systemd.txt
@@ -198,3 +204,8 @@ def test_kill_leaves_the_plan_half_applied(guest):
 def test_undo_ends_even_if_a_cpuset_has_lost_the_old_cpus(guest):
     step = Step(guest, "shrunk")
     assert step.status == 0 and "no longer has" in step.err and step.masks[IRQ] == "1"
+
+
+def test_name_localhost_does_not_identify_a_host(guest):
+    step = Step(guest, "nameless")
+    assert step.status == 1 and "--this-host" in step.err and step.masks[IRQ] == "1"
