@@ -116,6 +116,16 @@ static struct hb_cpuset range_for(const struct hb_site *site, const struct hb_mo
 	cpus = hb_cpuset_without(&cpus, &site->isolated);
 	cpus = hb_cpuset_or(&cpus, &refuge);
 	cpus = hb_cpuset_or(&cpus, &mover->cpus);
+	/* Later moves may have freed a whole core elsewhere. */
+	if (hb_cpuset_within(&cpus, &hot_cores)) {
+		struct hb_cpuset others = hb_cpuset_without(
+			hb_cpuset_is_empty(&near) ? &mover->allowed : &near, &taken);
+
+		others = hb_cpuset_without(&others, &site->isolated);
+		others = hb_cpuset_without(&others, &hot_cores);
+		avoid(&others, &site->given);
+		cpus = hb_cpuset_or(&cpus, &others);
+	}
 	avoid(&cpus, &hot_cores);
 	return cpus;
 }

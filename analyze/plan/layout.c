@@ -79,8 +79,11 @@ void hb_rehouse(struct hb_site *site, struct hb_site_rank *rank, const struct hb
 			pinned[nr_pinned++] = *mover;
 	}
 	HB_EACH(mover, &rank->movers) {
-		if (!(*mover)->is_exiled)
-			hb_assign(site, *mover, cpus, reason);
+		if ((*mover)->is_exiled || (*mover)->is_fixed ||
+		    !hb_cpuset_overlap(cpus, &(*mover)->allowed))
+			continue;
+		hb_assign(site, *mover, cpus, reason);
+		(*mover)->share = hb_cpuset_count(cpus);
 	}
 	for (size_t i = 0; i < nr_pinned; i++)
 		hb_set_apart(site, pinned[i], &elsewhere, reason);

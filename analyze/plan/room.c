@@ -10,7 +10,7 @@
 /* From the best to the worst. */
 enum source {
 	FREE,
-	SPARED_CORE, /* out of ranges that keep a quarter of their size, and room for their load */
+	SPARED_CORE, /* out of ranges that keep a reserve, and room for their load */
 	SHARED,	     /* with other exiles */
 	SQUEEZED_CORE,
 	SIBLING, /* of a busy thread; from here on, a rule is bent */
@@ -24,7 +24,7 @@ struct claim {
 	int nr_hot;
 	int load; /* a hot thread counts in full */
 	int fewest;
-	int quarter;
+	int reserve;
 };
 
 struct search {
@@ -75,6 +75,17 @@ bool hb_is_in_the_way(const struct hb_wish *wish, const struct hb_mover *mover)
 	       !(wish->is_for_rank && mover->rank == wish->mover->rank);
 }
 
+/* For bursts: a quarter of its old range, or most of one that the plan has sized for it. */
+static int reserve_of(const struct hb_mover *mover, const struct hb_cpuset *cpus)
+{
+	const struct hb_site_rank *rank = mover->rank;
+	struct hb_cpuset before = hb_cpuset_within(cpus, &rank->device_cpus)
+					  ? hb_cpuset_and(&mover->old_cpus, &rank->device_cpus)
+					  : mover->old_cpus;
+
+	return mover->share > 0 ? mover->share * 3 / 4 : hb_cpuset_count(&before) / 4;
+}
+
 static int add_claim(struct search *search, const struct hb_mover *mover,
 		     const struct hb_cpuset *cpus)
 {
@@ -93,15 +104,11 @@ static int add_claim(struct search *search, const struct hb_mover *mover,
 	if (!mover->is_hot)
 		return 0;
 
-	struct hb_cpuset near = mover->rank->device_cpus;
-	struct hb_cpuset before = hb_cpuset_within(cpus, &near)
-					  ? hb_cpuset_and(&mover->old_cpus, &near)
-					  : mover->old_cpus;
 	claim->nr_hot++;
 	claim->fewest = (int)hb_max(claim->fewest, mover->is_fixed ? hb_cpuset_count(cpus)
 								   : hb_fewest_cpus(mover));
-	claim->quarter = (int)hb_max(claim->quarter,
-				     hb_min(hb_cpuset_count(&before) / 4, hb_cpuset_count(cpus)));
+	claim->reserve =
+		(int)hb_max(claim->reserve, hb_min(reserve_of(mover, cpus), hb_cpuset_count(cpus)));
 	return 0;
 }
 
@@ -141,7 +148,7 @@ static int slack_of(const struct search *search, const struct claim *claim, enum
 
 	int64_t kept = hb_max(nr_hot, claim->fewest);
 	if (source == SPARED_CORE)
-		kept = hb_max(hb_max(kept, claim->quarter),
+		kept = hb_max(hb_max(kept, claim->reserve),
 			      (search->wish->is_optional ? 2 : 1) * load / HB_FULL_LOAD);
 	return hb_cpuset_count(&claim->cpus) - (int)kept;
 }
@@ -178,8 +185,11 @@ static struct hb_cpuset candidates_from(struct search *search, enum source sourc
 		search->is_for_job ? hb_cpuset_or(&site->busy, &exiles) : site->busy;
 	bool carves = source == SPARED_CORE || source == SQUEEZED_CORE || source == SQUEEZED_CPU;
 
-	if (source == SHARED)
+	if (source == SHARED) {
+		noisy = hb_cores_of(site, &search->hot);
+		cpus = hb_cpuset_without(&cpus, &noisy);
 		return hb_cpuset_and(&cpus, &exiles);
+	}
 	if (source == FREE)
 		noisy = hb_cpuset_or(&noisy, &search->hot);
 	if (source < SIBLING)
@@ -187,7 +197,8 @@ static struct hb_cpuset candidates_from(struct search *search, enum source sourc
 	else if (source != SIBLING)
 		noisy = hb_no_cpus;
 	cpus = hb_cpuset_without(&cpus, &noisy);
-	cpus = hb_cpuset_without(&cpus, &exiles);
+	if (source != SIBLING && source != BUSY)
+		cpus = hb_cpuset_without(&cpus, &exiles);
 	if (!carves)
 		return hb_cpuset_without(&cpus, &search->hot);
 	if (search->wish->keeps_ranges)

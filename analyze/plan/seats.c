@@ -50,8 +50,8 @@ void hb_assign(struct hb_site *site, struct hb_mover *mover, const struct hb_cpu
 	       const char *reason)
 {
 	struct hb_cpuset allowed = hb_cpuset_and(cpus, &mover->allowed);
-	struct hb_past_mask past = { mover, mover->cpus, mover->reason, mover->finding,
-				     mover->home_cpu };
+	struct hb_past_mask past = { mover,	     mover->cpus,     mover->reason,
+				     mover->finding, mover->home_cpu, mover->share };
 
 	if (mover->is_fixed || hb_cpuset_is_empty(&allowed))
 		return;
@@ -92,6 +92,7 @@ bool hb_end_trial(struct hb_site *site, struct hb_trial trial, bool has_worked)
 		past->mover->reason = past->reason;
 		past->mover->finding = past->finding;
 		past->mover->home_cpu = past->home_cpu;
+		past->mover->share = past->share;
 	}
 	if (--site->nr_trials == 0)
 		site->history.nr = 0;

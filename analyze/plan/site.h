@@ -26,7 +26,8 @@ struct hb_mover {
 	struct hb_cpuset device_cpus; /* of a driver's part; empty if not known */
 	int load;		      /* running or runnable */
 	int home_cpu;		      /* where it spent most of that */
-	int64_t harm_ns;	      /* as a culprit */
+	int share;	 /* how many CPUs its rank was given, if the plan rehoused that */
+	int64_t harm_ns; /* as a culprit */
 
 	bool is_hot;	 /* a device waits when it does */
 	bool is_leaf;	 /* starts nothing, so it may be pinned */
@@ -85,6 +86,7 @@ struct hb_past_mask {
 	const char *reason;
 	uint32_t finding;
 	int home_cpu;
+	int share;
 };
 
 struct hb_site_cpu {

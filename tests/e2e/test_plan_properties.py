@@ -202,6 +202,8 @@ def check_faults(outcome, is_roomy):
         else:
             assert not is_roomy and rank.number in left and gain_ns < 1_000_000, rank
     if is_roomy:
+        homes = [min(cpus) for thing, cpus in outcome.changes.items() if "sq_task" in thing.name]
+        assert len(homes) == len(set(homes)), "driver threads would delay each other"
         assert not any("for want of CPUs" in text for text in outcome.compromises.values())
     if not any(rank.culprit for rank in outcome.host.ranks):
         assert outcome.plan["moves"] == []
