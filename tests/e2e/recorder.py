@@ -33,7 +33,8 @@ def snapshot_of(path):
 def report(path, *options):
     done = trace_cmd("report", *options, path)
     assert done.stderr == ""
-    assert "FAILED TO PARSE" not in done.stdout
+    # Some kernels print their reclaim events in a way that trace-cmd 3.1 cannot follow.
+    assert not re.findall(r" (?!mm_vmscan_)\w+: +\[FAILED TO PARSE.*", done.stdout)
     return done.stdout
 
 
