@@ -7,7 +7,7 @@ struct hb_profile *hb_profile_new(const char *path)
 
 	if (!profile)
 		return NULL;
-	profile->rank = profile->pid = HB_UNKNOWN;
+	profile->rank = profile->world_size = profile->pid = HB_UNKNOWN;
 	profile->raw_offset_ns = profile->started_raw_ns = profile->wall_offset_ns = HB_UNKNOWN;
 	profile->path = hb_names_keep(&profile->names, path);
 	if (!profile->path) {
@@ -27,6 +27,10 @@ void hb_profile_free(struct hb_profile *profile)
 	free(profile->lanes.items);
 	free(profile->spans.items);
 	free(profile->launches.items);
+	free(profile->collectives.items);
+	free(profile->groups.items);
+	hb_map_free(&profile->group_by_name);
+	free(profile->traffic.items);
 	free(profile->flows.items);
 	free(profile->args.items);
 	free(profile->counters.items);

@@ -1,6 +1,6 @@
 /* What an accelerator's profiler saw of one process, whoever the vendor is. */
 #pragma once
-#include "core/names.h"
+#include "core/collective.h"
 
 enum hb_span_kind {
 	HB_SPAN_OTHER, /* drawn, never analysed */
@@ -113,6 +113,7 @@ struct hb_profile {
 	const char *path;
 	const char *host_name;
 	int64_t rank;
+	int64_t world_size;
 	int64_t pid; /* as the process saw it */
 
 	struct hb_range range;	    /* of the spans */
@@ -128,6 +129,11 @@ struct hb_profile {
 	HB_VEC(struct hb_lane) lanes;
 	HB_VEC(struct hb_span) spans; /* by lane, then start; a parent before its children */
 	HB_VEC(struct hb_launch) launches;
+
+	HB_VEC(struct hb_collective) collectives;
+	HB_VEC(struct hb_group) groups;
+	struct hb_map group_by_name;
+	HB_VEC(struct hb_traffic) traffic;
 
 	/* Only for drawing: readers leave these empty unless asked. */
 	HB_VEC(struct hb_flow) flows;

@@ -31,6 +31,11 @@ enum hb_cause {
 /* As JSON spells it. */
 const char *hb_cause_name(enum hb_cause cause);
 
+/* Time by cause, where JSON holds it as one object. */
+struct hb_causes {
+	int64_t ns[HB_NR_CAUSES];
+};
+
 /* The work of the program and of its device, which no replay can take out. */
 static inline bool hb_is_own_work(enum hb_cause cause)
 {
@@ -133,6 +138,25 @@ struct hb_step {
 struct hb_gain {
 	int64_t span_ns;
 	int64_t steps_ns; /* in timed_steps */
+};
+
+/* The runs that ties describe. Those between these two have one finding fixed. */
+enum {
+	HB_AS_RECORDED,
+	HB_ALL_FIXED = 4,
+};
+
+/*
+ * How a device's collectives depend on each other. One starts no more than slack_ns sooner than an
+ * earlier one ends sooner. They are numbered as hb_collectives_on() gives them; the number after
+ * the last is the end of the run. A variant has ties only for those where it differs from the
+ * recording.
+ */
+struct hb_tie {
+	int64_t to;
+	int64_t back; /* how many collectives earlier; 0 for the start of the run */
+	int64_t slack_ns;
+	int64_t variant;
 };
 
 /* Computing, exposed communication and copies, and Free add up to the span; causes to Free. */

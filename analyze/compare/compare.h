@@ -15,9 +15,7 @@ struct hb_digest_device {
 	int64_t predicted_span_ns;
 	int64_t predicted_free_ns;
 	int64_t predicted_step_ns;
-	struct hb_digest_causes {
-		int64_t ns[HB_NR_CAUSES];
-	} causes;
+	struct hb_causes causes;
 	HB_VEC(struct hb_digest_step { int64_t period_ns; }) steps;
 	HB_VEC(struct hb_digest_slice {
 		int64_t span_ns;

@@ -67,7 +67,8 @@ static int build(struct hb_ascend_import *import, const struct sources *sources,
 	} else {
 		profile->wall_offset_ns = 0;
 	}
-	return hb_ascend_link(import);
+	HB_TRY(hb_ascend_link(import));
+	return hb_ascend_list_collectives(import);
 }
 
 static int read_sources(const struct sources *sources, bool for_drawing, struct hb_profile **out,
@@ -88,6 +89,7 @@ static int read_sources(const struct sources *sources, bool for_drawing, struct 
 	free(import.groups.items);
 	free(import.rows.items);
 	free(import.flow_ends.items);
+	free(import.parts.items);
 	free(import.export_ends.items);
 	hb_map_free(&import.group_by_pid);
 	hb_map_free(&import.row_by_key);

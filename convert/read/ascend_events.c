@@ -10,11 +10,17 @@ enum number_arg {
 	CONNECTION_ID,
 	CORRELATION_ID,
 	MODEL_ID,
-	COLLECTIVE_MODEL_ID
+	COLLECTIVE_MODEL_ID,
+	COUNT,
+	OWN_PLACE,
+	PEER_PLACE,
+	PART_BYTES,
 };
 static const char *const number_args[] = { "connection_id", "correlation_id", "Model Id",
-					   "model id", NULL };
-static const char *const text_args[] = { "Task Type", "name", "labels", NULL };
+					   "model id",	    "count",	      "src rank",
+					   "dst rank",	    "size(Byte)",     NULL };
+static const char *const text_args[] = { "Task Type", "name",	   "labels",
+					 "data_type", "link type", NULL };
 
 static int on_metadata(struct hb_ascend_import *import, const struct hb_chrome_event *event)
 {
@@ -39,6 +45,31 @@ static int on_metadata(struct hb_ascend_import *import, const struct hb_chrome_e
 	return 0;
 }
 
+/* For the span that was added last. */
+static int note_collective(struct hb_ascend_import *import, const struct hb_chrome_event *event)
+{
+	const struct hb_profile *profile = import->profile;
+	const struct hb_span *span = HB_LAST(&profile->spans);
+
+	if (event->numbers[COUNT] != HB_UNKNOWN)
+		return hb_ascend_add_collective(import, event->numbers[COUNT],
+						hb_chrome_arg(&profile->names, event, "data_type"));
+	if (event->numbers[OWN_PLACE] == HB_UNKNOWN)
+		return 0;
+
+	const char *medium = hb_chrome_arg(&profile->names, event, "link type");
+	return hb_ascend_add_part(import, hb_names_text(&profile->names, span->name),
+				  (struct hb_ascend_part){
+					  .range = { span->start_ns, span->end_ns },
+					  .row = span->lane,
+					  .plane = event->tid,
+					  .own_place = event->numbers[OWN_PLACE],
+					  .place = event->numbers[PEER_PLACE],
+					  .bytes = event->numbers[PART_BYTES],
+					  .medium = medium ? medium : "",
+				  });
+}
+
 static int on_span(struct hb_ascend_import *import, const struct hb_chrome_event *event)
 {
 	struct hb_profile *profile = import->profile;
@@ -59,6 +90,7 @@ static int on_span(struct hb_ascend_import *import, const struct hb_chrome_event
 		.model_id = hb_max(event->numbers[MODEL_ID], event->numbers[COLLECTIVE_MODEL_ID]),
 	};
 	HB_TRY(hb_ascend_add_span(import, &span));
+	HB_TRY(note_collective(import, event));
 	if (import->for_drawing && event->args.nr > 0)
 		return hb_chrome_keep_args(profile, event, &HB_LAST(&profile->spans)->args);
 	return 0;

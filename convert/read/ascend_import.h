@@ -58,6 +58,24 @@ struct hb_ascend_span {
 	int64_t model_id;
 };
 
+/* A task on one of a collective's planes. A place is a rank within the group. */
+struct hb_ascend_part {
+	struct hb_range range;
+	enum {
+		HB_ASCEND_PART_OTHER,
+		HB_ASCEND_PART_WAIT,
+		HB_ASCEND_PART_COPY, /* these two move data between devices */
+		HB_ASCEND_PART_RDMA,
+	} kind;
+	uint32_t row;  /* of its plane, or of its group's collectives */
+	uint32_t lane; /* of those collectives, once lanes are settled */
+	int64_t plane;
+	int64_t own_place;
+	int64_t place; /* of the peer */
+	int64_t bytes;
+	const char *medium; /* in the profile's names */
+};
+
 struct hb_ascend_import {
 	struct hb_profile
 		*profile; /* until linked, hb_span.link is a connection or correlation id */
@@ -71,6 +89,7 @@ struct hb_ascend_import {
 	HB_VEC(struct hb_ascend_group) groups;
 	HB_VEC(struct hb_ascend_row) rows;
 	HB_VEC(struct hb_ascend_flow_end) flow_ends;
+	HB_VEC(struct hb_ascend_part) parts;
 	HB_VEC(size_t) export_ends; /* span counts after each export; each has its own window */
 	struct hb_map group_by_pid;
 	struct hb_map row_by_key;
@@ -87,6 +106,12 @@ int hb_ascend_find_group(struct hb_ascend_import *import, int64_t pid, uint32_t 
 int hb_ascend_find_row(struct hb_ascend_import *import, int64_t pid, int64_t tid, uint32_t *out);
 int hb_ascend_add_span(struct hb_ascend_import *import, const struct hb_ascend_span *source);
 
+/* Notes that the span added last, if it is a collective, has @count elements of @type (or NULL). */
+int hb_ascend_add_collective(struct hb_ascend_import *import, int64_t count, const char *type);
+/* Takes @part with no kind or lane yet. */
+int hb_ascend_add_part(struct hb_ascend_import *import, const char *type,
+		       struct hb_ascend_part part);
+
 /* The steps, in order. */
 int hb_ascend_read_sidecars(struct hb_ascend_import *import, const char *timeline_path,
 			    struct hb_warnings *warnings);
@@ -99,3 +124,4 @@ int hb_ascend_read_calls(struct hb_ascend_import *import, const char *path,
 			 struct hb_warnings *warnings, struct hb_error *err);
 int hb_ascend_settle_lanes(struct hb_ascend_import *import, struct hb_error *err);
 int hb_ascend_link(struct hb_ascend_import *import);
+int hb_ascend_list_collectives(struct hb_ascend_import *import);

@@ -1,4 +1,4 @@
-/* The small files around a timeline, which give its rank, host, device and clock. */
+/* The small files around a timeline, which give its rank, groups, host, device and clock. */
 #include "convert/read/ascend_import.h"
 #include "core/json_reader.h"
 
@@ -7,6 +7,8 @@
 #include <stdio.h>
 
 struct facts {
+	struct hb_profile *profile; /* takes the groups as they come */
+	int64_t world_size;
 	int64_t rank;
 	int64_t pid;
 	int64_t wall_us;
@@ -15,12 +17,56 @@ struct facts {
 	struct hb_label host_name;
 };
 
-static void read_member(struct hb_json *json, struct facts *facts)
+static void read_ranks(struct hb_json *json, struct hb_group *group)
+{
+	enum hb_json_token token = hb_json_next(json);
+	struct hb_rank_list ranks = { 0 };
+	int64_t rank;
+
+	if (token == HB_JSON_ARRAY) {
+		while ((token = hb_json_next(json)) == HB_JSON_BARE &&
+		       hb_parse_integer(hb_json_text(json), &rank))
+			hb_rank_list_add(&ranks, rank);
+	}
+	hb_group_set_ranks(group, &ranks, token == HB_JSON_CLOSE);
+}
+
+/* "parallel_group_info": {NAME: {"group_rank": 1, "global_ranks": [0, 8]}} */
+static int read_groups(struct hb_json *json, struct hb_profile *profile)
+{
+	const int depth = json->depth;
+	uint32_t index = HB_NONE;
+
+	do {
+		if (hb_json_next(json) != HB_JSON_KEY)
+			continue;
+
+		struct hb_str key = hb_json_text(json);
+		if (json->depth == depth + 1) {
+			HB_TRY(hb_profile_group(
+				profile, hb_label_of("%.*s", (int)key.len, key.text).text, &index));
+		} else if (index != HB_NONE && hb_str_is(key, "global_ranks")) {
+			read_ranks(json, &profile->groups.items[index]);
+		} else if (index != HB_NONE && hb_str_is(key, "group_rank")) {
+			int64_t place = hb_json_integer(json);
+
+			profile->groups.items[index].own_place =
+				place >= 0 && place < HB_MAX_RANKS ? place : HB_UNKNOWN;
+		}
+	} while (json->depth > depth && json->status == 0);
+	return 0;
+}
+
+static int read_member(struct hb_json *json, struct facts *facts)
 {
 	struct hb_str key = hb_json_text(json);
 	struct hb_str text;
 
-	if (hb_str_is(key, "rank_id"))
+	if (hb_str_is(key, "parallel_group_info"))
+		return read_groups(json, facts->profile);
+	if (hb_str_is(key, "world_size"))
+		facts->world_size = hb_json_integer(json);
+	else if (hb_str_is(key, "rank_id"))
 		facts->rank = hb_json_integer(json);
 	else if (hb_str_is(key, "pid"))
 		facts->pid = hb_json_integer(json);
@@ -33,32 +79,28 @@ static void read_member(struct hb_json *json, struct facts *facts)
 	else if (hb_str_is(key, "hostname") && hb_json_scalar(json, &text))
 		snprintf(facts->host_name.text, sizeof(facts->host_name.text), "%.*s",
 			 (int)text.len, text.text);
+	return 0;
 }
 
-/* Takes the keys we know, at any depth. Returns false, with a warning, if the file is damaged. */
-static bool read_facts(const char *path, struct facts *facts, struct hb_warnings *warnings)
+/* Takes the keys we know, at any depth. Warns if the file is damaged. */
+static int read_facts(const char *path, struct facts *facts, struct hb_warnings *warnings)
 {
 	struct hb_error err = { "" };
 	struct hb_input in;
 	struct hb_json json;
-
-	*facts = (struct facts){
-		HB_UNKNOWN, HB_UNKNOWN, HB_UNKNOWN, HB_UNKNOWN, HB_UNKNOWN, { "" }
-	};
-
 	int status = hb_input_open(&in, path, 0, &err);
+
 	if (status == 0) {
 		hb_json_start(&json, &in, &err);
 		do {
-			if (hb_json_next(&json) == HB_JSON_KEY)
-				read_member(&json, facts);
-		} while (json.depth > 0 && json.status == 0);
-		status = json.status;
+			status = hb_json_next(&json) == HB_JSON_KEY ? read_member(&json, facts) : 0;
+			status = status ? status : json.status;
+		} while (json.depth > 0 && status == 0);
 		hb_input_close(&in);
 	}
-	if (status < 0)
+	if (status < 0 && status != -ENOMEM)
 		hb_warn(warnings, "%s; going on without this file", err.message);
-	return status == 0;
+	return status;
 }
 
 /* The number after @prefix in a name such as "device_3" or "profiler_info_4.json". */
@@ -81,12 +123,16 @@ static bool is_time(int64_t value, int64_t unit_ns)
 /* The first file to give a fact wins. */
 static int apply_file(struct hb_profile *profile, const char *path, struct hb_warnings *warnings)
 {
-	struct facts facts;
+	struct facts facts = { profile,	   HB_UNKNOWN, HB_UNKNOWN, HB_UNKNOWN,
+			       HB_UNKNOWN, HB_UNKNOWN, HB_UNKNOWN, { "" } };
+	int status = read_facts(path, &facts, warnings);
 
 	if (profile->rank == HB_UNKNOWN)
 		profile->rank = number_after(hb_base_name(path), "profiler_info_");
-	if (!read_facts(path, &facts, warnings))
-		return 0;
+	if (status < 0)
+		return status == -ENOMEM ? status : 0;
+	if (facts.world_size > 0 && facts.world_size <= HB_MAX_RANKS)
+		profile->world_size = facts.world_size;
 	if (profile->rank == HB_UNKNOWN && facts.rank >= 0)
 		profile->rank = facts.rank;
 	if (profile->pid == HB_UNKNOWN && facts.pid > 0 && facts.pid <= INT32_MAX)
@@ -158,6 +204,7 @@ static int list_sidecars(struct hb_ascend_import *import, char *timeline_path,
 	if (import->device_id != HB_UNKNOWN)
 		root = dirname(root);
 	HB_TRY(hb_ascend_match(files, root, "profiler_info*.json"));
+	HB_TRY(hb_ascend_match(files, root, "profiler_metadata.json"));
 	HB_TRY(list_msprof_files(files, root, import->device_id));
 
 	int status = is_framework ? hb_paths_match(&nested, root, "PROF_*") : 0;

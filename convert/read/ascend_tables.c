@@ -49,12 +49,15 @@ struct tables {
 	size_t nr_ranks;
 	int64_t rank;
 	struct hb_map name_by_string_id;
-	struct hb_map call_names;	   /* by type and bare name */
-	struct hb_map name_by_task;	   /* by globalTaskId, as is the next */
-	struct hb_map type_by_task;	   /* of operators only */
-	struct hb_map has_parts;	   /* by task_key() */
-	struct hb_map task_by_connection;  /* an index of spans */
-	struct hb_map correlation_by_id;   /* CONNECTION_IDS */
+	struct hb_map call_names;	  /* by type and bare name */
+	struct hb_map name_by_task;	  /* by globalTaskId, as is the next */
+	struct hb_map type_by_task;	  /* of operators only */
+	struct hb_map has_parts;	  /* by task_key() */
+	struct hb_map task_by_connection; /* an index of spans */
+	struct hb_map correlation_by_id;  /* CONNECTION_IDS */
+	struct hb_map span_by_task;	  /* of what is no operator */
+	struct hb_map link_types;	  /* names by number, as are the next */
+	struct hb_map data_types;
 	struct hb_map row_by_communicator; /* by device and group name */
 };
 
@@ -287,6 +290,8 @@ static int on_task(void *self, struct hb_row *row)
 	HB_TRY(hb_ascend_add_span(tables->import, &span));
 	if (tables->first_device == HB_UNKNOWN)
 		tables->first_device = device;
+	if (!is_operator)
+		HB_TRY(hb_map_put(&tables->span_by_task, id, (uint32_t)profile->spans.nr - 1));
 	if (!is_operator && span.connection_id >= 0)
 		HB_TRY(hb_map_put(&tables->task_by_connection, (uint64_t)span.connection_id,
 				  (uint32_t)profile->spans.nr - 1));
@@ -324,11 +329,39 @@ enum collective_column {
 	COLLECTIVE_CONNECTION,
 	COLLECTIVE_GROUP,
 	COLLECTIVE_DEVICE,
-	COLLECTIVE_COUNT
+	COLLECTIVE_COUNT,
+	COLLECTIVE_TYPE,
 };
 static const char *const collective_columns[] = {
-	"startNs", "endNs", "opName", "?connectionId", "?groupName", "?deviceId", "?count", NULL,
+	"startNs", "endNs",	"opName", "?connectionId", "?groupName", "?deviceId",
+	"?count",  "?dataType", NULL,
 };
+
+static int add_enum_name(struct tables *tables, struct hb_row *row, struct hb_map *names)
+{
+	hb_name name;
+
+	HB_TRY(intern(tables, hb_row_text(row, 1), &name));
+	return hb_map_put(names, (uint64_t)hb_row_integer(row, 0), name);
+}
+
+static int on_link_type(void *self, struct hb_row *row)
+{
+	return add_enum_name(self, row, &((struct tables *)self)->link_types);
+}
+
+static int on_data_type(void *self, struct hb_row *row)
+{
+	return add_enum_name(self, row, &((struct tables *)self)->data_types);
+}
+
+static const char *text_in(const struct tables *tables, const struct hb_map *names,
+			   struct hb_row *row, int column)
+{
+	hb_name name = hb_map_get(names, (uint64_t)hb_row_integer(row, column));
+
+	return name == HB_NONE ? "" : hb_names_text(tables->names, name);
+}
 
 static int on_collective(void *self, struct hb_row *row)
 {
@@ -354,12 +387,60 @@ static int on_collective(void *self, struct hb_row *row)
 		     device == HB_UNKNOWN ? hb_max(tables->first_device, 0) : device, &span));
 	HB_TRY(find_communicator(tables, name_at(tables, row, COLLECTIVE_GROUP), &span));
 	HB_TRY(hb_ascend_add_span(import, &span));
+	HB_TRY(hb_ascend_add_collective(
+		import, hb_row_integer(row, COLLECTIVE_COUNT),
+		text_in(tables, &tables->data_types, row, COLLECTIVE_TYPE)));
 	if (!import->for_drawing)
 		return 0;
 
 	const char *const args[] = { "connection_id", hb_row_text(row, COLLECTIVE_CONNECTION),
 				     "count", hb_row_text(row, COLLECTIVE_COUNT) };
 	return add_args(tables, args, HB_COUNT(args));
+}
+
+enum part_column {
+	PART_TASK,
+	PART_TYPE,
+	PART_GROUP,
+	PART_PLANE,
+	PART_OWN_PLACE,
+	PART_PLACE,
+	PART_BYTES,
+	PART_LINK,
+};
+static const char *const part_columns[] = {
+	"globalTaskId", "?taskType", "?groupName", "?planeId", "?srcRank",
+	"?dstRank",	"?size",     "?linkType",  NULL,
+};
+
+static int on_part(void *self, struct hb_row *row)
+{
+	struct tables *tables = self;
+	struct hb_ascend_import *import = tables->import;
+	uint32_t index =
+		hb_map_get(&tables->span_by_task, (uint64_t)hb_row_integer(row, PART_TASK));
+
+	if (index == HB_NONE)
+		return 0;
+
+	const struct hb_span *task = &import->profile->spans.items[index];
+	int64_t device = device_of(import->groups.items[import->rows.items[task->lane].group].pid);
+	struct hb_ascend_part part = {
+		.range = { task->start_ns, task->end_ns },
+		.row = hb_map_get(&tables->row_by_communicator,
+				  (uint64_t)device << 32 | name_at(tables, row, PART_GROUP)),
+		.plane = hb_max(hb_row_integer(row, PART_PLANE), 0),
+		.own_place = hb_row_integer(row, PART_OWN_PLACE),
+		.place = hb_row_integer(row, PART_PLACE),
+		.bytes = hb_row_integer(row, PART_BYTES),
+		.medium = text_in(tables, &tables->link_types, row, PART_LINK),
+	};
+
+	return part.row == HB_NONE
+		       ? 0
+		       : hb_ascend_add_part(
+				 import,
+				 text_in(tables, &tables->name_by_string_id, row, PART_TYPE), part);
 }
 
 static int on_overlap(void *self, struct hb_row *row)
@@ -524,7 +605,10 @@ static const struct hb_scan profile_scans[] = {
 	{ "COMMUNICATION_SCHEDULE_TASK_INFO", COLUMNS("globalTaskId", "name"), on_task_name },
 	{ "TASK", task_columns, on_task_part },
 	{ "TASK", task_columns, on_task },
+	{ "ENUM_HCCL_LINK_TYPE", COLUMNS("id", "name"), on_link_type },
+	{ "ENUM_HCCL_DATA_TYPE", COLUMNS("id", "name"), on_data_type },
 	{ "COMMUNICATION_OP", collective_columns, on_collective },
+	{ "COMMUNICATION_TASK_INFO", part_columns, on_part },
 	{ "OVERLAP_ANALYSIS", COLUMNS("startNs", "endNs", "deviceId", "type"), on_overlap },
 	{ 0 },
 };
@@ -565,6 +649,9 @@ static int scan_all(struct hb_ascend_import *import, const char *path, const str
 	hb_map_free(&tables.has_parts);
 	hb_map_free(&tables.task_by_connection);
 	hb_map_free(&tables.correlation_by_id);
+	hb_map_free(&tables.span_by_task);
+	hb_map_free(&tables.link_types);
+	hb_map_free(&tables.data_types);
 	hb_map_free(&tables.row_by_communicator);
 	return status;
 }

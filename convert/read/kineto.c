@@ -121,6 +121,7 @@ static int build(struct hb_kineto_import *import, struct hb_warnings *warnings,
 	HB_TRY(hb_kineto_place_waits(import));
 	hb_profile_index(profile);
 	HB_TRY(hb_kineto_link(import));
+	HB_TRY(hb_list_collectives(profile));
 	return set_clock(import, warnings, err);
 }
 

@@ -17,7 +17,11 @@ static const char *const number_args[] = {
 	"correlation", "device", "stream", "wait_on_stream", "wait_on_cuda_event_record_corr_id",
 	"Device Id",   NULL,
 };
-static const char *const text_args[] = { "name", NULL };
+static const char *const text_args[] = {
+	"name",	      "Collective name",    "In msg nelems",	   "Out msg nelems", "dtype",
+	"Group size", "Process Group Name", "Process Group Ranks", "Src Rank",	     "Dst Rank",
+	NULL,
+};
 
 enum top_key {
 	BASE_TIME,
@@ -162,6 +166,8 @@ static int on_span(struct hb_kineto_import *import, const struct hb_chrome_event
 
 	import->rows.items[row].has_spans = true;
 	import->rows.items[row].has_real_tid |= vouches_for_tid(import, &span, event);
+	if (span.kind == HB_SPAN_COLLECTIVE)
+		HB_TRY(hb_kineto_add_collective(import->profile, &span, event));
 	if (import->for_drawing)
 		HB_TRY(hb_chrome_keep_args(import->profile, event, &span.args));
 	return HB_PUSH(&import->profile->spans, span);
@@ -282,10 +288,13 @@ static int read_rank(struct hb_profile *profile, struct hb_json *json)
 		return hb_json_skip(json, token);
 	while (hb_json_next(json) == HB_JSON_KEY) {
 		bool is_rank = hb_str_is(hb_json_text(json), "rank");
+		bool is_size = hb_str_is(hb_json_text(json), "world_size");
 		int64_t value = hb_json_integer(json);
 
 		if (is_rank && value >= 0)
 			profile->rank = value;
+		if (is_size && value > 0 && value <= HB_MAX_RANKS)
+			profile->world_size = value;
 	}
 	return json->status;
 }

@@ -70,6 +70,9 @@ struct hb_kineto_class hb_kineto_classify(const char *category, const char *name
 /* Whether the call named @call, which overlapped the transfer named @copy, had to wait for it. */
 bool hb_kineto_copy_blocks(const char *call, const char *copy, bool outlasted_copy);
 
+int hb_kineto_add_collective(struct hb_profile *profile, const struct hb_span *span,
+			     const struct hb_chrome_event *event);
+
 /* Fills call_by_id, for the spans in their present order. */
 int hb_kineto_index_calls(struct hb_kineto_import *import);
 

@@ -108,7 +108,8 @@ static int build(struct hb_xprof_import *import, struct hb_error *err)
 	HB_TRY(hb_xprof_join_threads(import));
 	HB_TRY(hb_xprof_refine_threads(import));
 	HB_TRY(hb_xprof_refine_devices(import));
-	return hb_xprof_link(import);
+	HB_TRY(hb_xprof_link(import));
+	return hb_list_collectives(profile);
 }
 
 static int read_with(int (*import_file)(struct hb_xprof_import *import, struct hb_error *err),

@@ -1,0 +1,6 @@
+/* From one host's report to what its peers need to know of it. */
+#pragma once
+#include "core/summary.h"
+
+/* Appends a member for each device of @report, in its order. It needs neither afterwards. */
+int hb_summarise(const struct hb_job *job, const struct hb_report *report, struct hb_summary *out);

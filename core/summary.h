@@ -1,0 +1,94 @@
+/*
+ * As much of a device's run as it takes to compare it with its peers, and to replay them together.
+ * Ranks are always compared through this, so a saved one gives the verdict that its raw files do.
+ */
+#pragma once
+#include "core/report.h"
+
+/* Of its file. */
+#define HB_SUMMARY_VERSION 1
+
+/* What calls have in common. Integers but the pattern may be HB_UNKNOWN. */
+struct hb_call_kind {
+	enum hb_pattern pattern;
+	int64_t group; /* in the member */
+	int64_t bytes;
+	int64_t peer;
+	int64_t peer_place;
+};
+
+/* One device's part in one collective. */
+struct hb_call {
+	int64_t kind;
+	int64_t step;	/* its number, or HB_UNKNOWN */
+	int64_t end_ns; /* from the member's origin */
+	int64_t duration_ns;
+	/* Since the call before ended, or the first step began. The rest is exposed collectives. */
+	int64_t work_ns;
+	int64_t free_ns;
+};
+
+/* A call whose own tasks show who it waited for: see struct hb_collective_parts. */
+struct hb_await {
+	int64_t call;
+	int64_t wait_ns;
+	int64_t place;
+	int64_t margin_ns;
+};
+
+/* A finding. Strings may be NULL, and integers HB_UNKNOWN. */
+struct hb_brief {
+	enum hb_cause cause;
+	struct hb_brief_party {
+		const char *name;
+		int64_t tid;
+		int64_t ns_tid;
+	} victim, culprit;
+	const char *op;
+	const char *cpus;
+	int64_t count;
+	int64_t free_ns;
+	int64_t own_recoverable_ns; /* if its peers kept up */
+	int64_t variant;	    /* of the ties, with this fixed; or HB_UNKNOWN */
+	const char *event;	    /* "acl_thread was kept off CPU 7 by dev14_sq_task 3 times" */
+	const char *advice;
+	HB_VEC(struct hb_brief_command { const char *line; }) commands;
+};
+
+/* Strings may be NULL, and rank, device, world_size and what follows causes HB_UNKNOWN. */
+struct hb_member {
+	const char *host;
+	const char *profile;
+	int64_t rank;
+	int64_t device;
+	int64_t world_size;
+	bool traced;
+	int64_t span_ns;
+	int64_t computing_ns;
+	int64_t communication_ns;
+	int64_t free_ns;
+	struct hb_causes causes;
+	int64_t step_ns;
+	int64_t tasks_per_step;
+	int64_t origin_wall_ns;		  /* the date at which its extent starts */
+	int64_t cut_calls;		  /* left out at the end, to keep the file small */
+	HB_VEC(struct hb_brief) findings; /* the largest first */
+	HB_VEC(struct hb_group) groups;
+	HB_VEC(struct hb_traffic) traffic;
+	HB_VEC(struct hb_call_kind) kinds;
+	HB_VEC(struct hb_call) calls; /* as hb_collectives_on() gives them: by end */
+	HB_VEC(struct hb_await) awaits;
+	HB_VEC(struct hb_tie) ties;
+};
+
+/* Of a host, or of many once merged. Start zeroed, and release with hb_summary_free(). */
+struct hb_summary {
+	int64_t hbtrace_summary; /* the version; as the first key, it marks the file */
+	int64_t schema;
+	bool incomplete;
+	HB_VEC(struct hb_member) members;
+	HB_VEC(struct hb_summary_warning { const char *text; }) warnings;
+	struct hb_names strings;
+};
+
+void hb_summary_free(struct hb_summary *summary);
