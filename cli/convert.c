@@ -1,6 +1,7 @@
 #include "analyze/advise.h"
 #include "cli/cli.h"
 #include "cli/inputs.h"
+#include "cli/names.h"
 #include "convert/write/cut_request.h"
 #include "convert/write/writers.h"
 
@@ -101,7 +102,7 @@ static int take_option(struct command *command, int option, char **argv)
 		return CLI_OK;
 	case 'o':
 		command->load.output_path = optarg;
-		return CLI_OK;
+		return cli_expand_name("convert", &command->load.output_path);
 	case OPTION_FORMAT:
 		command->writer = hb_writer_of_format(optarg);
 		return command->writer

@@ -1,5 +1,6 @@
 #include "cli/inputs.h"
 #include "cli/cli.h"
+#include "cli/names.h"
 
 int cli_input_option(int option, char **argv, struct hb_load_options *load)
 {
@@ -21,6 +22,12 @@ int cli_input_paths(int argc, char **argv, struct hb_load_options *load)
 {
 	if (optind == argc)
 		return cli_usage_error(argv[0], "%s needs a trace, a profile or both", argv[0]);
+	for (int i = optind; i < argc; i++) {
+		int status = cli_expand_input(argv[0], &argv[i]);
+
+		if (status != CLI_OK)
+			return status;
+	}
 	load->paths = argv + optind;
 	load->nr_paths = (size_t)(argc - optind);
 	return CLI_OK;

@@ -1,5 +1,6 @@
 #include "cli/record_options.h"
 #include "cli/cli.h"
+#include "cli/names.h"
 #include "convert/read/directory.h"
 #include "core/text.h"
 
@@ -140,7 +141,9 @@ static int parse_option(struct parser *parser, int option)
 	switch (option) {
 	case 'o':
 		options->path = optarg;
-		return *optarg ? CLI_GO_ON : cli_usage_error("record", "-o needs a file name");
+		if (!*optarg)
+			return cli_usage_error("record", "-o needs a file name");
+		return cli_expand_name("record", &options->path) == CLI_OK ? CLI_GO_ON : CLI_USAGE;
 	case 'd':
 		if (parse_seconds(&request->duration_ns) && request->duration_ns > 0)
 			return CLI_GO_ON;

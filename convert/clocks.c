@@ -1,5 +1,6 @@
 #include "convert/clocks.h"
 #include "convert/clock_search.h"
+#include "core/identity.h"
 
 #include <stdio.h>
 #include <time.h>
@@ -226,7 +227,9 @@ int hb_clocks_check(struct hb_job *job, int64_t offset_ns, struct hb_error *err)
 				"%s: covers %s and the trace %s, so it is analysed without the "
 				"trace. %s",
 				profile->path, profiled.text, traced.text, remedy(trace, profile));
-		else if (trace->snapshot && differ(profile->host_name, trace->snapshot->host_name))
+		else if (trace->snapshot &&
+			 differ(profile->host_name, trace->snapshot->host_name) &&
+			 !hb_is_same_host(profile->host_name, trace->snapshot->host_name))
 			hb_warn(&job->warnings,
 				"the profile is from host '%s' and the trace from '%s'; that is "
 				"fine if "

@@ -60,6 +60,19 @@ static int refuse_foreign_output(const char *output, struct hb_error *err)
 		       output);
 }
 
+int hb_refuse_output(const char *output, const struct hb_inputs *inputs, struct hb_error *err)
+{
+	HB_EACH(path, &inputs->traces.list)
+		HB_TRY(refuse_overwrite(output, *path, err));
+	HB_EACH(path, &inputs->deep_traces.list)
+		HB_TRY(refuse_overwrite(output, *path, err));
+	HB_EACH(found, &inputs->profiles) {
+		HB_EACH(path, &found->files.list)
+			HB_TRY(refuse_overwrite(output, *path, err));
+	}
+	return refuse_foreign_output(output, err);
+}
+
 static int compare_profiles(const void *left, const void *right)
 {
 	const struct hb_profile *a = *(struct hb_profile *const *)left;
@@ -109,7 +122,7 @@ static struct hb_range wanted_range(const struct hb_job *job)
 	return job->profiles.nr > 0 ? range : (struct hb_range){ INT64_MIN, INT64_MAX };
 }
 
-static int read_trace(struct hb_job *job, const char *pid_mapping_path, struct hb_error *err)
+int hb_job_read_trace(struct hb_job *job, const char *pid_mapping_path, struct hb_error *err)
 {
 	struct hb_pid_mapping mapping = { 0 };
 	int status =
@@ -123,8 +136,8 @@ static int read_trace(struct hb_job *job, const char *pid_mapping_path, struct h
 	return status;
 }
 
-static int load(const struct hb_load_options *options, const struct hb_inputs *inputs,
-		struct hb_job *job, struct hb_error *err)
+int hb_job_load_inputs(const struct hb_load_options *options, const struct hb_inputs *inputs,
+		       struct hb_job *job, struct hb_error *err)
 {
 	const char *pid_mapping_path = inputs->pid_mapping_path;
 
@@ -147,7 +160,7 @@ static int load(const struct hb_load_options *options, const struct hb_inputs *i
 	if (!job->trace || (options->for_drawing && job->profiles.nr == 0))
 		return 0;
 
-	HB_TRY(read_trace(job, pid_mapping_path, err));
+	HB_TRY(hb_job_read_trace(job, pid_mapping_path, err));
 	hb_trace_warn(job->trace, &job->warnings);
 	HB_TRY(hb_clocks_check(job, options->clock_offset_ns, err));
 	return hb_match_threads(job, options->clock_offset_ns != HB_UNKNOWN);
@@ -160,7 +173,7 @@ int hb_job_load(const struct hb_load_options *options, struct hb_job *job, struc
 		hb_inputs_find(options->paths, options->nr_paths, &inputs, &job->warnings, err);
 
 	if (status == 0)
-		status = load(options, &inputs, job, err);
+		status = hb_job_load_inputs(options, &inputs, job, err);
 	hb_inputs_free(&inputs);
 	return status;
 }

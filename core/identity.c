@@ -67,3 +67,14 @@ bool hb_starts_programs(const char *name)
 
 	return hb_matches_any(patterns, name);
 }
+
+bool hb_is_same_host(const char *a, const char *b)
+{
+	size_t len = 0;
+
+	if (!a || !b)
+		return false;
+	while (a[len] && a[len] == b[len])
+		len++;
+	return a[len] == b[len] || (!a[len] && b[len] == '.') || (!b[len] && a[len] == '.');
+}

@@ -17,3 +17,6 @@ bool hb_is_common_name(const char *name);
 
 /* Whether a program or a systemd unit of this name starts others, and so perhaps the next job. */
 bool hb_starts_programs(const char *name);
+
+/* Whether two names are one host's, with or without its domain. Either may be NULL. */
+bool hb_is_same_host(const char *a, const char *b);

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #define MAX_DEPTH 8
+#define MAX_TRACE_DEPTH 2 /* as in run/hosts/node1/trace.dat */
 
 /* A trace named on the command line beats one found in a directory, and there binary beats text. */
 enum trace_priority {
@@ -22,8 +23,8 @@ struct finder {
 	struct hb_warnings *warnings;
 	struct hb_map seen; /* files and directories, so that links and repeats count once */
 	size_t nr_found;
-	int trace_priority;
-	struct hb_paths traces; /* those of that priority */
+	int trace_priority; /* of inputs->traces */
+	bool takes_deep_traces;
 	struct hb_paths unread; /* profiles that were never exported */
 };
 
@@ -74,11 +75,11 @@ static int offer_trace(struct finder *finder, const char *path, const char *head
 	int status = is_new(finder, path);
 	HB_TRY(status);
 	if (priority > finder->trace_priority)
-		hb_paths_free(&finder->traces);
+		hb_paths_free(&finder->inputs->traces);
 	else if (status == 0)
 		return 1;
 	finder->trace_priority = priority;
-	HB_TRY(hb_paths_add(&finder->traces, path, NULL));
+	HB_TRY(hb_paths_add(&finder->inputs->traces, path, NULL));
 	return 1;
 }
 
@@ -218,6 +219,19 @@ static int visit_file(struct finder *finder, const char *path, bool wants_trace,
 	return status;
 }
 
+static int visit_deep_trace(struct finder *finder, const char *path)
+{
+	struct hb_input in;
+	int status = hb_input_open(&in, path, 0, &(struct hb_error){ "" });
+	bool is_dat = status == 0 && hb_dat_recognise(in.at);
+
+	hb_input_close(&in);
+	if (!is_dat)
+		return status == -ENOMEM ? status : 0;
+	finder->nr_found++;
+	return hb_paths_add(&finder->inputs->deep_traces, path, NULL);
+}
+
 static int visit(struct finder *finder, const char *path, int depth, bool in_profile)
 {
 	struct stat info;
@@ -226,6 +240,9 @@ static int visit(struct finder *finder, const char *path, int depth, bool in_pro
 		return 0;
 	if (S_ISDIR(info.st_mode))
 		return in_profile || depth == MAX_DEPTH ? 0 : search(finder, path, depth + 1);
+	if (finder->takes_deep_traces && depth > 0 && depth <= MAX_TRACE_DEPTH && !in_profile &&
+	    S_ISREG(info.st_mode) && fnmatch("*.dat*", hb_base_name(path), 0) == 0)
+		HB_TRY(visit_deep_trace(finder, path));
 
 	bool wants_trace = depth == 0; /* one deeper down is likely of another run */
 	bool wants_profile = !in_profile && may_be_loose_profile(path);
@@ -299,33 +316,43 @@ static int add_directory(struct finder *finder, const char *path, struct hb_erro
 		       path);
 }
 
-static int find_all(struct finder *finder, char *const *paths, size_t nr_paths,
-		    struct hb_error *err)
+static int find(struct finder *finder, char *const *paths, size_t nr_paths, struct hb_error *err)
 {
-	for (size_t i = 0; i < nr_paths; i++) {
+	int status = 0;
+
+	for (size_t i = 0; status == 0 && i < nr_paths; i++) {
 		const char *path = strcmp(paths[i], "-") == 0 ? HB_STDIN_PATH : paths[i];
 
-		HB_TRY(hb_is_directory(path) ? add_directory(finder, path, err)
-					     : add_file(finder, path, err));
+		status = hb_is_directory(path) ? add_directory(finder, path, err)
+					       : add_file(finder, path, err);
 	}
-	if (finder->traces.list.nr > 1)
-		return hb_fail(err, EINVAL, "%s and %s are both scheduler traces; name just one",
-			       finder->traces.list.items[0], finder->traces.list.items[1]);
-	if (finder->traces.list.nr == 1)
-		finder->inputs->trace_path = finder->traces.list.items[--finder->traces.list.nr];
-	return 0;
+	hb_map_free(&finder->seen);
+	hb_paths_free(&finder->unread);
+	return status;
+}
+
+int hb_inputs_find_all(char *const *paths, size_t nr_paths, struct hb_inputs *inputs,
+		       struct hb_warnings *warnings, struct hb_error *err)
+{
+	struct finder finder = { .inputs = inputs,
+				 .warnings = warnings,
+				 .takes_deep_traces = true };
+
+	return find(&finder, paths, nr_paths, err);
 }
 
 int hb_inputs_find(char *const *paths, size_t nr_paths, struct hb_inputs *inputs,
 		   struct hb_warnings *warnings, struct hb_error *err)
 {
 	struct finder finder = { .inputs = inputs, .warnings = warnings };
-	int status = find_all(&finder, paths, nr_paths, err);
 
-	hb_map_free(&finder.seen);
-	hb_paths_free(&finder.traces);
-	hb_paths_free(&finder.unread);
-	return status;
+	HB_TRY(find(&finder, paths, nr_paths, err));
+	if (inputs->traces.list.nr > 1)
+		return hb_fail(err, EINVAL, "%s and %s are both scheduler traces; name just one",
+			       inputs->traces.list.items[0], inputs->traces.list.items[1]);
+	if (inputs->traces.list.nr == 1)
+		inputs->trace_path = inputs->traces.list.items[0];
+	return 0;
 }
 
 void hb_inputs_free(struct hb_inputs *inputs)
@@ -333,6 +360,7 @@ void hb_inputs_free(struct hb_inputs *inputs)
 	HB_EACH(profile, &inputs->profiles)
 		hb_paths_free(&profile->files);
 	free(inputs->profiles.items);
-	free(inputs->trace_path);
+	hb_paths_free(&inputs->traces);
+	hb_paths_free(&inputs->deep_traces);
 	*inputs = (struct hb_inputs){ 0 };
 }

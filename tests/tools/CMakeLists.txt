@@ -12,3 +12,7 @@ set_target_properties(profile-spans PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_
 
 add_library(interfere MODULE interfere.c)
 set_target_properties(interfere PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+
+add_executable(list-hosts list_hosts.c)
+target_link_libraries(list-hosts PRIVATE hb_convert)
+set_target_properties(list-hosts PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})

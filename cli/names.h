@@ -1,0 +1,21 @@
+/* File names that differ from host to host or from rank to rank: %h, %r and %%. */
+#pragma once
+#include "core/base.h"
+
+/* What %h stands for: Slurm's name of this node, or else the kernel's. */
+const char *cli_host_name(void);
+
+/* What %r stands for, or HB_UNKNOWN if no launcher has said. */
+int64_t cli_own_rank(void);
+
+/* Whether @name holds the pattern %@letter. */
+bool cli_name_has(const char *name, char letter);
+
+/*
+ * Replaces *@name by its expansion, which lasts until the process ends. A '%' before any other
+ * character stays. Returns an exit status.
+ */
+int cli_expand_name(const char *command, const char **name);
+
+/* The same for an input, unless a file has that very name. */
+int cli_expand_input(const char *command, char **path);
