@@ -29,6 +29,35 @@ static void write_object(struct hb_json_writer *writer, const char *key,
 	hb_json_close_object(writer);
 }
 
+static void write_packed(struct hb_json_writer *writer, const struct hb_field *field,
+			 const void *member)
+{
+	any_vec rows;
+
+	memcpy(&rows, member, sizeof(rows));
+	hb_json_open_array(writer, field->key);
+	for (size_t i = 0; i < rows.nr; i++) {
+		const int64_t *row = (const void *)(rows.items + i * field->row_size);
+		size_t nr = field->row_size / sizeof(*row);
+
+		while (nr > 0 && row[nr - 1] == 0)
+			nr--;
+		hb_json_put_integers(writer, row, nr);
+	}
+	hb_json_close_array(writer);
+}
+
+static void write_tally(struct hb_json_writer *writer, const struct hb_field *field,
+			const int64_t *values)
+{
+	hb_json_open_object(writer, field->key);
+	for (size_t i = 0; field->choices[i]; i++) {
+		if (values[i] != 0)
+			hb_json_put_integer(writer, field->choices[i], values[i]);
+	}
+	hb_json_close_object(writer);
+}
+
 void hb_fields_write(struct hb_json_writer *writer, const struct hb_field *fields,
 		     const void *record)
 {
@@ -64,6 +93,12 @@ void hb_fields_write(struct hb_json_writer *writer, const struct hb_field *field
 					     rows.items + i * field->row_size);
 			hb_json_close_array(writer);
 			break;
+		case HB_FIELD_PACKED:
+			write_packed(writer, field, member);
+			break;
+		case HB_FIELD_TALLY:
+			write_tally(writer, field, member);
+			break;
 		}
 	}
 }
@@ -77,7 +112,49 @@ static int refuse(const struct hb_json *json, const struct hb_field *field, cons
 static int pass_over(struct hb_json *json, const struct hb_field *table, enum hb_json_token token)
 {
 	HB_TRY(hb_json_skip(json, token));
-	return table->is_strict ? refuse(json, table, "an array of objects") : 0;
+	return table->is_strict
+		       ? refuse(json, table,
+				table->columns ? "an array of objects" : "an array of arrays")
+		       : 0;
+}
+
+/* Columns that a later hbtrace added are passed over. */
+static int read_packed_row(struct hb_json *json, const struct hb_field *table, int64_t *row)
+{
+	enum hb_json_token token;
+
+	for (size_t i = 0; (token = hb_json_next(json)) == HB_JSON_BARE; i++) {
+		struct hb_str text = hb_json_text(json);
+		int64_t value = HB_UNKNOWN;
+
+		if (!hb_parse_integer(text, &value) && !hb_str_is(text, "null") &&
+		    !hb_parse_decimal(text, 0, &value))
+			break;
+		if (i < table->row_size / sizeof(*row))
+			row[i] = value;
+	}
+	HB_TRY(json->status);
+	return token == HB_JSON_CLOSE ? 0 : refuse(json, table, "arrays of integers");
+}
+
+static int read_tally(struct hb_json *json, const struct hb_field *field, int64_t *values)
+{
+	enum hb_json_token token = hb_json_next(json);
+
+	if (token != HB_JSON_OBJECT)
+		return hb_json_skip(json, token);
+	while (hb_json_next(json) == HB_JSON_KEY) {
+		struct hb_str key = hb_json_text(json);
+		size_t at = 0;
+
+		while (field->choices[at] && !hb_str_is(key, field->choices[at]))
+			at++;
+
+		int64_t value = hb_json_integer(json);
+		if (field->choices[at])
+			values[at] = value;
+	}
+	return json->status;
 }
 
 static int read_rows(struct hb_json *json, struct hb_names *strings, const struct hb_field *table,
@@ -96,7 +173,7 @@ static int read_rows(struct hb_json *json, struct hb_names *strings, const struc
 		memcpy(member, &rows, sizeof(rows));
 	}
 	while ((token = hb_json_next(json)) != HB_JSON_CLOSE) {
-		if (token != HB_JSON_OBJECT) {
+		if (token != (table->columns ? HB_JSON_OBJECT : HB_JSON_ARRAY)) {
 			HB_TRY(pass_over(json, table, token));
 			continue;
 		}
@@ -108,7 +185,15 @@ static int read_rows(struct hb_json *json, struct hb_names *strings, const struc
 		}
 		char *row = memset(rows.items + rows.nr++ * table->row_size, 0, table->row_size);
 		memcpy(member, &rows, sizeof(rows));
-		HB_TRY(hb_fields_read(json, strings, table->columns, row));
+		HB_TRY(table->columns ? hb_fields_read(json, strings, table->columns, row)
+				      : read_packed_row(json, table, (void *)row));
+	}
+
+	/* Thousands of files may be held at once. */
+	char *fitted = rows.nr > 0 ? realloc(rows.items, rows.nr * table->row_size) : NULL;
+	if (fitted) {
+		rows = (any_vec){ fitted, rows.nr, rows.nr };
+		memcpy(member, &rows, sizeof(rows));
 	}
 	return 0;
 }
@@ -189,7 +274,10 @@ static int read_member(struct hb_json *json, struct hb_names *strings, const str
 			       ? hb_fields_read(json, strings, field->columns, member)
 			       : hb_json_skip(json, token);
 	case HB_FIELD_TABLE:
+	case HB_FIELD_PACKED:
 		return read_rows(json, strings, field, member);
+	case HB_FIELD_TALLY:
+		return read_tally(json, field, member);
 	}
 	return json->status;
 }
@@ -262,10 +350,10 @@ void hb_fields_free(const struct hb_field *fields, void *record)
 
 		if (field->type == HB_FIELD_OBJECT)
 			hb_fields_free(field->columns, member);
-		if (field->type != HB_FIELD_TABLE)
+		if (field->type != HB_FIELD_TABLE && field->type != HB_FIELD_PACKED)
 			continue;
 		memcpy(&rows, member, sizeof(rows));
-		for (size_t i = 0; i < rows.nr; i++)
+		for (size_t i = 0; field->columns && i < rows.nr; i++)
 			hb_fields_free(field->columns, rows.items + i * field->row_size);
 		free(rows.items);
 		memset(member, 0, sizeof(rows));

@@ -17,7 +17,10 @@ struct hb_field {
 		HB_FIELD_CHOICE, /* an enum; 0 when absent or not one of the choices */
 		HB_FIELD_CPUS,	 /* a kernel list in C, an array in JSON; NULL when malformed */
 		HB_FIELD_OBJECT,
-		HB_FIELD_TABLE, /* an HB_VEC of structs */
+		HB_FIELD_TABLE,	 /* an HB_VEC of structs */
+		HB_FIELD_PACKED, /* the same, all int64_t: each an array, without its last zeros */
+		HB_FIELD_TALLY,	 /* int64_t values, with choices for keys; those that are 0 are
+				    absent */
 	} type;
 	bool is_strict; /* a malformed table or choice is an error, and not passed over */
 	size_t offset;
@@ -45,6 +48,10 @@ struct hb_field {
 /* Its items are NULL only if the key was absent. */
 #define HB_STRICT_TABLE_FIELD(record, member, fields) { HB_TABLE_(record, member, fields),  \
 	.is_strict = true }
+#define HB_PACKED_FIELD(record, member) { HB_MEMBER_(record, member), .is_strict = true,    \
+	.type = HB_FIELD_PACKED, .row_size = sizeof(*((struct record *)0)->member.items) }
+#define HB_TALLY_FIELD(record, member, names) { HB_MEMBER_(record, member),                 \
+	.type = HB_FIELD_TALLY, .choices = (names) }
 // clang-format on
 
 /* Writes the members, without braces. */

@@ -107,3 +107,18 @@ void hb_json_put_null(struct hb_json_writer *writer, const char *key)
 {
 	hb_json_put_string(writer, key, NULL);
 }
+
+void hb_json_put_integers(struct hb_json_writer *writer, const int64_t *values, size_t nr)
+{
+	fputs(writer->needs_comma ? ",[" : "[", writer->file);
+	for (size_t i = 0; i < nr; i++) {
+		if (i > 0)
+			fputc(',', writer->file);
+		if (values[i] == HB_UNKNOWN)
+			fputs("null", writer->file);
+		else
+			fprintf(writer->file, "%" PRId64, values[i]);
+	}
+	fputc(']', writer->file);
+	writer->needs_comma = true;
+}

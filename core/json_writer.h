@@ -25,3 +25,5 @@ void hb_json_put_string(struct hb_json_writer *writer, const char *key, const ch
 void hb_json_put_integer(struct hb_json_writer *writer, const char *key, int64_t value);
 void hb_json_put_bool(struct hb_json_writer *writer, const char *key, bool value);
 void hb_json_put_null(struct hb_json_writer *writer, const char *key);
+/* An array inside an array, with no blank in or before it. */
+void hb_json_put_integers(struct hb_json_writer *writer, const int64_t *values, size_t nr);

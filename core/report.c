@@ -1,30 +1,25 @@
 #include "core/report.h"
 
-const char *hb_cause_name(enum hb_cause cause)
-{
-	static const char *const names[HB_NR_CAUSES] = {
-		[HB_CAUSE_PREEMPTED] = "preempted",
-		[HB_CAUSE_INTERRUPT] = "interrupt",
-		[HB_CAUSE_THROTTLED] = "throttled",
-		[HB_CAUSE_WAKEUP] = "wakeup",
-		[HB_CAUSE_LOCK] = "lock",
-		[HB_CAUSE_INPUT] = "input",
-		[HB_CAUSE_IO] = "io",
-		[HB_CAUSE_MEMORY] = "memory",
-		[HB_CAUSE_SLEEP] = "sleep",
-		[HB_CAUSE_SYNC] = "sync",
-		[HB_CAUSE_COPY] = "copy",
-		[HB_CAUSE_QUEUE_FULL] = "queue_full",
-		[HB_CAUSE_GC] = "gc",
-		[HB_CAUSE_HOST_COMPUTE] = "host_compute",
-		[HB_CAUSE_LAUNCH] = "launch",
-		[HB_CAUSE_DEVICE_WAIT] = "device_wait",
-		[HB_CAUSE_HOST] = "host",
-		[HB_CAUSE_UNKNOWN] = "unknown",
-	};
-
-	return names[cause];
-}
+const char *const hb_cause_names[HB_NR_CAUSES + 1] = {
+	[HB_CAUSE_PREEMPTED] = "preempted",
+	[HB_CAUSE_INTERRUPT] = "interrupt",
+	[HB_CAUSE_THROTTLED] = "throttled",
+	[HB_CAUSE_WAKEUP] = "wakeup",
+	[HB_CAUSE_LOCK] = "lock",
+	[HB_CAUSE_INPUT] = "input",
+	[HB_CAUSE_IO] = "io",
+	[HB_CAUSE_MEMORY] = "memory",
+	[HB_CAUSE_SLEEP] = "sleep",
+	[HB_CAUSE_SYNC] = "sync",
+	[HB_CAUSE_COPY] = "copy",
+	[HB_CAUSE_QUEUE_FULL] = "queue_full",
+	[HB_CAUSE_GC] = "gc",
+	[HB_CAUSE_HOST_COMPUTE] = "host_compute",
+	[HB_CAUSE_LAUNCH] = "launch",
+	[HB_CAUSE_DEVICE_WAIT] = "device_wait",
+	[HB_CAUSE_HOST] = "host",
+	[HB_CAUSE_UNKNOWN] = "unknown",
+};
 
 const char *hb_blind_spot_name(enum hb_blind_spot spot)
 {
@@ -125,6 +120,7 @@ void hb_report_free(struct hb_report *report)
 		free(device->bubbles.items);
 		free(device->hops.items);
 		free(device->steps.items);
+		free(device->ties.items);
 	}
 	HB_EACH(finding, &report->findings)
 		hb_finding_free(finding);

@@ -28,8 +28,13 @@ enum hb_cause {
 	HB_NR_CAUSES,
 };
 
-/* As JSON spells it. */
-const char *hb_cause_name(enum hb_cause cause);
+/* As JSON spells them. Ends with NULL. */
+extern const char *const hb_cause_names[HB_NR_CAUSES + 1];
+
+static inline const char *hb_cause_name(enum hb_cause cause)
+{
+	return hb_cause_names[cause];
+}
 
 /* Time by cause, where JSON holds it as one object. */
 struct hb_causes {
@@ -180,6 +185,7 @@ struct hb_device_report {
 	HB_VEC(struct hb_step) steps;
 	struct hb_range timed_steps; /* this many whole steps, from which their mean is taken */
 	int64_t nr_timed_steps;
+	HB_VEC(struct hb_tie) ties; /* in order; only in a report for peers */
 };
 
 static inline const struct hb_device_clock *hb_clock_of(const struct hb_device_report *device)
@@ -246,6 +252,7 @@ struct hb_finding {
 	int64_t cost_ns;       /* Free; without a profile, how long the victim was delayed */
 	struct hb_gain gain;   /* from this fix alone; zero without a profile */
 	bool is_replayed;      /* else its gain is only the Free charged to it */
+	int variant;	       /* of its device's ties, that has it fixed; 0 if none does */
 	bool is_stream_full;   /* of `queue_full`: launches were waiting for room on the device */
 	int64_t joint_gain_ns; /* what it adds to the other fixes, if it is listed only for that */
 	int64_t sleeps_per_s;  /* of the victim of `wakeup`; else HB_UNKNOWN */
@@ -262,6 +269,7 @@ struct hb_finding {
 /* Start zeroed. */
 struct hb_report {
 	bool for_drawing; /* set by the caller, to have the hops */
+	bool for_peers;	  /* likewise, to have the ties */
 	HB_VEC(struct hb_device_report) devices;
 	HB_VEC(struct hb_finding) findings;  /* the largest gain first */
 	HB_VEC(struct hb_party) dispatchers; /* the job's threads in the trace */

@@ -4,9 +4,14 @@
  */
 #pragma once
 #include "core/report.h"
+#include "core/text.h"
 
 /* Of its file. */
 #define HB_SUMMARY_VERSION 1
+
+#define HB_MAX_STEP (INT64_C(1) << 40)
+/* How the name of a group begins that is known only by its stream. */
+#define HB_UNNAMED_GROUP "unnamed "
 
 /* What calls have in common. Integers but the pattern may be HB_UNKNOWN. */
 struct hb_call_kind {
@@ -86,9 +91,19 @@ struct hb_summary {
 	int64_t hbtrace_summary; /* the version; as the first key, it marks the file */
 	int64_t schema;
 	bool incomplete;
+	int64_t checksum;
 	HB_VEC(struct hb_member) members;
 	HB_VEC(struct hb_summary_warning { const char *text; }) warnings;
 	struct hb_names strings;
 };
 
 void hb_summary_free(struct hb_summary *summary);
+
+/* Whether a file that begins with @head is a summary, whole or not. */
+bool hb_is_summary(struct hb_str head);
+/* Adds the file's members and warnings to @all, or on failure none of them. */
+int hb_summary_read(const char *path, struct hb_summary *all, struct hb_error *err);
+int hb_summary_write(struct hb_summary *summary, const char *path, struct hb_error *err);
+
+/* Names the part of @member that has impossible values, or gives NULL. */
+const char *hb_member_fault(const struct hb_member *member);

@@ -16,9 +16,6 @@ static const struct hb_field slice_fields[] = {
 	{ 0 },
 };
 
-/* Filled on first use, from the names of the causes. */
-static struct hb_field cause_fields[HB_NR_CAUSES + 1];
-
 static const struct hb_field device_fields[] = {
 	HB_FIELD(hb_digest_device, host),
 	HB_FIELD(hb_digest_device, rank),
@@ -30,7 +27,7 @@ static const struct hb_field device_fields[] = {
 	HB_FIELD(hb_digest_device, predicted_span_ns),
 	HB_FIELD(hb_digest_device, predicted_free_ns),
 	HB_FIELD(hb_digest_device, predicted_step_ns),
-	HB_OBJECT_FIELD(hb_digest_device, causes, cause_fields),
+	HB_TALLY_FIELD(hb_digest_device, causes, hb_cause_names),
 	HB_TABLE_FIELD(hb_digest_device, steps, step_fields),
 	HB_TABLE_FIELD(hb_digest_device, slices, slice_fields),
 	{ 0 },
@@ -92,10 +89,6 @@ static bool is_time(int64_t ns)
 
 int hb_digest_read(const char *path, struct hb_digest *out, struct hb_error *err)
 {
-	for (int cause = 0; cause < HB_NR_CAUSES; cause++)
-		cause_fields[cause] = (struct hb_field){ .key = hb_cause_name(cause),
-							 .type = HB_FIELD_INTEGER,
-							 .offset = cause * sizeof(int64_t) };
 	out->path = path;
 	HB_TRY(hb_fields_read_file(path, WHAT, &out->strings, digest_fields, out, err));
 	HB_TRY(hb_check_format(path, "the report", out->schema, HB_REPORT_VERSION, err));

@@ -20,8 +20,10 @@ struct hb_meeting {
 
 /* The members that meet in one group, or the two ends of a stream of sends. */
 struct hb_team {
-	const char *name; /* or NULL */
-	int64_t size;	  /* with those that have no profile; or HB_UNKNOWN */
+	const char *name;   /* or NULL */
+	int64_t size;	    /* with those that have no profile; or HB_UNKNOWN */
+	int64_t first_rank; /* of its group; with the stride, it may be HB_UNKNOWN */
+	int64_t stride;
 	bool is_pair;
 	HB_VEC(uint32_t) members;
 	uint32_t first_meeting; /* its meetings follow each other, in order */
@@ -47,6 +49,7 @@ struct hb_seat {
 struct hb_matching {
 	const struct hb_summary *summary;
 	HB_VEC(struct hb_seat) seats; /* by member */
+	HB_VEC(uint32_t) order;	      /* the members, by rank */
 	HB_VEC(struct hb_team) teams;
 	HB_VEC(struct hb_meeting) meetings;
 	HB_VEC(struct hb_arrival) arrivals;
@@ -55,3 +58,6 @@ struct hb_matching {
 int hb_match_calls(const struct hb_summary *summary, struct hb_matching *out,
 		   struct hb_warnings *warnings);
 void hb_matching_free(struct hb_matching *matching);
+
+/* The rank that has @place in the group of @team, or HB_UNKNOWN. */
+int64_t hb_rank_at(const struct hb_team *team, int64_t place);

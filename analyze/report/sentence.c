@@ -152,7 +152,7 @@ static struct hb_sentence fill_template(const char *template, const struct hb_fi
 	return sentence;
 }
 
-struct hb_sentence hb_describe_finding(const struct hb_finding *finding)
+struct hb_sentence hb_describe_event(const struct hb_finding *finding)
 {
 	struct hb_sentence sentence = fill_template(template_of(finding), finding);
 
@@ -160,6 +160,13 @@ struct hb_sentence hb_describe_finding(const struct hb_finding *finding)
 		append(&sentence, " once");
 	else if (finding->count > 1)
 		append(&sentence, " %" PRId64 " times", finding->count);
+	return sentence;
+}
+
+struct hb_sentence hb_describe_finding(const struct hb_finding *finding)
+{
+	struct hb_sentence sentence = hb_describe_event(finding);
+
 	if (finding->device == HB_NONE)
 		append(&sentence, ", for %s in all.", hb_duration(finding->cost_ns).text);
 	else

@@ -9,6 +9,8 @@ struct hb_sentence {
 
 /* "acl_thread was kept off CPU 90 by dev14_sq_task 29 times, costing 92.8 ms." */
 struct hb_sentence hb_describe_finding(const struct hb_finding *finding);
+/* The same, up to the comma. */
+struct hb_sentence hb_describe_event(const struct hb_finding *finding);
 
 /* "Rank 4", or "Device 0" where the rank is not known. */
 struct hb_label hb_device_title(const struct hb_device_report *device);
