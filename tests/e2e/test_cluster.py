@@ -25,7 +25,7 @@ def instances(paths):
 
 @pytest.mark.parametrize("layout", [{}, {"nr_ranks": 16, "tensor": 4}, PIPELINE], ids=str)
 def test_profiles_on_one_clock_show_the_truth(tmp_path, layout):
-    fault = Fault("device", (5,), 0.4)
+    fault = Fault("device", (5,), 1.0)
     run = simulate(Job(**layout, nr_steps=2, faults=(fault,), max_skew_s=0, max_drift_ppm=0))
     truth = truth_of(run)
     times_last, waited_us = Counter(), Counter()
