@@ -97,6 +97,12 @@ void hb_json_put_integer(struct hb_json_writer *writer, const char *key, int64_t
 		fputs("null", writer->file);
 }
 
+void hb_json_put_millionths(struct hb_json_writer *writer, const char *key, int64_t millionths)
+{
+	begin_value(writer, key);
+	fputs(millionths == HB_UNKNOWN ? "null" : hb_millionths(millionths).text, writer->file);
+}
+
 void hb_json_put_bool(struct hb_json_writer *writer, const char *key, bool value)
 {
 	begin_value(writer, key);

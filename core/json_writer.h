@@ -23,6 +23,8 @@ void hb_json_close_array(struct hb_json_writer *writer);
 void hb_json_put_string(struct hb_json_writer *writer, const char *key, const char *text);
 /* HB_UNKNOWN is written as null. */
 void hb_json_put_integer(struct hb_json_writer *writer, const char *key, int64_t value);
+/* The same for a count of millionths, not negative, which is written as a decimal. */
+void hb_json_put_millionths(struct hb_json_writer *writer, const char *key, int64_t millionths);
 void hb_json_put_bool(struct hb_json_writer *writer, const char *key, bool value);
 void hb_json_put_null(struct hb_json_writer *writer, const char *key);
 /* An array inside an array, with no blank in or before it. */

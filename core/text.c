@@ -194,6 +194,21 @@ struct hb_label hb_seconds(int64_t ns)
 	return label;
 }
 
+struct hb_label hb_millionths(int64_t millionths)
+{
+	return hb_label_of("%" PRId64 ".%06" PRId64, millionths / 1000000, millionths % 1000000);
+}
+
+struct hb_label hb_rounded(int64_t millionths)
+{
+	int nr_decimals = 0;
+
+	for (int64_t limit = 99950000; millionths > 0 && millionths < limit && nr_decimals < 6;
+	     limit /= 10)
+		nr_decimals++;
+	return hb_label_of("%.*f", nr_decimals, (double)millionths / 1e6);
+}
+
 struct hb_label hb_percent(int64_t part, int64_t whole)
 {
 	struct hb_label label;

@@ -60,6 +60,10 @@ struct hb_label hb_label_of(const char *format, ...) HB_PRINTF(1, 2);
 struct hb_label hb_duration(int64_t ns);
 /* Every digit: "645.937820000". */
 struct hb_label hb_seconds(int64_t ns);
+/* A count of millionths, not negative, with every digit: "25.705620". */
+struct hb_label hb_millionths(int64_t millionths);
+/* The same to three significant digits, or to a whole number: "25.7". */
+struct hb_label hb_rounded(int64_t millionths);
 /* "18.2%" */
 struct hb_label hb_percent(int64_t part, int64_t whole);
 /* A name from an input, escaped for a terminal and shortened with "..." if it is long. */

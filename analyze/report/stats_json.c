@@ -3,19 +3,6 @@
 
 #define SCHEMA 1
 
-static void put_row(struct hb_json_writer *json, const char *key, const struct hb_table *table,
-		    size_t row)
-{
-	hb_json_open_object(json, key);
-	for (const struct hb_column *column = table->columns; column->key; column++) {
-		if (column->kind == HB_COLUMN_TEXT)
-			hb_json_put_string(json, column->key, hb_table_text(table, row, column));
-		else
-			hb_json_put_integer(json, column->key, hb_table_number(table, row, column));
-	}
-	hb_json_close_object(json);
-}
-
 static void put_events(struct hb_json_writer *json, const struct hb_trace *trace)
 {
 	hb_json_open_object(json, "events");
@@ -50,14 +37,11 @@ void hb_stats_write_json(const struct hb_stats *stats, const struct hb_warnings 
 			    is_loss_uncounted ? HB_UNKNOWN : trace->nr_lost_events);
 	hb_json_put_integer(&json, "gaps", stats->gaps);
 	hb_json_put_integer(&json, "gap_ns", stats->gap_ns);
-	put_row(&json, totals.key, &totals, 0);
+	hb_table_put_row(&json, totals.key, &totals, 0);
 	for (int view = 0; view < HB_NR_STATS_VIEWS; view++) {
 		struct hb_table table = hb_stats_table(stats, (enum hb_stats_view)view);
 
-		hb_json_open_array(&json, table.key);
-		for (size_t row = 0; row < table.nr_rows; row++)
-			put_row(&json, NULL, &table, row);
-		hb_json_close_array(&json);
+		hb_table_put_rows(&json, &table);
 	}
 	hb_json_open_array(&json, "warnings");
 	HB_EACH(line, &warnings->lines)

@@ -1,12 +1,25 @@
 #include "analyze/report/stats_tables.h"
 
-/* clang-format off */
-#define TEXT(key, heading, member) { key, heading, HB_COLUMN_TEXT, offsetof(ROW, member) }
-#define NUMBER(key, heading, member) { key, heading, HB_COLUMN_NUMBER, offsetof(ROW, member) }
-#define TIME(key, heading, member) { key, heading, HB_COLUMN_DURATION, offsetof(ROW, member) }
+/* Three columns of the data read best as one. */
+static struct hb_label culprit_label(const void *row)
+{
+	const struct hb_stats_delay *delay = row;
+	char text[sizeof(struct hb_label)];
 
-#define WHO(prefix, heading, member)                     \
-	TEXT(prefix "name", heading, member.name),       \
+	if (delay->culprit.tid == HB_UNKNOWN)
+		return hb_printable(strcmp(delay->cause, "wakeup") ? "(unknown)" : "(an idle CPU)");
+	snprintf(text, sizeof(text), "%s%s%s", delay->culprit.name ?: "-", delay->work ? " " : "",
+		 delay->work ?: "");
+	return hb_printable(text);
+}
+
+/* clang-format off */
+#define TEXT(key, heading, member) HB_COLUMN(TEXT, key, heading, member)
+#define NUMBER(key, heading, member) HB_COLUMN(NUMBER, key, heading, member)
+#define TIME(key, heading, member) HB_COLUMN(DURATION, key, heading, member)
+
+#define WHO(prefix, heading, member) TEXT(prefix "name", heading, member.name), IDS(prefix, member)
+#define IDS(prefix, member)                              \
 	NUMBER(prefix "tid", "tid", member.tid),         \
 	NUMBER(prefix "ns_tid", NULL, member.ns_tid),    \
 	NUMBER(prefix "pid", NULL, member.pid)
@@ -81,7 +94,9 @@ static const struct hb_column interrupted_columns[] = {
 static const struct hb_column delay_columns[] = {
 	WHO("", "thread", victim),
 	TEXT("cause", NULL, cause),
-	WHO("culprit_", "waited behind", culprit),
+	{ "culprit_name", "waited behind", HB_COLUMN_TEXT, offsetof(ROW, culprit.name),
+	  culprit_label },
+	IDS("culprit_", culprit),
 	TEXT("culprit_work", NULL, work),
 	NUMBER("count", "count", count),
 	TIME("time_ns", "time", time_ns),

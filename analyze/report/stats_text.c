@@ -2,112 +2,6 @@
 
 #include <inttypes.h>
 
-#define MAX_COLUMNS 32
-/* Leaves the widest table inside 100 columns. */
-#define MAX_TEXT_WIDTH 28
-
-static struct hb_label number_label(int64_t number)
-{
-	struct hb_label label = { "-" };
-
-	if (number != HB_UNKNOWN)
-		snprintf(label.text, sizeof(label.text), "%" PRId64, number);
-	return label;
-}
-
-static struct hb_label duration_label(int64_t ns)
-{
-	return ns == HB_UNKNOWN || ns == 0 ? number_label(ns) : hb_duration(ns);
-}
-
-/* Three columns of the data read best as one. */
-static struct hb_label culprit_label(const struct hb_stats_delay *delay)
-{
-	char text[sizeof(struct hb_label)];
-
-	if (delay->culprit.tid == HB_UNKNOWN)
-		return hb_printable(strcmp(delay->cause, "wakeup") ? "(unknown)" : "(an idle CPU)");
-	snprintf(text, sizeof(text), "%s%s%s", delay->culprit.name ?: "-", delay->work ? " " : "",
-		 delay->work ?: "");
-	return hb_printable(text);
-}
-
-/* Takes characters from U+3000 on for wide ones, as Chinese is. */
-static int width_at(const char *text)
-{
-	uint8_t byte = (uint8_t)*text;
-
-	return (byte & 0xc0) == 0x80 ? 0 : byte >= 0xe3 ? 2 : 1;
-}
-
-static int width_of(const char *text)
-{
-	int width = 0;
-
-	while (*text)
-		width += width_at(text++);
-	return width;
-}
-
-static struct hb_label shorten(struct hb_label label)
-{
-	char *at = label.text;
-
-	if (width_of(at) <= MAX_TEXT_WIDTH)
-		return label;
-	for (int width = 0; (width += width_at(at)) <= MAX_TEXT_WIDTH - 3;)
-		at++;
-	memcpy(at, "...", sizeof("..."));
-	return label;
-}
-
-static struct hb_label cell_label(const struct hb_table *table, size_t row,
-				  const struct hb_column *column)
-{
-	if (column->kind == HB_COLUMN_NUMBER)
-		return number_label(hb_table_number(table, row, column));
-	if (column->kind == HB_COLUMN_DURATION)
-		return duration_label(hb_table_number(table, row, column));
-	if (!strcmp(column->key, "culprit_name"))
-		return shorten(culprit_label((const struct hb_stats_delay *)table->rows + row));
-	return shorten(hb_printable(hb_table_text(table, row, column) ?: "-"));
-}
-
-static void print_cell(const struct hb_column *column, int width, const char *text, FILE *out)
-{
-	int padding = width - width_of(text);
-
-	if (column->kind == HB_COLUMN_TEXT)
-		fprintf(out, "  %s%*s", text, padding, "");
-	else
-		fprintf(out, "  %*s%s", padding, "", text);
-}
-
-static void print_rows(const struct hb_table *table, size_t nr_rows, FILE *out)
-{
-	const struct hb_column *shown[MAX_COLUMNS];
-	int widths[MAX_COLUMNS];
-	size_t nr_shown = 0;
-
-	for (const struct hb_column *column = table->columns; column->key; column++) {
-		if (!column->heading)
-			continue;
-
-		int width = width_of(column->heading);
-		for (size_t row = 0; row < nr_rows; row++)
-			width = (int)hb_max(width, width_of(cell_label(table, row, column).text));
-		print_cell(column, width, column->heading, out);
-		widths[nr_shown] = width;
-		shown[nr_shown++] = column;
-	}
-	fputc('\n', out);
-	for (size_t row = 0; row < nr_rows; row++) {
-		for (size_t i = 0; i < nr_shown; i++)
-			print_cell(shown[i], widths[i], cell_label(table, row, shown[i]).text, out);
-		fputc('\n', out);
-	}
-}
-
 void hb_stats_write_table(const struct hb_stats *stats, enum hb_stats_view view, size_t nr_rows,
 			  FILE *out)
 {
@@ -124,7 +18,7 @@ void hb_stats_write_table(const struct hb_stats *stats, enum hb_stats_view view,
 		fprintf(out, "%s (%zu of %zu; all with --by %s)\n", table.title, nr_rows,
 			table.nr_rows, hb_stats_view_word(view));
 	}
-	print_rows(&table, nr_rows, out);
+	hb_table_write_text(&table, nr_rows, out);
 }
 
 static const char *plural(int64_t count, const char *ending)
