@@ -246,7 +246,20 @@ int hb_recorder_start(const struct hb_record_options *options, struct hb_supervi
 	return status;
 }
 
-static int watch(struct hb_recorder *recorder, int64_t deadline_ns)
+/* Returns 1 while some task is still to be recorded. */
+static int follow_crew(struct hb_recorder *recorder, struct hb_crew *crew)
+{
+	HB_TRY(hb_crew_serve(crew));
+	while (crew->new_commands.nr > 0)
+		HB_TRY(hb_census_add_command(&recorder->census,
+					     crew->new_commands.items[--crew->new_commands.nr]));
+	/* No one command is the whole job. */
+	if (crew->tasks.nr > 1)
+		recorder->snapshot->command_pid = HB_UNKNOWN;
+	return !hb_crew_is_done(crew);
+}
+
+static int watch(struct hb_recorder *recorder, struct hb_crew *crew, int64_t deadline_ns)
 {
 	int64_t cgroups_due_ns = 0;
 
@@ -258,7 +271,10 @@ static int watch(struct hb_recorder *recorder, int64_t deadline_ns)
 			hb_cgroups_refresh(&recorder->cgroups);
 			cgroups_due_ns = now_ns + CGROUP_REFRESH_NS;
 		}
-		if (hb_drain_has_failed(recorder->drain) ||
+
+		int is_wanted = crew ? follow_crew(recorder, crew) : 1;
+		HB_TRY(is_wanted);
+		if (!is_wanted || hb_drain_has_failed(recorder->drain) ||
 		    hb_supervisor_wait(recorder->supervisor,
 				       hb_min(HB_CENSUS_POLL_NS, deadline_ns - now_ns)))
 			break;
@@ -352,7 +368,7 @@ static void leave_kernel(struct hb_recorder *recorder)
 	recorder->host_ids = recorder->census.host_ids = NULL;
 }
 
-int hb_recorder_run(struct hb_recorder *recorder, int64_t duration_ns,
+int hb_recorder_run(struct hb_recorder *recorder, struct hb_crew *crew, int64_t duration_ns,
 		    struct hb_record_summary *summary, struct hb_error *err)
 {
 	struct hb_snapshot *snapshot = recorder->snapshot;
@@ -360,7 +376,11 @@ int hb_recorder_run(struct hb_recorder *recorder, int64_t duration_ns,
 
 	if (command_pid)
 		HB_TRY(hb_census_add_command(&recorder->census, command_pid));
-	HB_TRY(watch(recorder, duration_ns ? snapshot->start_ns + duration_ns : INT64_MAX));
+	if (crew)
+		hb_crew_start(crew);
+	HB_TRY(watch(recorder, crew, duration_ns ? snapshot->start_ns + duration_ns : INT64_MAX));
+	if (crew && !crew->has_run && hb_crew_is_done(crew))
+		return hb_fail(err, ECANCELED, "no task started its command; nothing was written");
 	snapshot->stop_ns = hb_raw_now_ns();
 	HB_TRY(hb_instance_write(recorder->instance, "tracing_on", "0", err));
 

@@ -1,7 +1,7 @@
 /* One recording, from the first check to the finished trace.dat. */
 #pragma once
+#include "capture/crew.h"
 #include "capture/events.h"
-#include "capture/supervisor.h"
 
 struct hb_record_options {
 	const char *path;
@@ -32,9 +32,9 @@ int hb_recorder_nr_cpus(const struct hb_recorder *recorder);
 
 /*
  * Records until the supervisor says to stop, or until @duration_ns after the start unless that is
- * 0. Then writes the file.
+ * 0, or until @crew is done unless that is NULL. Then writes the file.
  */
-int hb_recorder_run(struct hb_recorder *recorder, int64_t duration_ns,
+int hb_recorder_run(struct hb_recorder *recorder, struct hb_crew *crew, int64_t duration_ns,
 		    struct hb_record_summary *summary, struct hb_error *err);
 
 /* Leaves the kernel as it was found, and no file unless hb_recorder_run() succeeded. Takes NULL. */

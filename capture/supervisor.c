@@ -1,9 +1,12 @@
 #include "capture/supervisor.h"
+#include "capture/host.h"
 
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,6 +22,12 @@ static void occupy_standard_descriptors(void)
 		close(fd);
 }
 
+/* Batch systems warn a job with these, so that it can save its state. */
+static bool is_for_command(int number)
+{
+	return number == SIGUSR1 || number == SIGUSR2;
+}
+
 static void block_signals(struct hb_supervisor *supervisor)
 {
 	struct sigaction hangup;
@@ -29,6 +38,8 @@ static void block_signals(struct hb_supervisor *supervisor)
 	sigaddset(&supervisor->awaited, SIGQUIT);
 	sigaddset(&supervisor->awaited, SIGTERM);
 	sigaddset(&supervisor->awaited, SIGCHLD);
+	sigaddset(&supervisor->awaited, SIGUSR1);
+	sigaddset(&supervisor->awaited, SIGUSR2);
 	sigaction(SIGHUP, NULL, &hangup);
 	if (hangup.sa_handler != SIG_IGN) /* nohup */
 		sigaddset(&supervisor->awaited, SIGHUP);
@@ -75,7 +86,8 @@ int hb_supervisor_check_stop(const struct hb_supervisor *supervisor, struct hb_e
 
 	sigpending(&pending);
 	for (int number = 1; number < NSIG; number++) {
-		if (number != SIGCHLD && sigismember(&pending, number) == 1 &&
+		if (number != SIGCHLD && !is_for_command(number) &&
+		    sigismember(&pending, number) == 1 &&
 		    sigismember(&supervisor->awaited, number) == 1)
 			return hb_fail(err, ECANCELED,
 				       "stopped before recording began; nothing was written");
@@ -168,9 +180,24 @@ bool hb_supervisor_command_runs(const struct hb_supervisor *supervisor)
 	       info.si_pid == 0;
 }
 
-/* A terminal signals the whole foreground group, but hangs up on the session's leader alone. */
+static bool is_from_slurm(const siginfo_t *info)
+{
+	struct hb_host host = { .root = "" };
+	const char *name = hb_host_read(&host, "/proc/%d/comm", (int)info->si_pid);
+	bool is_slurm = name && hb_starts_with(name, "slurmstepd");
+
+	hb_host_free(&host);
+	return is_slurm;
+}
+
+/*
+ * Slurm signals every process of a step. A terminal signals the whole foreground group, but hangs
+ * up on the session's leader alone.
+ */
 static bool command_got_it_too(const siginfo_t *info)
 {
+	if (info->si_code == SI_USER)
+		return is_from_slurm(info);
 	return info->si_code == SI_KERNEL && !(info->si_signo == SIGHUP && getsid(0) == getpid());
 }
 
@@ -185,7 +212,38 @@ bool hb_supervisor_wait(struct hb_supervisor *supervisor, int64_t timeout_ns)
 		return supervisor->command_pid && !hb_supervisor_command_runs(supervisor);
 	if (supervisor->command_pid && !command_got_it_too(&info))
 		kill(supervisor->command_pid, info.si_signo);
-	return true;
+	return !is_for_command(info.si_signo);
+}
+
+bool hb_supervisor_wait_for_input(struct hb_supervisor *supervisor, int fd)
+{
+	const int fallback_ms = 10;
+	int signal_fd = signalfd(-1, &supervisor->awaited, SFD_CLOEXEC);
+	struct pollfd fds[] = { { .fd = signal_fd, .events = POLLIN },
+				{ .fd = fd, .events = POLLIN } };
+
+	poll(fds, HB_COUNT(fds), signal_fd < 0 ? fallback_ms : -1);
+	if (signal_fd >= 0)
+		close(signal_fd);
+	return hb_supervisor_wait(supervisor, 0);
+}
+
+void hb_supervisor_detach(int kept_fd)
+{
+	cpu_set_t all[HB_MAX_CPUS / CPU_SETSIZE];
+	DIR *open_fds = opendir("/proc/self/fd");
+
+	setsid();
+	/* The task may be bound to one core, which it must not have to share. */
+	memset(all, 0xff, sizeof(all));
+	sched_setaffinity(0, sizeof(all), all);
+	for (int fd; open_fds && (fd = hb_next_numbered(open_fds, "")) >= 0;) {
+		if (fd != STDERR_FILENO && fd != kept_fd && fd != dirfd(open_fds))
+			close(fd);
+	}
+	if (open_fds)
+		closedir(open_fds);
+	occupy_standard_descriptors();
 }
 
 int hb_supervisor_reap(struct hb_supervisor *supervisor)

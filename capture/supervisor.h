@@ -44,6 +44,15 @@ int hb_supervisor_run(struct hb_supervisor *supervisor, char *const *argv, struc
  */
 bool hb_supervisor_wait(struct hb_supervisor *supervisor, int64_t timeout_ns);
 
+/* The same, with no timeout, but also returns once @fd can be read, unless that is -1. */
+bool hb_supervisor_wait_for_input(struct hb_supervisor *supervisor, int fd);
+
+/*
+ * For a recorder forked from one task of many: leaves that task's session and CPU mask, and closes
+ * all that it had open but stderr and @kept_fd.
+ */
+void hb_supervisor_detach(int kept_fd);
+
 bool hb_supervisor_command_runs(const struct hb_supervisor *supervisor);
 /* Waits for COMMAND, and returns its status as a shell would. */
 int hb_supervisor_reap(struct hb_supervisor *supervisor);

@@ -4,37 +4,10 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 /* Like the command line that they stand in for, these belong to the process. */
 static HB_VEC(char *) expansions;
-
-const char *cli_host_name(void)
-{
-	static struct utsname system;
-	const char *node = getenv("SLURMD_NODENAME");
-
-	if (node && *node)
-		return node;
-	uname(&system);
-	return system.nodename;
-}
-
-int64_t cli_own_rank(void)
-{
-	static const char *const variables[] = { "SLURM_PROCID", "RANK", "OMPI_COMM_WORLD_RANK",
-						 "PMI_RANK" };
-
-	for (size_t i = 0; i < HB_COUNT(variables); i++) {
-		const char *text = getenv(variables[i]);
-		int64_t rank;
-
-		if (text && hb_parse_integer(hb_str_of(text), &rank) && rank >= 0)
-			return rank;
-	}
-	return HB_UNKNOWN;
-}
 
 bool cli_name_has(const char *name, char letter)
 {

@@ -1,12 +1,6 @@
 /* File names that differ from host to host or from rank to rank: %h, %r and %%. */
 #pragma once
-#include "core/base.h"
-
-/* What %h stands for: Slurm's name of this node, or else the kernel's. */
-const char *cli_host_name(void);
-
-/* What %r stands for, or HB_UNKNOWN if no launcher has said. */
-int64_t cli_own_rank(void);
+#include "cli/launcher.h"
 
 /* Whether @name holds the pattern %@letter. */
 bool cli_name_has(const char *name, char letter);

@@ -1,5 +1,6 @@
 #include "cli/cli.h"
-#include "cli/record_options.h"
+#include "cli/launcher.h"
+#include "cli/record_task.h"
 #include "core/text.h"
 
 #include <inttypes.h>
@@ -31,8 +32,12 @@ static void flush_warnings(struct hb_warnings *warnings)
 static void print_start(const struct cli_record_request *request, int nr_cpus)
 {
 	fprintf(stderr, "hbtrace: recording %d CPU%s", nr_cpus, nr_cpus == 1 ? "" : "s");
+	if (request->nr_tasks > 1)
+		fprintf(stderr, " of %s", hb_printable(cli_host_name()).text);
 	if (request->duration_ns)
 		fprintf(stderr, " for %s\n", hb_duration(request->duration_ns).text);
+	else if (request->nr_tasks > 1 && request->command)
+		fputs(" until its last task ends\n", stderr);
 	else
 		fputs(request->command ? " until the command ends\n" : " until Ctrl-C\n", stderr);
 }
@@ -82,7 +87,15 @@ static void print_summary(const struct hb_record_options *options,
 	fputs(" PROFILE_DIR\n", stderr);
 }
 
-static int record(const struct cli_record_request *request, struct hb_supervisor *supervisor)
+int cli_status_of_launch(int status)
+{
+	if (status == -ECANCELED)
+		return CLI_FAILED;
+	return status == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
+
+int cli_run_recorder(const struct cli_record_request *request, struct hb_supervisor *supervisor,
+		     struct hb_crew *crew)
 {
 	struct hb_record_summary summary = { 0 };
 	struct hb_warnings warnings = { 0 };
@@ -94,13 +107,13 @@ static int record(const struct cli_record_request *request, struct hb_supervisor
 	flush_warnings(&warnings);
 	if (status == 0)
 		print_start(request, hb_recorder_nr_cpus(recorder));
-	if (status == 0 && request->command) {
+	if (status == 0 && request->command && !crew) {
 		status = hb_supervisor_run(supervisor, request->command, &err);
-		if (status < 0 && status != -ECANCELED)
-			failure_exit = status == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+		if (status < 0)
+			failure_exit = cli_status_of_launch(status);
 	}
 	if (status == 0)
-		status = hb_recorder_run(recorder, request->duration_ns, &summary, &err);
+		status = hb_recorder_run(recorder, crew, request->duration_ns, &summary, &err);
 	hb_recorder_free(recorder);
 	flush_warnings(&warnings);
 
@@ -126,7 +139,9 @@ int cli_record(int argc, char **argv)
 	if (status != CLI_GO_ON)
 		return status;
 	hb_supervisor_init(&supervisor);
-	status = record(&request, &supervisor);
+	if (request.nr_tasks > 1)
+		return cli_record_as_task(&request, &supervisor);
+	status = cli_run_recorder(&request, &supervisor, NULL);
 
 	int command_status = hb_supervisor_reap(&supervisor);
 	return command_status ? command_status : status;

@@ -8,31 +8,37 @@
 #include <stdio.h>
 
 #define VENDOR_DURATION_NS (30 * HB_NS_PER_S)
+#define DEFAULT_TASK_WAIT_NS (10 * HB_NS_PER_S)
 
 static const char usage[] =
 	"usage: hbtrace record [OPTIONS] [-- COMMAND...]\n\n"
 	"Records scheduler and interrupt events, and a snapshot of the host, into one trace.dat.\n"
 	"Needs root. Stops after -d, on Ctrl-C, SIGTERM or SIGHUP, or when COMMAND ends.\n\n"
-	"  -o, --output FILE       where to write (default: trace.dat)\n"
+	"  -o, --output FILE       where to write (default: trace.dat); %h is the host, %r the "
+	"rank\n"
 	"  -d, --duration SECONDS  stop after this long; COMMAND is left to finish\n"
 	"      --cpu LIST          record only these CPUs, such as 0-3,8 (default: all)\n"
 	"      --buffer-kb N       kernel buffer for each CPU (default: 1024 to 8192, by CPU "
 	"count)\n"
 	"      --futex             also record futex calls, to tell which lock a thread waits for\n"
 	"      --stacks            also record the kernel stack of each task that blocks\n"
+	"      --wait-for-tasks SECONDS  under srun or mpirun a host's tasks share one recorder,\n"
+	"                          which waits this long for them all to come (default: 10)\n"
 	"  -h, --help              show this text\n\n"
 	"The flags of MindStudio's trace_record.py work too, and then, as there, it stops after\n"
 	"30 s by default: --record_time SECONDS, --bf_size KB, --sched 0|1, --irq 0|1,\n"
 	"--futex 0|1, --NSpid, --backend NAME.\n\n"
 	"Examples, with the job's own profiler switched on:\n"
 	"  sudo hbtrace record -d 30                beside a running job\n"
-	"  sudo hbtrace record -- python train.py   for as long as a command runs\n";
+	"  sudo hbtrace record -- python train.py   for as long as a command runs\n"
+	"  srun hbtrace record -o trace-%h.dat -- python train.py    one file a host\n";
 
 enum {
 	OPTION_CPU = 256,
 	OPTION_BUFFER_KB,
 	OPTION_FUTEX,
 	OPTION_STACKS,
+	OPTION_WAIT_FOR_TASKS,
 	/* From here on, only the vendor has them. */
 	OPTION_RECORD_TIME,
 	OPTION_BF_SIZE,
@@ -49,6 +55,7 @@ static const struct option long_options[] = {
 	{ "buffer-kb", required_argument, NULL, OPTION_BUFFER_KB },
 	{ "futex", optional_argument, NULL, OPTION_FUTEX },
 	{ "stacks", no_argument, NULL, OPTION_STACKS },
+	{ "wait-for-tasks", required_argument, NULL, OPTION_WAIT_FOR_TASKS },
 	{ "record_time", required_argument, NULL, OPTION_RECORD_TIME },
 	{ "bf_size", required_argument, NULL, OPTION_BF_SIZE },
 	{ "sched", optional_argument, NULL, OPTION_SCHED },
@@ -65,6 +72,7 @@ struct parser {
 	int64_t record_time_ns; /* or HB_UNKNOWN */
 	bool speaks_as_vendor;
 	bool expects_text;
+	bool names_rank;
 };
 
 /* "--futex", "--futex 1" and "--futex=1" are the same. */
@@ -141,6 +149,7 @@ static int parse_option(struct parser *parser, int option)
 	switch (option) {
 	case 'o':
 		options->path = optarg;
+		parser->names_rank = cli_name_has(optarg, 'r');
 		if (!*optarg)
 			return cli_usage_error("record", "-o needs a file name");
 		return cli_expand_name("record", &options->path) == CLI_OK ? CLI_GO_ON : CLI_USAGE;
@@ -162,6 +171,11 @@ static int parse_option(struct parser *parser, int option)
 	case OPTION_STACKS:
 		options->groups |= HB_RECORD_STACKS;
 		return CLI_GO_ON;
+	case OPTION_WAIT_FOR_TASKS:
+		if (parse_seconds(&request->task_wait_ns) && request->task_wait_ns >= 0)
+			return CLI_GO_ON;
+		return cli_usage_error("record", "--wait-for-tasks takes seconds, not '%s'",
+				       optarg);
 	case 'h':
 		fputs(usage, stdout);
 		return CLI_OK;
@@ -183,6 +197,19 @@ static int parse_command(int argc, char **argv, struct cli_record_request *reque
 		return cli_usage_error("record", "no command after --");
 	request->command = optind < argc ? argv + optind : NULL;
 	return CLI_GO_ON;
+}
+
+static void take_launch(const struct parser *parser)
+{
+	const char *path = parser->request->options.path;
+
+	parser->request->nr_tasks = parser->names_rank ? 1 : cli_nr_local_tasks();
+	if (cli_spans_hosts() && cli_own_rank() == 0 && !parser->names_rank &&
+	    !strstr(path, cli_host_name()))
+		fprintf(stderr,
+			"hbtrace: warning: every host writes %s, so on a shared disk only one's "
+			"will be left; put %%h in the name\n",
+			hb_printable(path).text);
 }
 
 static int reconcile(const struct parser *parser)
@@ -212,6 +239,7 @@ static int reconcile(const struct parser *parser)
 		fputs("hbtrace: warning: --backend debugfs still gives a binary trace.dat, which "
 		      "hbtrace reads under any name; for text, run 'trace-cmd report' on it\n",
 		      stderr);
+	take_launch(parser);
 	return CLI_GO_ON;
 }
 
@@ -220,6 +248,7 @@ int cli_record_parse(int argc, char **argv, struct cli_record_request *request)
 	struct parser parser = { .argv = argv, .request = request, .record_time_ns = HB_UNKNOWN };
 
 	request->options.path = "trace.dat";
+	request->task_wait_ns = DEFAULT_TASK_WAIT_NS;
 	request->options.groups = HB_RECORD_SCHED | HB_RECORD_IRQ;
 	for (int option; (option = getopt_long(argc, argv, "+:o:d:h", long_options, NULL)) != -1;) {
 		int status = parse_option(&parser, option);

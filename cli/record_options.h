@@ -11,6 +11,8 @@ struct cli_record_request {
 	struct hb_cpuset cpus;
 	int64_t duration_ns; /* 0 for no limit */
 	char **command;	     /* NULL without one */
+	int64_t nr_tasks;    /* that share the recorder, this one included */
+	int64_t task_wait_ns;
 };
 
 /* Fills @request, but for the file's owner. Returns CLI_GO_ON, or the status to exit with. */
