@@ -4,6 +4,8 @@
 
 /* Higher ranks and larger groups are taken for damage. */
 #define HB_MAX_RANKS (1 << 20)
+/* How a name begins that may stand for several groups, such as one known only by its stream. */
+#define HB_UNNAMED_GROUP "unnamed "
 
 enum hb_pattern {
 	HB_PATTERN_OTHER,
@@ -68,6 +70,15 @@ struct hb_collective_parts {
 	int64_t margin_ns;     /* by which it followed the others; HB_UNKNOWN if none is seen */
 };
 
+/* XLA splits a collective into ops, so that others can run between them. */
+enum hb_phase {
+	HB_PHASE_WHOLE,
+	HB_PHASE_START,
+	HB_PHASE_MIDDLE,
+	HB_PHASE_DONE,	  /* the one that waits */
+	HB_PHASE_UNKNOWN, /* a part, of which the profile does not say more */
+};
+
 /* Integers may be HB_UNKNOWN. */
 struct hb_collective {
 	uint32_t span;
@@ -78,6 +89,11 @@ struct hb_collective {
 	int64_t peer;  /* the rank at the other end of a send or a receive */
 	int64_t peer_place;
 	struct hb_collective_parts parts;
+	enum hb_phase phase;
+	bool is_dcn; /* between TPU slices */
+	/* XLA's name for the collective, which its parts share, and its program; or HB_NO_NAME. */
+	hb_name title;
+	hb_name module;
 	/* Until hb_list_collectives(), these stand for the span. */
 	int64_t start_ns;
 	hb_name name;

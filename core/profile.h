@@ -104,6 +104,7 @@ struct hb_device {
 	struct hb_device_clock clock; /* already applied to its times; zero if it was sound */
 	int64_t id;		      /* or HB_UNKNOWN */
 	const char *kind;	      /* "NPU", "GPU" or "TPU" */
+	const char *model;	      /* such as "TPU v4", or NULL */
 	/* Where the vendor counts Free, sorted and disjoint. If none: first busy task to last. */
 	HB_VEC(struct hb_range) windows;
 };

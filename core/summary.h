@@ -10,8 +10,6 @@
 #define HB_SUMMARY_VERSION 1
 
 #define HB_MAX_STEP (INT64_C(1) << 40)
-/* How the name of a group begins that is known only by its stream. */
-#define HB_UNNAMED_GROUP "unnamed "
 
 /* What calls have in common. Integers but the pattern may be HB_UNKNOWN. */
 struct hb_call_kind {

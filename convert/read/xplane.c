@@ -176,11 +176,10 @@ static int add_key(struct walker *walker, struct hb_str entry)
 static int add_type(struct walker *walker, struct hb_str entry)
 {
 	struct hb_xplane *plane = &walker->plane;
-	struct hb_xplane_type type = { hb_str_of(""), hb_str_of(""), plane->type_stats.nr, 0 };
+	struct hb_xplane_type type = { 0, hb_str_of(""), hb_str_of(""), plane->type_stats.nr, 0 };
 	struct hb_str message;
-	uint64_t id;
 
-	if (!decode_entry(entry, &id, &message))
+	if (!decode_entry(entry, &type.id, &message))
 		return -EBADMSG;
 	for (struct hb_wire_field field; hb_wire_next(&message, &field);) {
 		if (field.tag == METADATA_NAME)
@@ -193,7 +192,7 @@ static int add_type(struct walker *walker, struct hb_str entry)
 	if (message.len > 0)
 		return -EBADMSG;
 	type.nr_stats = plane->type_stats.nr - type.first_stat;
-	HB_TRY(hb_map_put(&walker->type_by_id, id, (uint32_t)plane->types.nr));
+	HB_TRY(hb_map_put(&walker->type_by_id, type.id, (uint32_t)plane->types.nr));
 	return HB_PUSH(&plane->types, type);
 }
 

@@ -29,6 +29,7 @@ struct hb_xplane_stat {
 
 /* What all events of one name share. */
 struct hb_xplane_type {
+	uint64_t id;
 	struct hb_str name;
 	struct hb_str display_name; /* may be empty */
 	size_t first_stat;	    /* in hb_xplane.type_stats */

@@ -109,7 +109,7 @@ static int build(struct hb_xprof_import *import, struct hb_error *err)
 	HB_TRY(hb_xprof_refine_threads(import));
 	HB_TRY(hb_xprof_refine_devices(import));
 	HB_TRY(hb_xprof_link(import));
-	return hb_list_collectives(profile);
+	return hb_xprof_list_collectives(import);
 }
 
 static int read_with(int (*import_file)(struct hb_xprof_import *import, struct hb_error *err),
@@ -133,6 +133,7 @@ static int read_with(int (*import_file)(struct hb_xprof_import *import, struct h
 	free(import.rows.items);
 	free(import.ties.items);
 	free(import.parents);
+	hb_xprof_hlo_free(&import.hlo);
 	return status;
 }
 

@@ -21,6 +21,21 @@ static int name_step(struct hb_xprof_import *import, struct hb_span *span, int64
 	return hb_names_intern(&import->profile->names, name, sizeof(name), &span->name);
 }
 
+/* A collective in a fusion or an async op has the category of its wrapper. */
+static int note_source(struct hb_xprof_import *import, const struct hb_xprof_event *event,
+		       struct hb_span *span)
+{
+	const struct hb_xprof_source *source = &event->source;
+
+	if (source->text != HB_NONE && import->hlo.ops.items[source->text].is_collective)
+		span->kind = HB_SPAN_COLLECTIVE;
+	if (span->kind != HB_SPAN_COLLECTIVE && !source->op)
+		return 0;
+	return HB_PUSH(
+		&import->hlo.sightings,
+		(struct hb_xprof_sighting){ event->row, event->name, span->start_ns, *source });
+}
+
 int hb_xprof_add_event(struct hb_xprof_import *import, const struct hb_xprof_event *event)
 {
 	const struct hb_xprof_ties *ties = &event->ties;
@@ -34,6 +49,7 @@ int hb_xprof_add_event(struct hb_xprof_import *import, const struct hb_xprof_eve
 		.args = event->args,
 	};
 
+	HB_TRY(note_source(import, event, &span));
 	if (event->step != HB_UNKNOWN && ties->correlation_id == HB_UNKNOWN &&
 	    ties->run_id == HB_UNKNOWN) {
 		HB_TRY(name_step(import, &span, event->step));

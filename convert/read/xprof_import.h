@@ -1,5 +1,6 @@
 /* What the parts of the XProf reader share while a profile is being built. */
 #pragma once
+#include "convert/read/hlo.h"
 #include "convert/read/xprof.h"
 
 /* A line of a plane. Until lanes are settled, hb_span.lane is one of these. */
@@ -8,6 +9,7 @@ struct hb_xprof_row {
 	hb_name name;
 	int64_t id;
 	uint32_t lane;
+	hb_name model; /* of its device */
 };
 
 /* The ids by which an event refers to others. Those it lacks are HB_UNKNOWN. */
@@ -20,6 +22,33 @@ struct hb_xprof_ties {
 	int64_t device_ordinal;
 };
 
+/* Which instruction a device's event ran. */
+struct hb_xprof_source {
+	uint32_t text; /* what its own text says, in hb_xprof_hlo.ops; or HB_NONE */
+	int64_t dcn_group_size;
+	/* A GPU's events give these three. */
+	hb_name op;
+	hb_name module;
+	uint64_t program_id;
+};
+
+#define HB_XPROF_NO_SOURCE \
+	((struct hb_xprof_source){ .text = HB_NONE, .dcn_group_size = HB_UNKNOWN })
+
+/* An event that may be a collective. */
+struct hb_xprof_sighting {
+	uint32_t row;
+	hb_name name;
+	int64_t start_ns;
+	struct hb_xprof_source source;
+};
+
+struct hb_xprof_hlo {
+	HB_VEC(struct hb_hlo_op) ops;
+	struct hb_map op_by_program; /* and name, for those of a module's protobuf */
+	HB_VEC(struct hb_xprof_sighting) sightings;
+};
+
 /* An event of either form. */
 struct hb_xprof_event {
 	uint32_t row;
@@ -29,6 +58,7 @@ struct hb_xprof_event {
 	int64_t step;		/* or HB_UNKNOWN */
 	uint32_t args;
 	struct hb_xprof_ties ties;
+	struct hb_xprof_source source;
 };
 
 struct hb_xprof_import {
@@ -39,6 +69,7 @@ struct hb_xprof_import {
 	int64_t started_wall_ns; /* what the events' times count from, or HB_UNKNOWN */
 	HB_VEC(struct hb_xprof_row) rows;
 	HB_VEC(struct hb_xprof_ties) ties;
+	struct hb_xprof_hlo hlo;
 	uint32_t *parents; /* by span: the innermost one of its lane that holds it, or HB_NONE */
 };
 
@@ -59,6 +90,11 @@ enum hb_span_kind hb_xprof_task_kind(const char *name);
 
 int hb_xprof_add_row(struct hb_xprof_import *import, struct hb_xprof_row row, struct hb_error *err);
 int hb_xprof_add_event(struct hb_xprof_import *import, const struct hb_xprof_event *event);
+/* Sets *@out for hb_xprof_source.text. */
+int hb_xprof_add_hlo_text(struct hb_xprof_import *import, struct hb_str text, uint32_t *out);
+int hb_xprof_add_hlo_module(struct hb_xprof_import *import, struct hb_str name, uint64_t program_id,
+			    struct hb_str proto);
+void hb_xprof_hlo_free(struct hb_xprof_hlo *hlo);
 /* Orders the spans, drops empty lanes and sets parents. Call it again after changing spans. */
 int hb_xprof_index(struct hb_xprof_import *import);
 
@@ -70,6 +106,7 @@ int hb_xprof_join_threads(struct hb_xprof_import *import);
 int hb_xprof_refine_threads(struct hb_xprof_import *import);
 int hb_xprof_refine_devices(struct hb_xprof_import *import);
 int hb_xprof_link(struct hb_xprof_import *import);
+int hb_xprof_list_collectives(struct hb_xprof_import *import);
 
 static inline const char *hb_xprof_text(const struct hb_xprof_import *import, hb_name name)
 {

@@ -11,8 +11,10 @@ enum number {
 
 static const char *const number_args[] = { "step_num", "correlation_id", "run_id", "device_ordinal",
 					   NULL };
-static const char *const text_args[] = { "name",	   "hlo_category",   "_ipl_stage_cat",
-					 "memcpy_details", "Memset_details", NULL };
+static const char *const text_args[] = {
+	"name", "hlo_category", "_ipl_stage_cat", "memcpy_details", "Memset_details", "long_name",
+	NULL
+};
 
 /* XProf keeps the earliest events up to one of these counts, by its version, and says nothing. */
 static const size_t event_caps[] = { 1000000, 5000000 };
@@ -27,6 +29,8 @@ struct reader {
 	hb_name category_key;
 	hb_name loader_key;
 	hb_name copy_keys[2];
+	hb_name text_key;
+	struct hb_map op_by_text; /* one more than hb_xprof_source.text */
 };
 
 static int find_row(struct reader *reader, const struct hb_chrome_event *event, uint32_t *row)
@@ -84,6 +88,25 @@ static int find_hint(struct reader *reader, const struct hb_chrome_event *event,
 	return 0;
 }
 
+static int find_source(struct reader *reader, const struct hb_chrome_event *event,
+		       struct hb_xprof_source *source)
+{
+	*source = HB_XPROF_NO_SOURCE;
+	HB_EACH(arg, &event->args) {
+		if (arg->key != reader->text_key)
+			continue;
+		if (hb_map_get(&reader->op_by_text, arg->value) == HB_NONE) {
+			HB_TRY(hb_xprof_add_hlo_text(
+				reader->import,
+				hb_str_of(hb_xprof_text(reader->import, arg->value)),
+				&source->text));
+			HB_TRY(hb_map_put(&reader->op_by_text, arg->value, source->text + 1));
+		}
+		source->text = hb_map_get(&reader->op_by_text, arg->value) - 1;
+	}
+	return 0;
+}
+
 static int add_span(struct reader *reader, const struct hb_chrome_event *source)
 {
 	if (source->time_ns == HB_UNKNOWN || source->duration_ns == HB_UNKNOWN ||
@@ -103,6 +126,7 @@ static int add_span(struct reader *reader, const struct hb_chrome_event *source)
 	};
 	HB_TRY(find_row(reader, source, &event.row));
 	HB_TRY(find_hint(reader, source, &event.hint));
+	HB_TRY(find_source(reader, source, &event.source));
 	if (reader->import->for_drawing)
 		HB_TRY(hb_chrome_keep_args(reader->import->profile, source, &event.args));
 	return hb_xprof_add_event(reader->import, &event);
@@ -122,7 +146,7 @@ static int read_file(struct reader *reader)
 	struct hb_xprof_import *import = reader->import;
 	struct hb_profile *profile = import->profile;
 	hb_name *keys[] = { &reader->category_key, &reader->loader_key, &reader->copy_keys[0],
-			    &reader->copy_keys[1] };
+			    &reader->copy_keys[1], &reader->text_key };
 	const struct hb_chrome_reader chrome = {
 		.names = &profile->names,
 		.warnings = import->warnings,
@@ -162,5 +186,6 @@ int hb_xprof_import_json(struct hb_xprof_import *import, struct hb_error *err)
 	hb_map_free(&reader.row_by_key);
 	hb_map_free(&reader.plane_by_pid);
 	hb_map_free(&reader.hint_by_category);
+	hb_map_free(&reader.op_by_text);
 	return status;
 }

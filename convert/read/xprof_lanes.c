@@ -74,6 +74,9 @@ static int assign_lane(struct settler *settler, struct hb_xprof_row *row)
 		lane.kind = HB_LANE_STREAM;
 	HB_TRY(plane == HB_XPROF_HOST ? describe_thread(import, row, &lane)
 				      : find_device(settler, plane, device_id, &lane.device));
+	if (row->model && lane.device != HB_NONE)
+		settler->profile->devices.items[lane.device].model =
+			hb_xprof_text(import, row->model);
 	if (!lane.name) {
 		snprintf(fallback, sizeof(fallback), "%s %" PRId64,
 			 plane == HB_XPROF_HOST ? "Thread" : "Line", row->id);

@@ -18,8 +18,14 @@ enum role {
 	STEP,
 	PID,
 	START_TIME,
+	PROGRAM_ID,
 	NR_NUMBERS,
 	CATEGORY = NR_NUMBERS,
+	HLO_OP,
+	HLO_MODULE,
+	HLO_PROTO,
+	DCN_INFO,
+	MODEL,
 	MARKS_LOADER,
 	MARKS_COPY,
 	UNDRAWN,
@@ -41,6 +47,12 @@ static const struct {
 	{ "process_id", PID },
 	{ "profile_start_time", START_TIME },
 	{ "hlo_category", CATEGORY },
+	{ "program_id", PROGRAM_ID },
+	{ "hlo_op", HLO_OP },
+	{ "hlo_module", HLO_MODULE },
+	{ "Hlo Proto", HLO_PROTO },
+	{ "dcn_collective_info", DCN_INFO },
+	{ "device_type_string", MODEL },
 	{ "_ipl_stage_cat", MARKS_LOADER },
 	{ "memcpy_details", MARKS_COPY },
 	{ "Memset_details", MARKS_COPY },
@@ -54,6 +66,7 @@ struct facts {
 	uint64_t numbers[NR_NUMBERS];
 	uint32_t known; /* a bit for each number */
 	enum hb_span_kind hint;
+	const struct hb_xplane_stat *strings[MODEL - HLO_OP + 1]; /* of those roles, or NULL */
 };
 
 struct key {
@@ -64,6 +77,8 @@ struct key {
 struct type {
 	bool is_ready;
 	hb_name name;
+	bool is_collective_kernel;
+	uint32_t hlo_text;
 	struct facts facts;
 	uint32_t args;
 	uint32_t nr_args;
@@ -74,6 +89,7 @@ struct reader {
 	struct hb_error *err;
 	const struct hb_xplane *plane;
 	hb_name plane_name;
+	hb_name model;
 	bool is_host;
 	int64_t origin_ns;
 	HB_VEC(struct key) keys;
@@ -100,6 +116,9 @@ static void learn(const struct reader *reader, const struct hb_xplane_stat *stat
 			 (int)hb_min((int64_t)stat->text.len, sizeof(category) - 1),
 			 stat->text.text);
 		facts->hint = hb_xprof_task_kind(category);
+	} else if (role >= HLO_OP && role <= MODEL &&
+		   (stat->kind == HB_XPLANE_TEXT || stat->kind == HB_XPLANE_BYTES)) {
+		facts->strings[role - HLO_OP] = stat;
 	} else if (role == MARKS_LOADER || role == MARKS_COPY) {
 		facts->hint = role == MARKS_COPY ? HB_SPAN_COPY : HB_SPAN_LOADER;
 	}
@@ -108,6 +127,11 @@ static void learn(const struct reader *reader, const struct hb_xplane_stat *stat
 static int64_t number(const struct facts *facts, enum role role)
 {
 	return facts->known & 1U << role ? (int64_t)facts->numbers[role] : HB_UNKNOWN;
+}
+
+static struct hb_str string(const struct facts *facts, enum role role)
+{
+	return facts->strings[role - HLO_OP] ? facts->strings[role - HLO_OP]->text : hb_str_of("");
 }
 
 static int64_t context(const struct facts *facts, enum role type, enum role id)
@@ -148,6 +172,13 @@ static int prepare_type(struct reader *reader, const struct hb_xplane_type *sour
 
 	*type = (struct type){ .is_ready = true, .args = (uint32_t)profile->args.nr };
 	HB_TRY(intern(reader, has_short_name ? source->display_name : source->name, &type->name));
+	type->hlo_text = HB_NONE;
+	if (!reader->is_host) {
+		type->is_collective_kernel =
+			hb_xprof_task_kind(hb_xprof_text(reader->import, type->name)) ==
+			HB_SPAN_COLLECTIVE;
+		HB_TRY(hb_xprof_add_hlo_text(reader->import, source->name, &type->hlo_text));
+	}
 	if (has_short_name && reader->import->for_drawing) {
 		struct hb_arg arg;
 
@@ -189,6 +220,19 @@ static int64_t to_ns(const struct reader *reader, int64_t offset_ps)
 	return reader->origin_ns + offset_ps / PS_PER_NS + offset_ps % PS_PER_NS / (PS_PER_NS / 2);
 }
 
+static int find_source(struct reader *reader, const struct type *type, const struct facts *facts,
+		       struct hb_xprof_source *source)
+{
+	*source = HB_XPROF_NO_SOURCE;
+	source->text = type->hlo_text;
+	source->dcn_group_size = hb_hlo_dcn_group_size(string(facts, DCN_INFO));
+	if (!type->is_collective_kernel)
+		return 0;
+	source->program_id = facts->numbers[PROGRAM_ID];
+	HB_TRY(intern(reader, string(facts, HLO_OP), &source->op));
+	return intern(reader, string(facts, HLO_MODULE), &source->module);
+}
+
 static int on_event(void *self, const struct hb_xplane_event *source)
 {
 	struct reader *reader = self;
@@ -217,6 +261,7 @@ static int on_event(void *self, const struct hb_xplane_event *source)
 	};
 	if (event.range.start_ns < -HB_MAX_TIME_NS || event.range.end_ns > HB_MAX_TIME_NS)
 		return -EBADMSG;
+	HB_TRY(find_source(reader, type, &facts, &event.source));
 	HB_TRY(keep_args(reader, source, &event.args));
 	HB_TRY(hb_xprof_add_event(reader->import, &event));
 
@@ -231,7 +276,9 @@ static int on_event(void *self, const struct hb_xplane_event *source)
 static int on_line(void *self, const struct hb_xplane_line *line)
 {
 	struct reader *reader = self;
-	struct hb_xprof_row row = { .plane = reader->plane_name, .id = (int64_t)line->id };
+	struct hb_xprof_row row = { .plane = reader->plane_name,
+				    .id = (int64_t)line->id,
+				    .model = reader->model };
 
 	reader->origin_ns = line->origin_ns;
 	HB_TRY(intern(reader, line->name, &row.name));
@@ -254,6 +301,22 @@ static int add_key(struct reader *reader, struct hb_str name)
 	return HB_PUSH(&reader->keys, key);
 }
 
+/* Each module's HLO is a stat of a type that has no events. */
+static int add_modules(struct reader *reader)
+{
+	HB_EACH(type, &reader->plane->types) {
+		struct facts facts = { .numbers[PROGRAM_ID] = type->id };
+
+		for (size_t i = 0; i < type->nr_stats; i++)
+			learn(reader, &reader->plane->type_stats.items[type->first_stat + i],
+			      &facts);
+		HB_TRY(hb_xprof_add_hlo_module(reader->import, type->name,
+					       facts.numbers[PROGRAM_ID],
+					       string(&facts, HLO_PROTO)));
+	}
+	return 0;
+}
+
 static int on_plane(void *self, const struct hb_xplane *plane)
 {
 	struct reader *reader = self;
@@ -269,6 +332,9 @@ static int on_plane(void *self, const struct hb_xplane *plane)
 		HB_TRY(add_key(reader, *name));
 	HB_EACH(stat, &plane->stats)
 		learn(reader, stat, &facts);
+	HB_TRY(intern(reader, string(&facts, MODEL), &reader->model));
+	if (hb_str_is(plane->name, "/host:metadata"))
+		HB_TRY(add_modules(reader));
 
 	int64_t started_ns = number(&facts, START_TIME);
 	int64_t pid = number(&facts, PID);
