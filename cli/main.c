@@ -13,6 +13,7 @@ static const struct command {
 	{ "bind", cli_bind, "show, apply or undo a core-binding plan" },
 	{ "compare", cli_compare, "say whether a change helped" },
 	{ "stats", cli_stats, "time per thread, CPU and interrupt, and who delayed whom" },
+	{ "collectives", cli_collectives, "slack, stall and bandwidth of each collective" },
 	{ "convert", cli_convert, "merge a trace and profiles into one timeline for Perfetto" },
 };
 
@@ -22,7 +23,7 @@ static void print_usage(FILE *out)
 	      "Tells you why an AI accelerator sits idle.\n\n",
 	      out);
 	for (size_t i = 0; i < HB_COUNT(commands); i++)
-		fprintf(out, "  %-9s %s\n", commands[i].name, commands[i].summary);
+		fprintf(out, "  %-12s %s\n", commands[i].name, commands[i].summary);
 	fputs("\nExample, with the job's own profiler switched on:\n"
 	      "  sudo hbtrace record -d 30\n"
 	      "  hbtrace advise trace.dat PROFILE_DIR\n\n"

@@ -177,3 +177,22 @@ int hb_job_load(const struct hb_load_options *options, struct hb_job *job, struc
 	hb_inputs_free(&inputs);
 	return status;
 }
+
+int hb_job_load_profiles(const struct hb_load_options *options, struct hb_job *job,
+			 struct hb_error *err)
+{
+	struct hb_inputs inputs = { 0 };
+	int status =
+		hb_inputs_find_all(options->paths, options->nr_paths, &inputs, &job->warnings, err);
+
+	inputs.pid_mapping_path = NULL;
+	if (status == 0 && inputs.profiles.nr == 0)
+		status = hb_fail(err, ENODATA,
+				 "%s: holds no profile; give what the job's own profiler wrote "
+				 "(torch_npu, msprof, PyTorch or XProf)",
+				 options->paths[0]);
+	if (status == 0)
+		status = hb_job_load_inputs(options, &inputs, job, err);
+	hb_inputs_free(&inputs);
+	return status;
+}

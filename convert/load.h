@@ -20,6 +20,10 @@ struct hb_load_options {
 /* Fills @job, which the caller releases with hb_job_free() even on failure. */
 int hb_job_load(const struct hb_load_options *options, struct hb_job *job, struct hb_error *err);
 
+/* The same, for the profiles alone. Traces beside them are not read. */
+int hb_job_load_profiles(const struct hb_load_options *options, struct hb_job *job,
+			 struct hb_error *err);
+
 /* The steps of that, for hosts.h. */
 struct hb_inputs;
 int hb_job_load_inputs(const struct hb_load_options *options, const struct hb_inputs *inputs,

@@ -1,4 +1,5 @@
 #include "core/ranges.h"
+#include "core/vec.h"
 
 #include <stdlib.h>
 
@@ -23,4 +24,14 @@ size_t hb_ranges_merge(struct hb_range *ranges, size_t nr)
 			ranges[kept++] = ranges[i];
 	}
 	return kept;
+}
+
+int64_t hb_ranges_overlap_ns(const struct hb_range *ranges, size_t nr, struct hb_range range)
+{
+	int64_t overlap_ns = 0;
+
+	for (size_t at = HB_COUNT_BEFORE(nr, i, ranges[i].end_ns <= range.start_ns);
+	     at < nr && ranges[at].start_ns < range.end_ns; at++)
+		overlap_ns += hb_range_ns(hb_range_clip(ranges[at], range));
+	return overlap_ns;
 }
