@@ -1,4 +1,5 @@
 #include "job.h"
+#include "device.h"
 #include "mechanism.h"
 #include "queue.h"
 
@@ -6,15 +7,13 @@
 #include <string.h>
 #include <unistd.h>
 
-/* From the end of a launch to the start of its task on an idle device, as in real profiles. */
-#define DEVICE_LATENCY_NS (4 * HB_NS_PER_US)
 /* How long torch_npu polls an empty queue under TASK_QUEUE_ENABLE=2. */
 #define SPIN_NS HB_NS_PER_MS
 
 struct lab_job {
 	struct lab_run *run;
 	struct lab_queue queue;
-	int64_t device_free_ns; /* the whole model of the device: when its last task ends */
+	struct lab_device device;
 	pthread_barrier_t launcher_ready;
 	int launcher_status;
 	struct hb_error *err;
@@ -60,6 +59,16 @@ static int64_t runqueue_ns_since(int64_t before_ns)
 	return before_ns == HB_UNKNOWN || now_ns == HB_UNKNOWN ? HB_UNKNOWN : now_ns - before_ns;
 }
 
+static void await_stream_room(struct lab_job *job, const struct lab_call *call)
+{
+	size_t depth = job->run->stream_depth, nr_before = call - job->run->calls.items;
+
+	if (!depth || nr_before < depth)
+		return;
+	lab_device_settle(&job->device, nr_before - depth + 1);
+	lab_sleep_until(lab_stream_room_ns(job->run, call));
+}
+
 static void launch(struct lab_job *job, struct lab_call *call)
 {
 	int64_t prepare_ns = call->op.launch_ns / 3;
@@ -69,15 +78,10 @@ static void launch(struct lab_job *job, struct lab_call *call)
 	call->runtime.start_ns = lab_now_ns();
 	lab_compute(prepare_ns);
 	call->launch.start_ns = lab_now_ns();
-	lab_sleep_until(lab_stream_room_ns(job->run, call));
+	await_stream_room(job, call);
 	lab_compute(call->op.launch_ns - prepare_ns);
 	call->launch.end_ns = lab_now_ns();
-
-	int64_t arrival_ns = call->launch.end_ns + call->late_start_ns +
-			     lab_scaled_ns(job->run->options, DEVICE_LATENCY_NS);
-	call->task.start_ns = hb_max(arrival_ns, job->device_free_ns) + call->pause_ns;
-	call->task.end_ns = job->device_free_ns = call->task.start_ns + call->op.device_ns;
-
+	lab_device_launch(&job->device);
 	call->runtime.end_ns = lab_now_ns();
 	call->dequeue.end_ns = lab_now_ns();
 }
@@ -130,7 +134,7 @@ struct hb_range lab_job_synchronise(struct lab_job *job)
 
 	int64_t start_ns = lab_now_ns();
 
-	lab_sleep_until(job->device_free_ns);
+	lab_sleep_until(lab_device_done_ns(&job->device));
 	return (struct hb_range){ start_ns, lab_now_ns() };
 }
 
@@ -195,18 +199,25 @@ static int run_threads(struct lab_job *job)
 		return hb_fail(job->err, code, "cannot start the launch thread: %s",
 			       strerror(code));
 	pthread_barrier_wait(&job->launcher_ready);
-	if (job->launcher_status == 0 && job->run->options->holds)
+
+	int status = job->launcher_status;
+
+	if (status == 0 && job->run->options->holds)
 		hold();
-	if (job->launcher_status == 0)
+	if (status == 0)
+		status = lab_peers_start(job->device.peers, job->err);
+	if (status == 0)
 		run_producer(job);
 	lab_queue_push(&job->queue, NULL);
 	pthread_join(launcher, NULL);
-	return job->launcher_status;
+	return status < 0 ? status : job->device.status;
 }
 
-static int run_job(struct lab_run *run, struct hb_error *err)
+static int run_job(struct lab_run *run, struct lab_peers *peers, struct hb_error *err)
 {
-	struct lab_job job = { .run = run, .err = err };
+	struct lab_job job = { .run = run,
+			       .device = { .run = run, .peers = peers, .err = err },
+			       .err = err };
 	int status = lab_queue_open(&job.queue, run->nr_queue_slots, err);
 
 	pthread_barrier_init(&job.launcher_ready, NULL, LAB_NR_ROLES);
@@ -233,10 +244,14 @@ static int start_faults(struct lab_run *run, struct hb_error *err)
 int lab_job_run(struct lab_run *run, struct hb_error *err)
 {
 	struct hb_error later_error;
-	int status = start_faults(run, err);
+	struct lab_peers peers = { 0 };
+	int status = lab_peers_open(&peers, run->options, err);
 
 	if (status == 0)
-		status = run_job(run, err);
+		status = start_faults(run, err);
+	if (status == 0)
+		status = run_job(run, &peers, err);
+	lab_peers_close(&peers);
 	HB_EACH(fault, &run->faults) {
 		const struct lab_mechanism *mechanism = fault->scenario->mechanism;
 

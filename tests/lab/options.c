@@ -10,6 +10,7 @@
 
 #define USUAL_NR_STEPS 30
 #define USUAL_NR_OPS 40
+#define USUAL_NR_COLLECTIVES 2
 #define MAX_COUNT 100000
 #define MAX_NAME_LEN 15 /* of a thread */
 
@@ -46,6 +47,9 @@ void lab_print_usage(FILE *out)
 	      "  --first-op N        begin a step at this op of the program (0)\n"
 	      "  --device-load X     stretch the kernels to X times the producer's time\n"
 	      "  --rank N            rank in the profile (0)\n"
+	      "  --ranks N           be that rank of N processes, which meet in all-reduces\n"
+	      "  --job FILE          a new file, the same for all of them\n"
+	      "  --collectives N     all-reduces in a step (2)\n"
 	      "  --device N          device in the profile (the rank modulo 16)\n"
 	      "  --seed N            seed for the variation of durations (1)\n"
 	      "  --hold              once all threads are placed, print a line and wait for input\n"
@@ -196,6 +200,13 @@ static int parse_one(const struct option *option, char *text, struct lab_options
 		return parse_count(name, value, 0, HB_MAX_CPUS - 1, &out->intruder_cpu, err);
 	case 'r':
 		return parse_count(name, value, 0, INT32_MAX, &out->rank, err);
+	case 'R':
+		return parse_count(name, value, 2, LAB_MAX_RANKS, &out->nr_ranks, err);
+	case 'C':
+		return parse_count(name, value, 1, MAX_COUNT, &out->nr_collectives, err);
+	case 'j':
+		out->job_path = text;
+		return 0;
 	case 'd': /* a lane's pid has five bits for it, and 31 means the host */
 		return parse_count(name, value, 0, 30, &out->device, err);
 	case 'e':
@@ -258,6 +269,8 @@ static int fill_defaults(struct lab_options *out, struct hb_error *err)
 		out->nr_steps = scenario->nr_steps ? scenario->nr_steps : USUAL_NR_STEPS;
 	if (!out->nr_ops && !out->playback_path)
 		out->nr_ops = scenario->nr_ops ? scenario->nr_ops : USUAL_NR_OPS;
+	if (out->nr_ranks && !out->nr_collectives)
+		out->nr_collectives = USUAL_NR_COLLECTIVES;
 	if (out->device == HB_UNKNOWN)
 		out->device = out->rank % 16;
 	return choose_cpus(out, err);
@@ -282,6 +295,9 @@ int lab_options_parse(int argc, char **argv, struct lab_options *out, struct hb_
 		{ "spin", no_argument, NULL, 'S' },
 		{ "playback", required_argument, NULL, 'p' },
 		{ "rank", required_argument, NULL, 'r' },
+		{ "ranks", required_argument, NULL, 'R' },
+		{ "job", required_argument, NULL, 'j' },
+		{ "collectives", required_argument, NULL, 'C' },
 		{ "device", required_argument, NULL, 'd' },
 		{ "seed", required_argument, NULL, 'e' },
 		{ "no-start-info", no_argument, NULL, 'N' },
@@ -318,5 +334,9 @@ int lab_options_parse(int argc, char **argv, struct lab_options *out, struct hb_
 		return hb_fail(err, EINVAL,
 			       "--without counts the scenarios, of which there are %zu",
 			       out->nr_faults);
+	if (!out->nr_ranks != !out->job_path || (out->nr_collectives && !out->nr_ranks))
+		return hb_fail(err, EINVAL, "a job of several ranks needs both --ranks and --job");
+	if (out->nr_ranks && out->rank >= out->nr_ranks)
+		return hb_fail(err, EINVAL, "--rank counts from 0, and must be below --ranks");
 	return fill_defaults(out, err);
 }

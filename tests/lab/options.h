@@ -6,6 +6,7 @@
 
 #define LAB_MAX_FAULTS 4
 #define LAB_MAX_WORKERS 8
+#define LAB_MAX_RANKS 16
 
 /* One --scenario with its settings. Those not given are HB_UNKNOWN, or the scenario's own. */
 struct lab_fault_options {
@@ -28,6 +29,7 @@ struct lab_options {
 	int64_t without; /* the number of a fault to leave out, from 1; or 0 */
 	const char *out_dir;
 	const char *cgroup_dir;
+	const char *job_path;	   /* the file that ranks share; NULL for a job of one */
 	const char *playback_path; /* NULL for the built-in ops */
 	const char *names[LAB_NR_ROLES];
 	int64_t nr_steps;
@@ -39,6 +41,8 @@ struct lab_options {
 	int64_t cpus[LAB_NR_ROLES];
 	int64_t spare_cpu; /* one that the job's two threads do not use, or HB_UNKNOWN */
 	int64_t intruder_cpu;
+	int64_t nr_ranks;
+	int64_t nr_collectives; /* in a step */
 	int64_t rank;
 	int64_t device;
 	int64_t seed;

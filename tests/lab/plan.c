@@ -48,6 +48,14 @@ static int64_t times(int64_t ns, double factor)
 	return product < 1e12 ? (int64_t)product : 1000 * HB_NS_PER_S;
 }
 
+static struct lab_op scaled(const struct lab_options *options, struct lab_op op)
+{
+	op.host_ns = lab_scaled_ns(options, op.host_ns);
+	op.launch_ns = lab_scaled_ns(options, op.launch_ns);
+	op.device_ns = lab_scaled_ns(options, op.device_ns);
+	return op;
+}
+
 static int fill_slots(struct plan *plan, const struct lab_program *program)
 {
 	const struct lab_options *options = plan->run->options;
@@ -55,11 +63,9 @@ static int fill_slots(struct plan *plan, const struct lab_program *program)
 	int64_t host_ns = 0, device_ns = 1;
 
 	for (size_t i = 0; i < nr_ops; i++) {
-		struct lab_op op = program->ops.items[(options->first_op + i) % program->ops.nr];
+		struct lab_op op = scaled(
+			options, program->ops.items[(options->first_op + i) % program->ops.nr]);
 
-		op.host_ns = lab_scaled_ns(options, op.host_ns);
-		op.launch_ns = lab_scaled_ns(options, op.launch_ns);
-		op.device_ns = lab_scaled_ns(options, op.device_ns);
 		host_ns += op.host_ns;
 		device_ns += op.device_ns;
 		HB_TRY(HB_PUSH(&plan->slots, (struct slot){ .op = op }));
@@ -230,15 +236,37 @@ static int add_op(struct plan *plan, int64_t step, size_t op)
 	return add_call(plan, own);
 }
 
+/* Spread evenly over the step, with the last at its end. */
+static int add_collectives_after(struct plan *plan, size_t op)
+{
+	struct lab_run *run = plan->run;
+	size_t nr_a_step = (size_t)run->options->nr_collectives;
+	size_t nr_due = (op + 1) * nr_a_step / plan->slots.nr - op * nr_a_step / plan->slots.nr;
+
+	for (size_t i = 0; i < nr_due; i++) {
+		HB_TRY(HB_PUSH(&run->meetings, (struct lab_meeting){ 0 }));
+		HB_TRY(add_call(plan, (struct lab_call){ .op = scaled(run->options, lab_all_reduce),
+							 .meeting = HB_LAST(&run->meetings) }));
+	}
+	return 0;
+}
+
 static int add_steps(struct plan *plan)
 {
 	struct lab_run *run = plan->run;
+	int64_t nr_meetings = run->options->nr_steps * run->options->nr_collectives;
 
+	if (nr_meetings > MAX_CALLS)
+		return -E2BIG;
+	/* Calls point at them, so they must not move. */
+	HB_TRY(HB_RESERVE(&run->meetings, (size_t)nr_meetings));
 	for (int64_t step = 0; step < run->options->nr_steps; step++) {
 		size_t nr_before = run->calls.nr;
 
-		for (size_t op = 0; op < plan->slots.nr; op++)
+		for (size_t op = 0; op < plan->slots.nr; op++) {
 			HB_TRY(add_op(plan, step, op));
+			HB_TRY(add_collectives_after(plan, op));
+		}
 		HB_TRY(HB_PUSH(&run->steps,
 			       (struct lab_step){ .nr_calls = run->calls.nr - nr_before }));
 	}

@@ -30,6 +30,15 @@ const struct lab_op lab_small_ops[LAB_NR_SMALL_OPS] = {
 	OP("clamp", "Clamp", "ClampAiCore_Clamp", "VECTOR_CORE", 2, 2, 10),
 };
 
+const struct lab_op lab_all_reduce = {
+	.name = "c10d::allreduce_",
+	.api = "HcclAllreduce",
+	.kernel = "hcom_allReduce_",
+	.host_ns = 40 * HB_NS_PER_US,
+	.launch_ns = 30 * HB_NS_PER_US,
+	.device_ns = 600 * HB_NS_PER_US,
+};
+
 int lab_program_built_in(struct lab_program *program, size_t nr_ops)
 {
 	HB_TRY(HB_PUSH(&program->ops, first_op));

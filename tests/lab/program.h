@@ -23,6 +23,9 @@ struct lab_program {
 #define LAB_NR_SMALL_OPS 8
 extern const struct lab_op lab_small_ops[LAB_NR_SMALL_OPS];
 
+/* Its time on the device is the transfer's, which starts when the last rank arrives. */
+extern const struct lab_op lab_all_reduce;
+
 /* A small transformer, for which the host is several times faster than the device. */
 int lab_program_built_in(struct lab_program *program, size_t nr_ops);
 

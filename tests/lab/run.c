@@ -11,6 +11,7 @@ void lab_run_free(struct lab_run *run)
 	}
 	HB_VEC_FREE(&run->calls);
 	HB_VEC_FREE(&run->steps);
+	HB_VEC_FREE(&run->meetings);
 	HB_VEC_FREE(&run->ranges);
 	HB_VEC_FREE(&run->faults);
 }

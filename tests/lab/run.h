@@ -5,14 +5,27 @@
 
 #include <stdatomic.h>
 
+/* One collective, alike on every rank. */
+struct lab_meeting {
+	int64_t arrivals_ns[LAB_MAX_RANKS];
+	int64_t end_ns;
+	int last_rank;
+};
+
+static inline int64_t lab_last_arrival_ns(const struct lab_meeting *meeting)
+{
+	return meeting->arrivals_ns[meeting->last_rank];
+}
+
 /* One op on its way to the device. */
 struct lab_call {
-	struct lab_op op;      /* with the durations of this call */
-	unsigned int faults;   /* a bit for each that strikes here */
-	bool awaits_launch;    /* the producer goes on only once the queue is empty */
-	bool polls;	       /* neither thread sleeps around it */
-	int64_t late_start_ns; /* added to the device's latency */
-	int64_t pause_ns;      /* of the device, once it could have started the task */
+	struct lab_op op;	     /* with the durations of this call */
+	unsigned int faults;	     /* a bit for each that strikes here */
+	bool awaits_launch;	     /* the producer goes on only once the queue is empty */
+	bool polls;		     /* neither thread sleeps around it */
+	int64_t late_start_ns;	     /* added to the device's latency */
+	int64_t pause_ns;	     /* of the device, once it could have started the task */
+	struct lab_meeting *meeting; /* if it is a collective */
 
 	struct hb_range host; /* holds api, which holds enqueue */
 	struct hb_range api;
@@ -97,6 +110,7 @@ struct lab_run {
 	size_t stream_depth; /* unfinished tasks at which a launch blocks; 0 for no limit */
 	HB_VEC(struct lab_call) calls;
 	HB_VEC(struct lab_step) steps;
+	HB_VEC(struct lab_meeting) meetings;
 	HB_VEC(struct lab_range) ranges;
 	HB_VEC(struct lab_fault) faults;
 	struct lab_thread threads[LAB_NR_ROLES];

@@ -5,7 +5,10 @@
 #include <stdarg.h>
 
 #define STREAM 2
-#define HOST_DEVICE 31 /* stands for the host in a lane's pid */
+#define HCCL_STREAM 4
+#define GROUP_ID 271	   /* the last digits of a communicator's id */
+#define NR_REDUCED 2097152 /* FP32 values in an all-reduce */
+#define HOST_DEVICE 31	   /* stands for the host in a lane's pid */
 #define NO_MODEL UINT32_MAX
 #define CORE_MHZ 1800
 
@@ -15,6 +18,7 @@ enum sort_index {
 	SORT_CANN = 7,
 	SORT_HARDWARE = 13,
 	SORT_FREQUENCY = 14,
+	SORT_COMMUNICATION = 15,
 	SORT_OVERLAP = 30,
 };
 
@@ -38,6 +42,8 @@ struct view {
 	struct track python[LAB_NR_ROLES];
 	struct track cann[LAB_NR_ROLES];
 	struct track stream;
+	struct track hccl_stream;
+	struct track group; /* its planes follow, one for each peer */
 };
 
 struct name {
@@ -245,10 +251,82 @@ static void put_acl_call(struct view *view, enum lab_role role, const char *mode
 	close_args(view);
 }
 
+static void put_task(struct view *view, const struct lab_call *call, const char *name,
+		     const char *type, struct track stream, struct hb_range time)
+{
+	open_slice(view, NULL, name, stream, time);
+	hb_json_put_integer(view->json, "Model Id", NO_MODEL);
+	hb_json_put_string(view->json, "Task Type", type);
+	hb_json_put_integer(view->json, "Physic Stream Id", stream.tid);
+	hb_json_put_integer(view->json, "Task Id", call - view->run->calls.items);
+	hb_json_put_integer(view->json, "connection_id", view->last_connection_id);
+	close_args(view);
+}
+
+/* At @called_ns the launch thread makes stream @to wait, for the time @wait, for stream @from. */
+static void put_handover(struct view *view, const struct lab_call *call, int64_t called_ns,
+			 struct track from, struct track to, struct hb_range wait)
+{
+	struct hb_range called = { called_ns, called_ns };
+
+	put_acl_call(view, LAB_LAUNCHER, "ACL_RTS", "aclrtRecordEvent", called);
+	put_task(view, call, "EVENT_RECORD", "EVENT_RECORD", from,
+		 (struct hb_range){ wait.end_ns, wait.end_ns });
+	put_acl_call(view, LAB_LAUNCHER, "ACL_RTS", "aclrtStreamWaitEvent", called);
+	put_task(view, call, "EVENT_WAIT", "EVENT_WAIT", to, wait);
+}
+
+static struct track plane_of(const struct view *view, int peer)
+{
+	return (struct track){ view->group.pid, peer + (peer < view->run->options->rank) };
+}
+
+static void put_plane_task(struct view *view, const char *type, int peer, struct hb_range time,
+			   int64_t nr_bytes)
+{
+	open_slice(view, NULL, type, plane_of(view, peer), time);
+	hb_json_put_integer(view->json, "stream id", HCCL_STREAM);
+	hb_json_put_string(view->json, "task type", type);
+	hb_json_put_integer(view->json, "src rank", view->run->options->rank);
+	hb_json_put_integer(view->json, "dst rank", peer);
+	hb_json_put_string(view->json, "transport type", nr_bytes ? "SDMA" : "LOCAL");
+	hb_json_put_integer(view->json, "size(Byte)", nr_bytes);
+	hb_json_put_string(view->json, "link type", nr_bytes ? "HCCS" : "INVALID_TYPE");
+	close_args(view);
+}
+
+static void put_collective(struct view *view, const struct lab_call *call)
+{
+	const struct lab_options *options = view->run->options;
+	const struct lab_meeting *meeting = call->meeting;
+	struct hb_range transfer = { lab_last_arrival_ns(meeting), meeting->end_ns };
+	struct name name = name_of("%s_%d_%td_1", call->op.kernel, GROUP_ID,
+				   meeting - view->run->meetings.items);
+
+	open_slice(view, NULL, name.text, view->group, call->task);
+	hb_json_put_integer(view->json, "connection_id", view->last_connection_id);
+	hb_json_put_integer(view->json, "model id", NO_MODEL);
+	hb_json_put_string(view->json, "data_type", "FP32");
+	hb_json_put_string(view->json, "alg_type", "MESH-RING");
+	hb_json_put_integer(view->json, "count", NR_REDUCED);
+	close_args(view);
+
+	for (int peer = 0; peer < options->nr_ranks; peer++) {
+		struct hb_range wait = { call->task.start_ns,
+					 hb_max(call->task.start_ns, meeting->arrivals_ns[peer]) };
+
+		if (peer == options->rank)
+			continue;
+		put_plane_task(view, "Notify_Wait", peer, wait, 0);
+		put_plane_task(view, "Reduce_Inline", peer, transfer,
+			       NR_REDUCED * (int64_t)sizeof(float) / options->nr_ranks);
+	}
+}
+
 static void put_launch_and_task(struct view *view, const struct lab_call *call)
 {
 	struct track launcher = view->cann[LAB_LAUNCHER];
-	struct flow_end task = { view->stream, call->task.start_ns };
+	struct flow_end task = { call->meeting ? view->group : view->stream, call->task.start_ns };
 	int64_t connection_id = ++view->last_connection_id;
 
 	open_slice(view, NULL, "Node@launch", launcher, call->launch);
@@ -259,13 +337,10 @@ static void put_launch_and_task(struct view *view, const struct lab_call *call)
 	hb_json_put_integer(view->json, "connection_id", connection_id);
 	close_args(view);
 
-	open_slice(view, NULL, call->op.kernel, view->stream, call->task);
-	hb_json_put_integer(view->json, "Model Id", NO_MODEL);
-	hb_json_put_string(view->json, "Task Type", call->op.task_type);
-	hb_json_put_integer(view->json, "Physic Stream Id", STREAM);
-	hb_json_put_integer(view->json, "Task Id", call - view->run->calls.items);
-	hb_json_put_integer(view->json, "connection_id", connection_id);
-	close_args(view);
+	if (call->meeting)
+		put_collective(view, call);
+	else
+		put_task(view, call, call->op.kernel, call->op.task_type, view->stream, call->task);
 
 	put_flow(view, "HostToDevice", NULL, connection_id << 32,
 		 (struct flow_end){ launcher, call->launch.start_ns }, task);
@@ -273,15 +348,41 @@ static void put_launch_and_task(struct view *view, const struct lab_call *call)
 		 (struct flow_end){ view->python[LAB_PRODUCER], call->api.start_ns }, task);
 }
 
+/* A collective has a stream of its own, which events tie to the compute stream. */
+static void put_call(struct view *view, const struct lab_call *call)
+{
+	put_acl_call(view, LAB_LAUNCHER, "ACL_NN", call->op.api, call->runtime);
+	if (call->meeting) {
+		int64_t free_ns =
+			call->meeting == view->run->meetings.items ? 0 : call->meeting[-1].end_ns;
+		int64_t from_ns = hb_max(call->runtime.start_ns, free_ns);
+
+		put_handover(view, call, call->runtime.start_ns, view->stream, view->hccl_stream,
+			     (struct hb_range){ from_ns, hb_max(from_ns, call[-1].task.end_ns) });
+	}
+	put_launch_and_task(view, call);
+	if (call->meeting)
+		put_handover(view, call, call->launch.end_ns, view->hccl_stream, view->stream,
+			     call->task);
+}
+
+static void name_communication_tracks(struct view *view)
+{
+	name_track(view, view->hccl_stream, name_of("Stream %d", HCCL_STREAM).text);
+	name_lane(view, view->group.pid, "Communication", SORT_COMMUNICATION);
+	name_track(view, view->group, "Group 0 Communication");
+	for (int plane = 0; plane < view->run->options->nr_ranks - 1; plane++)
+		name_track(view, (struct track){ view->group.pid, plane + 1 },
+			   name_of("Plane %d", plane).text);
+}
+
 static void put_runtime_lanes(struct view *view)
 {
 	const struct lab_run *run = view->run;
 
 	HB_EACH(step, &run->steps) {
-		LAB_EACH_CALL(call, step) {
-			put_acl_call(view, LAB_LAUNCHER, "ACL_NN", call->op.api, call->runtime);
-			put_launch_and_task(view, call);
-		}
+		LAB_EACH_CALL(call, step)
+			put_call(view, call);
 		put_acl_call(view, LAB_PRODUCER, "ACL_RTS", "aclrtSynchronizeDevice", step->sync);
 	}
 	HB_EACH(range, &run->ranges) {
@@ -294,6 +395,8 @@ static void put_runtime_lanes(struct view *view)
 	name_host_lane(view, view->cann, "CANN", SORT_CANN);
 	name_lane(view, view->stream.pid, "Ascend Hardware", SORT_HARDWARE);
 	name_track(view, view->stream, name_of("Stream %d", STREAM).text);
+	if (run->meetings.nr)
+		name_communication_tracks(view);
 }
 
 static void put_frequency_lane(struct view *view)
@@ -317,25 +420,32 @@ static void put_overlap_lane(struct view *view)
 	const struct lab_run *run = view->run;
 	int64_t pid = lane_pid(run, SORT_OVERLAP, run->options->device);
 	struct track computing = { pid, OVERLAP_COMPUTING }, idle = { pid, OVERLAP_FREE };
-	struct hb_range busy = run->calls.items[0].task;
+	struct track communicating = { pid, OVERLAP_COMMUNICATION };
+	struct track exposed = { pid, OVERLAP_NOT_OVERLAPPED };
+	int64_t busy_from_ns = run->calls.items[0].task.start_ns;
 
 	name_lane(view, pid, "Overlap Analysis", SORT_OVERLAP);
-	name_track(view, (struct track){ pid, OVERLAP_COMMUNICATION }, "Communication");
-	name_track(view, (struct track){ pid, OVERLAP_NOT_OVERLAPPED },
-		   "Communication(Not Overlapped)");
+	name_track(view, communicating, "Communication");
+	name_track(view, exposed, "Communication(Not Overlapped)");
 	name_track(view, computing, "Computing");
 	name_track(view, idle, "Free");
 	HB_EACH(call, &run->calls) {
 		struct hb_range bubble = lab_bubble_before(run, call);
 
 		if (hb_range_ns(bubble) > 0) {
-			put_slice(view, NULL, "Computing", computing, busy);
 			put_slice(view, NULL, "Free", idle, bubble);
-			busy.start_ns = call->task.start_ns;
+			busy_from_ns = call->task.start_ns;
 		}
-		busy.end_ns = call->task.end_ns;
+		if (call->meeting) {
+			put_slice(view, NULL, "Communication", communicating, call->task);
+			put_slice(view, NULL, "Communication(Not Overlapped)", exposed, call->task);
+			busy_from_ns = call->task.end_ns;
+		} else if (call == HB_LAST(&run->calls) || call[1].meeting ||
+			   call[1].task.start_ns > call->task.end_ns) {
+			put_slice(view, NULL, "Computing", computing,
+				  (struct hb_range){ busy_from_ns, call->task.end_ns });
+		}
 	}
-	put_slice(view, NULL, "Computing", computing, busy);
 }
 
 void lab_write_trace_view(struct hb_json_writer *json, const struct lab_run *run)
@@ -345,6 +455,8 @@ void lab_write_trace_view(struct hb_json_writer *json, const struct lab_run *run
 		.run = run,
 		.offset_ns = lab_profile_offset_ns(run),
 		.stream = { lane_pid(run, SORT_HARDWARE, run->options->device), STREAM },
+		.hccl_stream = { lane_pid(run, SORT_HARDWARE, run->options->device), HCCL_STREAM },
+		.group = { lane_pid(run, SORT_COMMUNICATION, run->options->device), 0 },
 	};
 
 	for (int role = 0; role < LAB_NR_ROLES; role++) {

@@ -196,6 +196,26 @@ static void put_fault(struct hb_json_writer *json, const struct lab_run *run,
 	hb_json_close_object(json);
 }
 
+static void put_collectives(struct hb_json_writer *json, const struct lab_run *run)
+{
+	int64_t rank = run->options->rank, waited_ns = 0, times_last = 0;
+
+	hb_json_open_array(json, "collectives");
+	HB_EACH(meeting, &run->meetings) {
+		hb_json_open_object(json, NULL);
+		hb_json_put_integer(json, "last_rank", meeting->last_rank);
+		hb_json_put_integer(json, "arrival_ns", meeting->arrivals_ns[rank]);
+		hb_json_put_integer(json, "end_ns", meeting->end_ns);
+		hb_json_close_object(json);
+		waited_ns += lab_last_arrival_ns(meeting) - meeting->arrivals_ns[rank];
+		times_last += meeting->last_rank == rank;
+	}
+	hb_json_close_array(json);
+	hb_json_put_integer(json, "ranks", run->options->nr_ranks);
+	hb_json_put_integer(json, "waited_ns", waited_ns);
+	hb_json_put_integer(json, "times_last", times_last);
+}
+
 void lab_write_truth(struct hb_json_writer *json, const struct lab_run *run)
 {
 	const struct lab_options *options = run->options;
@@ -230,6 +250,8 @@ void lab_write_truth(struct hb_json_writer *json, const struct lab_run *run)
 		hb_json_put_integer(json, NULL, free_ns_of(run, step));
 	hb_json_close_array(json);
 
+	if (run->meetings.nr)
+		put_collectives(json, run);
 	put_threads(json, run);
 	hb_json_open_array(json, "faults");
 	HB_EACH(fault, &run->faults)
