@@ -1,10 +1,16 @@
 """The cluster simulator, checked without hbtrace: other tests take its word as the truth."""
 
 import json
+import sys
 from collections import Counter, defaultdict
 
 import pytest
 from cluster import Fault, Job, draw_job, simulate, truth_of, write_profiles
+from harness import ROOT
+
+sys.path.insert(0, str(ROOT / "tests" / "accuracy"))
+
+from rank_scoring import Result, Verdict  # noqa: E402
 
 PIPELINE = {"nr_ranks": 16, "tensor": 2, "stages": 4, "nr_microbatches": 4, "nr_layers": 1}
 
@@ -50,3 +56,25 @@ def test_a_fault_of_no_size_leaves_the_run_as_it_was():
 def test_drawn_faults_cost_from_5_to_50_percent():
     for seed in range(4):
         assert 0.05 <= truth_of(simulate(draw_job(seed, False, max_ranks=8))).cost <= 0.5
+
+
+@pytest.mark.parametrize(
+    ("planted", "named", "links", "flaws"),
+    [
+        ({}, {}, [], []),
+        ({}, {3: "host"}, [], ["verdict"]),
+        ({}, {}, [[2, 3]], ["false link"]),
+        ({3: "host"}, {3: "host"}, [], []),
+        ({3: "host"}, {}, [], ["verdict"]),
+        ({3: "host"}, {3: "device"}, [], ["kind"]),
+        ({3: "host"}, {2: "host", 3: "host"}, [], ["verdict"]),
+        ({3: "host"}, {3: "host", 2: "host"}, [], ["others named"]),
+        ({3: "link"}, {3: "link"}, [], []),
+        ({3: "link"}, {}, [[2, 3]], []),
+        ({3: "link"}, {}, [[0, 1]], ["verdict"]),
+        ({3: "link"}, {2: "link"}, [[2, 3]], ["verdict"]),
+    ],
+)
+def test_the_bench_tells_a_right_verdict_from_a_wrong_one(planted, named, links, flaws):
+    found = Verdict(list(named), named, links, [], 120, 100)
+    assert Result("1", "", "", planted, [], 120, 100, found, found).flaws == flaws
