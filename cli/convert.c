@@ -1,5 +1,6 @@
 #include "analyze/advise.h"
 #include "cli/cli.h"
+#include "cli/convert_hosts.h"
 #include "cli/inputs.h"
 #include "cli/names.h"
 #include "convert/write/cut_request.h"
@@ -15,7 +16,7 @@ static const char help[] =
 	"ops, device streams, arrows, and bubbles with the chain of causes behind "
 	"them.\n\n" CLI_INPUT_HELP "\n"
 	"  -o, --output FILE      where to write; its ending chooses the format:\n"
-	"                           .pftrace  Perfetto (ui.perfetto.dev)\n"
+	"                           .pftrace  Perfetto (ui.perfetto.dev); holds several hosts\n"
 	"                           .json     Chrome JSON, for Perfetto and MindStudio Insight\n"
 	"                           .db       MindStudio Insight; name it ftrace_data.db\n"
 	"      --format FORMAT    perfetto, json or db, for a name with no such ending\n"
@@ -51,26 +52,79 @@ struct command {
 	char default_output[32];
 };
 
-static int run(const struct command *command)
+static int write_job(const struct command *command, struct hb_job *job, struct hb_error *err)
 {
-	const char *path = command->load.output_path;
-	struct hb_error err = { "" };
-	struct hb_job job = { 0 };
 	struct hb_report report = { .for_drawing = true };
 	struct hb_cut cut;
-	int status = hb_job_load(&command->load, &job, &err);
+	int status = hb_cut_resolve(job, &command->cut, &cut, err);
 
 	if (status == 0)
-		status = hb_cut_resolve(&job, &command->cut, &cut, &err);
+		status = hb_analyze(job, &report);
 	if (status == 0)
-		status = hb_analyze(&job, &report);
-	if (status == 0)
-		status = command->writer->write(&job, &report, &cut, path, &err);
-	if (status == 0)
-		hb_writer_warn_of_size(command->writer, path, &job.warnings);
-	cli_print_warnings(&job.warnings);
+		status = command->writer->write(job, &report, &cut, command->load.output_path, err);
 	hb_report_free(&report);
+	return status;
+}
+
+/* Returns 1, with nothing written, if reading the profiles has shown them to be of several hosts.
+ */
+static int convert_one(const struct command *command, struct hb_hosts *hosts,
+		       struct hb_warnings *warnings, struct hb_error *err)
+{
+	struct hb_job job = { 0 };
+	int status = hb_hosts_load(hosts, 0, &job, err);
+
+	if (status == 0 && !job.trace && hb_job_spans_hosts(&job)) {
+		if (command->writer->holds_hosts) {
+			hb_job_free(&job);
+			HB_TRY(hb_hosts_split(hosts, true, err));
+			return 1;
+		}
+		hb_warn(&job.warnings,
+			"the profiles are of several hosts, and each stays on its own "
+			"wall clock; a .pftrace aligns them by their collectives");
+	}
+	if (status == 0)
+		status = write_job(command, &job, err);
+	HB_EACH(line, &job.warnings.lines)
+		hb_warn(warnings, "%s", *line);
 	hb_job_free(&job);
+	return status;
+}
+
+static int convert(const struct command *command, struct hb_hosts *hosts,
+		   struct hb_warnings *warnings, struct hb_error *err)
+{
+	const char *path = command->load.output_path;
+
+	if (command->writer->holds_hosts)
+		HB_TRY(hb_hosts_split(hosts, false, err));
+	else if (hb_hosts_count(hosts) > 1)
+		return hb_fail(
+			err, EINVAL,
+			"%s: the format %s holds one host's trace, and the inputs are of %zu "
+			"hosts; write a .pftrace, or give one host's files at a time",
+			path, command->writer->format, hb_hosts_count(hosts));
+
+	int is_many = hb_hosts_count(hosts) > 1 ? 1 : convert_one(command, hosts, warnings, err);
+	return is_many == 1 ? cli_convert_hosts(hosts, &command->cut, path, warnings, err)
+			    : is_many;
+}
+
+static int run(const struct command *command)
+{
+	struct hb_warnings warnings = { 0 };
+	struct hb_error err = { "" };
+	struct hb_hosts *hosts = NULL;
+	int status = hb_hosts_find(&command->load, &hosts, &warnings, &err);
+
+	if (status == 0)
+		status = convert(command, hosts, &warnings, &err);
+	if (status == 0)
+		hb_writer_warn_of_size(command->writer, command->load.output_path, &warnings);
+	cli_print_warnings(&warnings);
+	hb_warnings_free(&warnings);
+	hb_hosts_free(hosts);
 	return status < 0 ? cli_fail(status, &err) : CLI_OK;
 }
 

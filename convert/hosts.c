@@ -41,6 +41,13 @@ static int add_untraced(struct hb_hosts *hosts, const struct hb_stray_profile *s
 	return HB_PUSH(&hosts->list.items[at].inputs.profiles, *stray->found);
 }
 
+static void forget_groups(struct hb_hosts *hosts)
+{
+	HB_EACH(host, &hosts->list)
+		free(host->inputs.profiles.items);
+	hosts->list.nr = 0;
+}
+
 static int group(struct hb_hosts *hosts)
 {
 	HB_EACH(trace, &hosts->survey.traces)
@@ -104,10 +111,8 @@ static int keep_own_host(struct hb_hosts *hosts, struct hb_error *err)
 			       "threads; record while that host's profiler is active",
 			       kept.inputs.trace_path, hosts->survey.profiles.nr);
 	hosts->list.items[own].inputs.profiles.items = NULL;
-	HB_EACH(host, &hosts->list)
-		free(host->inputs.profiles.items);
-	hosts->list.items[0] = kept;
-	hosts->list.nr = 1;
+	forget_groups(hosts);
+	hosts->list.items[hosts->list.nr++] = kept;
 	return 0;
 }
 
@@ -177,6 +182,38 @@ int hb_hosts_find(const struct hb_load_options *options, struct hb_hosts **out,
 	return status;
 }
 
+static bool names_several_hosts(const struct hb_survey *survey)
+{
+	const char *name = NULL;
+
+	HB_EACH(stray, &survey->profiles) {
+		if (name && stray->host_name && stray->host_name != name)
+			return true;
+		name = name ? name : stray->host_name;
+	}
+	return false;
+}
+
+int hb_hosts_split(struct hb_hosts *hosts, bool is_thorough, struct hb_error *err)
+{
+	struct hb_survey *survey = &hosts->survey;
+
+	if (survey->traces.nr > 0 || survey->inputs.profiles.nr < 2 ||
+	    survey->inputs.pid_mapping_path)
+		return 0;
+	if (survey->profiles.nr == 0)
+		HB_TRY(hb_survey_profiles(survey));
+	if (!is_thorough && !names_several_hosts(survey))
+		return 0;
+	HB_TRY(hb_refuse_output(survey->options->output_path, &survey->inputs, err));
+	HB_EACH(stray, &survey->profiles) {
+		if (!stray->is_read && (is_thorough || !stray->host_name))
+			HB_TRY(hb_survey_read(survey, stray, NULL));
+	}
+	forget_groups(hosts);
+	return group(hosts);
+}
+
 size_t hb_hosts_count(const struct hb_hosts *hosts)
 {
 	return hosts->list.nr;
@@ -210,8 +247,7 @@ void hb_hosts_free(struct hb_hosts *hosts)
 {
 	if (!hosts)
 		return;
-	HB_EACH(host, &hosts->list)
-		free(host->inputs.profiles.items);
+	forget_groups(hosts);
 	free(hosts->list.items);
 	hb_survey_free(&hosts->survey);
 	free(hosts);

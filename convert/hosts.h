@@ -13,6 +13,12 @@ struct hb_hosts;
 int hb_hosts_find(const struct hb_load_options *options, struct hb_hosts **out,
 		  struct hb_warnings *warnings, struct hb_error *err);
 
+/*
+ * Where there is no trace, makes a job for each host that the profiles name. Unless @is_thorough,
+ * it does so only if their files' names and starts show several, which is quick to learn.
+ */
+int hb_hosts_split(struct hb_hosts *hosts, bool is_thorough, struct hb_error *err);
+
 /* At least 1. Those with a trace come first, in the natural order of their names. */
 size_t hb_hosts_count(const struct hb_hosts *hosts);
 

@@ -24,3 +24,17 @@ struct hb_range hb_job_extent(const struct hb_job *job)
 	}
 	return extent;
 }
+
+bool hb_job_spans_hosts(const struct hb_job *job)
+{
+	const char *first = NULL;
+
+	HB_EACH(profile, &job->profiles) {
+		const char *name = (*profile)->host_name;
+
+		if (first && name && strcmp(first, name) != 0)
+			return true;
+		first = first ? first : name;
+	}
+	return false;
+}

@@ -16,6 +16,9 @@ struct hb_job {
 
 void hb_job_free(struct hb_job *job);
 
+/* Whether its profiles name more than one host. */
+bool hb_job_spans_hosts(const struct hb_job *job);
+
 /* Whether the trace's tables cover some of @profile. */
 static inline bool hb_job_traces(const struct hb_job *job, const struct hb_profile *profile)
 {

@@ -72,20 +72,20 @@ int hb_cut_request_ranks(struct hb_cut_request *request, const char *list)
 	return 0;
 }
 
-/* "0-3,8"; the profiles are sorted by rank. */
-static struct hb_label list_ranks(const struct hb_job *job)
+/* "0-3,8" */
+static struct hb_label list_ranks(const hb_ranks *sorted)
 {
 	struct hb_label list = { "" };
 	size_t len = 0;
 
-	for (size_t i = 0; i < job->profiles.nr && len < sizeof(list.text); i++) {
-		int64_t first = job->profiles.items[i]->rank;
+	for (size_t i = 0; i < sorted->nr && len < sizeof(list.text); i++) {
+		int64_t first = sorted->items[i];
 		int64_t last = first;
 
 		if (first == HB_UNKNOWN)
 			continue;
-		while (i + 1 < job->profiles.nr && job->profiles.items[i + 1]->rank - 1 <= last)
-			last = job->profiles.items[++i]->rank;
+		while (i + 1 < sorted->nr && sorted->items[i + 1] - 1 <= last)
+			last = sorted->items[++i];
 		len += (size_t)snprintf(list.text + len, sizeof(list.text) - len,
 					first == last ? "%s%" PRId64 : "%s%" PRId64 "-%" PRId64,
 					len ? "," : "", first, last);
@@ -93,17 +93,17 @@ static struct hb_label list_ranks(const struct hb_job *job)
 	return list;
 }
 
-static int check_ranks(const struct hb_job *job, const struct hb_cut *cut, struct hb_error *err)
+int hb_cut_check_ranks(const struct hb_cut_request *request, hb_ranks *ranks, struct hb_error *err)
 {
-	struct hb_label ranks = list_ranks(job);
+	HB_SORT(ranks, hb_compare_int64);
 
-	for (size_t i = 0; i < cut->nr_ranks; i++) {
-		const struct hb_cut one = { .ranks = &cut->ranks[i], .nr_ranks = 1 };
+	struct hb_label list = list_ranks(ranks);
+	HB_EACH(wanted, &request->ranks) {
 		bool is_found = false;
 
-		HB_EACH(profile, &job->profiles)
-			is_found |= hb_cut_keeps_profile(&one, *profile);
-		if (!is_found && !ranks.text[0])
+		HB_EACH(rank, ranks)
+			is_found |= *rank >= wanted->first && *rank <= wanted->last;
+		if (!is_found && !list.text[0])
 			return hb_fail(
 				err, ERANGE,
 				"--rank: no input is a profile with a rank; leave --rank out");
@@ -111,9 +111,23 @@ static int check_ranks(const struct hb_job *job, const struct hb_cut *cut, struc
 			return hb_fail(err, ERANGE,
 				       "--rank: there is no rank %" PRId64
 				       "; the inputs have ranks %s",
-				       cut->ranks[i].first, ranks.text);
+				       wanted->first, list.text);
 	}
 	return 0;
+}
+
+static int check_ranks(const struct hb_job *job, const struct hb_cut_request *request,
+		       struct hb_error *err)
+{
+	hb_ranks ranks = { 0 };
+
+	HB_TRY(HB_RESERVE(&ranks, job->profiles.nr));
+	HB_EACH(profile, &job->profiles)
+		ranks.items[ranks.nr++] = (*profile)->rank;
+
+	int status = hb_cut_check_ranks(request, &ranks, err);
+	free(ranks.items);
+	return status;
 }
 
 static bool runs_outside(const struct hb_job *job, const struct hb_cut *cut, uint32_t thread,
@@ -188,10 +202,9 @@ static bool has_edge_in(struct hb_range range, struct hb_range extent)
 }
 
 /* Times count from the start, as a viewer's do, unless they make sense only as clock readings. */
-static struct hb_range read_times(const struct hb_job *job, const struct hb_cut_request *request)
+struct hb_range hb_cut_window(const struct hb_cut_request *request, struct hb_range extent,
+			      int64_t wall_ns)
 {
-	struct hb_range extent = hb_job_extent(job);
-	int64_t wall_ns = wall_offset_ns(job);
 	const int64_t zeros_ns[] = { extent.start_ns, 0, wall_ns == HB_UNKNOWN ? 0 : -wall_ns };
 	size_t first = request->from.is_absolute || request->to.is_absolute;
 
@@ -267,27 +280,52 @@ static int check_times(struct hb_job *job, const struct hb_cut *cut, struct hb_e
 	return 0;
 }
 
-int hb_cut_resolve(struct hb_job *job, const struct hb_cut_request *request, struct hb_cut *out,
-		   struct hb_error *err)
+static bool has_times(const struct hb_cut_request *request)
 {
-	bool has_times = request->from.ns != HB_UNKNOWN || request->to.ns != HB_UNKNOWN;
+	return request->from.ns != HB_UNKNOWN || request->to.ns != HB_UNKNOWN;
+}
 
+/* All but --from and --to. */
+static int begin_cut(struct hb_job *job, const struct hb_cut_request *request, struct hb_cut *out,
+		     struct hb_error *err)
+{
 	*out = hb_cut_nothing();
 	out->ranks = request->ranks.items;
 	out->nr_ranks = request->ranks.nr;
-	HB_TRY(check_ranks(job, out, err));
-	if (has_times || request->has_cpus)
-		HB_TRY(hb_job_scan_trace(job, err));
-	if (has_times)
-		out->range = read_times(job, request);
+	if (request->has_cpus)
+		out->cpus = request->cpus;
 
 	struct hb_range profiled = profiled_range(job, out);
-	if (request->keeps_to_profiles && !has_times && profiled.start_ns < profiled.end_ns)
+	if (request->keeps_to_profiles && profiled.start_ns < profiled.end_ns)
 		out->range = profiled;
-	if (has_times)
+	return has_times(request) || request->has_cpus ? hb_job_scan_trace(job, err) : 0;
+}
+
+int hb_cut_resolve(struct hb_job *job, const struct hb_cut_request *request, struct hb_cut *out,
+		   struct hb_error *err)
+{
+	HB_TRY(check_ranks(job, request, err));
+	HB_TRY(begin_cut(job, request, out, err));
+	if (has_times(request)) {
+		out->range = hb_cut_window(request, hb_job_extent(job), wall_offset_ns(job));
 		HB_TRY(check_times(job, out, err));
-	if (!request->has_cpus)
-		return 0;
-	out->cpus = request->cpus;
-	return check_cpus(job, out, err);
+	}
+	return request->has_cpus ? check_cpus(job, out, err) : 0;
+}
+
+int hb_cut_resolve_host(struct hb_job *job, const struct hb_cut_request *request,
+			struct hb_range window, const struct hb_device_clock *line,
+			struct hb_cut *out, struct hb_error *err)
+{
+	HB_TRY(begin_cut(job, request, out, err));
+	if (has_times(request)) {
+		struct hb_range extent = hb_job_extent(job);
+
+		out->range = hb_cut_nothing().range;
+		if (window.start_ns > hb_device_host_ns(line, extent.start_ns))
+			out->range.start_ns = hb_device_own_ns(line, window.start_ns);
+		if (window.end_ns <= hb_device_host_ns(line, extent.end_ns))
+			out->range.end_ns = hb_device_own_ns(line, window.end_ns);
+	}
+	return request->has_cpus ? check_cpus(job, out, err) : 0;
 }

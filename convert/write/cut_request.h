@@ -26,3 +26,18 @@ int hb_cut_request_ranks(struct hb_cut_request *request, const char *list);
 /* Fails, saying what the job has, if the cut would be empty. *@out borrows from @request. */
 int hb_cut_resolve(struct hb_job *job, const struct hb_cut_request *request, struct hb_cut *out,
 		   struct hb_error *err);
+
+/* The parts of that, for several hosts. */
+typedef HB_VEC(int64_t) hb_ranks;
+
+/* Fails if --rank names one that is not among @ranks, which it sorts. They may be HB_UNKNOWN. */
+int hb_cut_check_ranks(const struct hb_cut_request *request, hb_ranks *ranks, struct hb_error *err);
+
+/* --from and --to, on a timeline that covers @extent, and is wall time less @wall_ns. */
+struct hb_range hb_cut_window(const struct hb_cut_request *request, struct hb_range extent,
+			      int64_t wall_ns);
+
+/* The cut of a job that @line puts on the timeline of @window. */
+int hb_cut_resolve_host(struct hb_job *job, const struct hb_cut_request *request,
+			struct hb_range window, const struct hb_device_clock *line,
+			struct hb_cut *out, struct hb_error *err);

@@ -1,9 +1,9 @@
 #include "convert/write/perfetto.h"
 #include "convert/write/draw_profile.h"
 #include "convert/write/perfetto_sched.h"
-#include "core/output.h"
 
 #include <fnmatch.h>
+#include <inttypes.h>
 
 #define INTERNED_STATE_CLEARED 1
 
@@ -14,7 +14,7 @@ enum clock_id {
 };
 
 /* Perfetto takes unlabelled times for BOOTTIME. One snapshot lets it show wall time as well. */
-static int write_clocks(struct hb_pf *pf, const struct hb_job *job)
+static int write_clocks(struct hb_pf *pf, int64_t wall_ns)
 {
 	static const enum clock_id ids[] = { CLOCK_ID_BOOTTIME, CLOCK_ID_MONOTONIC_RAW,
 					     CLOCK_ID_REALTIME };
@@ -22,8 +22,6 @@ static int write_clocks(struct hb_pf *pf, const struct hb_job *job)
 	Pf__ClockSnapshot snapshot = PF__CLOCK_SNAPSHOT__INIT;
 	Pf__Clock clocks[HB_COUNT(ids)];
 	Pf__Clock *pointers[HB_COUNT(ids)];
-	int64_t wall_ns = job->profiles.nr > 0 ? job->profiles.items[0]->wall_offset_ns
-					       : hb_trace_wall_offset_ns(job->trace);
 
 	for (size_t i = 0; i < HB_COUNT(ids); i++) {
 		pf__clock__init(&clocks[i]);
@@ -56,6 +54,7 @@ static int write_system(struct hb_pf *pf, const struct hb_snapshot *snapshot)
 	utsname.release = is_modern ? (char *)release : "4.20.0-assumed";
 	utsname.machine = snapshot ? (char *)snapshot->machine : NULL;
 	system.utsname = &utsname;
+	system.machine_name = (char *)pf->host_name;
 	packet.system_info = &system;
 	return hb_pf_packet(pf, &packet);
 }
@@ -68,7 +67,9 @@ static int write_tree_entry(struct hb_pf *pf, const struct hb_job *job, uint32_t
 	Pf__ProcessTree tree = PF__PROCESS_TREE__INIT;
 	Pf__Process process = PF__PROCESS__INIT;
 	Pf__Thread thread = PF__THREAD__INIT;
-	struct hb_label title = is_leader ? hb_process_title(job, index) : (struct hb_label){ "" };
+	struct hb_label title = is_leader
+					? hb_pf_process_name(pf, hb_process_title(job, index).text)
+					: (struct hb_label){ "" };
 
 	thread.tid = source->tid;
 	thread.tgid = source->pid;
@@ -86,8 +87,8 @@ static int write_tree_entry(struct hb_pf *pf, const struct hb_job *job, uint32_t
 	tree.n_processes = is_leader;
 	packet.process_tree = &tree;
 	packet.has_timestamp = true;
-	packet.timestamp = (uint64_t)hb_max(hb_pf_life_start_ns(job->trace, source),
-					    job->trace->range.start_ns);
+	packet.timestamp = (uint64_t)hb_pf_time_ns(
+		pf, hb_max(hb_pf_life_start_ns(job->trace, source), job->trace->range.start_ns));
 	return hb_pf_packet(pf, &packet);
 }
 
@@ -128,12 +129,12 @@ static int write_trace(void *pf, struct hb_trace *trace, struct hb_error *err)
 	return hb_pf_write_scheduler(pf, trace, err);
 }
 
-static int write_all(struct hb_pf *pf, struct hb_job *job, const struct hb_report *report,
+static int write_job(struct hb_pf *pf, struct hb_job *job, const struct hb_report *report,
 		     struct hb_error *err)
 {
-	HB_TRY(write_clocks(pf, job));
+	if (job->trace || pf->host_name)
+		HB_TRY(write_system(pf, job->trace ? job->trace->snapshot : NULL));
 	if (job->trace) {
-		HB_TRY(write_system(pf, job->trace->snapshot));
 		HB_TRY(hb_with_unread_trace(job, write_trace, pf, err));
 		/* Known only now; Perfetto sorts it to the front by its times. */
 		HB_TRY(write_tree(pf, job));
@@ -149,10 +150,68 @@ int hb_perfetto_write(struct hb_job *job, const struct hb_report *report, const 
 	HB_TRY(hb_output_open(&output, path, 0666, err));
 
 	struct hb_pf pf = hb_pf_start(job, cut, output.file);
-	int status = write_all(&pf, job, report, err);
+	int status = write_clocks(&pf, job->profiles.nr > 0 ? job->profiles.items[0]->wall_offset_ns
+							    : hb_trace_wall_offset_ns(job->trace));
+	if (status == 0)
+		status = write_job(&pf, job, report, err);
 	hb_pf_free(&pf);
 	if (status == 0)
 		return hb_output_commit(&output, err);
 	hb_output_abandon(&output);
+	return status;
+}
+
+/* So that whoever opens the file knows how far to trust the order of events on two hosts. */
+static int draw_placement(struct hb_pf *pf, const struct hb_placements *all, size_t index)
+{
+	const struct hb_placement *host = &all->hosts.items[index];
+	struct hb_placement_text text = hb_describe_placement(all, index);
+	struct hb_label error = hb_label_of("%" PRId64, host->error_ns);
+	struct hb_label moved = hb_label_of("%" PRId64, host->moved_ns);
+	bool is_refined = host->nr_ends > 0;
+	const struct hb_note notes[] = {
+		{ "relative_to", all->hosts.items[host->anchor].name, true },
+		{ "error_ns", is_refined ? error.text : NULL, false },
+		{ "moved_ns", is_refined && host->knows_wall_time ? moved.text : NULL, false },
+	};
+	struct hb_stroke slice = { .range = host->extent,
+				   .name = text.text,
+				   .notes = notes,
+				   .nr_notes = HB_COUNT(notes) };
+	uint32_t group;
+
+	if (!hb_cut_clip(pf->canvas.cut, &slice.range))
+		return 0;
+	HB_TRY(hb_canvas_add_group(&pf->canvas, "Clock", &group));
+	HB_TRY(hb_canvas_add_child(&pf->canvas, group, "Alignment", &slice.track));
+	return hb_canvas_slice(&pf->canvas, &slice);
+}
+
+int hb_perfetto_add_host(struct hb_perfetto_file *file, struct hb_job *job,
+			 const struct hb_report *report, const struct hb_cut *cut,
+			 const struct hb_placements *placements, size_t index, struct hb_error *err)
+{
+	struct hb_pf pf = hb_pf_start(job, cut, file->output.file);
+	bool is_dated = false;
+
+	HB_EACH(host, &placements->hosts)
+		is_dated |= host->knows_wall_time;
+	pf.machine = file->nr_hosts++;
+	pf.host_name = placements->hosts.items[index].name;
+	pf.line = placements->hosts.items[index].line;
+	pf.canvas.nr_tracks = file->nr_tracks;
+	pf.canvas.nr_arrows = file->nr_arrows;
+	pf.canvas.nr_made_up_ids = file->nr_made_up_ids;
+
+	/* The same snapshot for all, or newer viewers would align the machines again. */
+	int status = write_clocks(&pf, is_dated ? 0 : HB_UNKNOWN);
+	if (status == 0)
+		status = draw_placement(&pf, placements, index);
+	if (status == 0)
+		status = write_job(&pf, job, report, err);
+	file->nr_tracks = pf.canvas.nr_tracks;
+	file->nr_arrows = pf.canvas.nr_arrows;
+	file->nr_made_up_ids = pf.canvas.nr_made_up_ids;
+	hb_pf_free(&pf);
 	return status;
 }

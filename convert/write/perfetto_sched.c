@@ -62,6 +62,12 @@ static inline int stage(struct writer *writer, int cpu_id, struct hb_pf_ftrace_e
 	return HB_PUSH(&cpu->staged, event);
 }
 
+/* Convert on the way in: a clock that runs slow could undo the 1 ns between two events. */
+static int64_t file_ns(const struct writer *writer, int64_t trace_ns)
+{
+	return trace_ns == HB_UNKNOWN ? HB_UNKNOWN : hb_pf_time_ns(writer->pf, trace_ns);
+}
+
 static int32_t tid_of(const struct writer *writer, uint32_t thread)
 {
 	return writer->trace->threads.items[thread].tid;
@@ -81,12 +87,12 @@ static int meet_threads(struct writer *writer, int cpu_id)
 			&writer->trace->threads.items[writer->last_ns_by_thread.nr];
 		int64_t start_ns = hb_pf_life_start_ns(writer->trace, thread);
 
-		HB_TRY(HB_PUSH(&writer->last_ns_by_thread, start_ns));
+		HB_TRY(HB_PUSH(&writer->last_ns_by_thread, file_ns(writer, start_ns)));
 		if (start_ns != HB_UNKNOWN &&
 		    hb_cut_keeps_time(writer->pf->canvas.cut, start_ns - 1))
 			HB_TRY(stage(writer, cpu_id,
 				     (struct hb_pf_ftrace_event){
-					     .time_ns = start_ns - 1,
+					     .time_ns = file_ns(writer, start_ns) - 1,
 					     .kind = HB_PF_FREE,
 					     .id = thread->tid,
 					     .name = name_of(writer, thread->earlier_life),
@@ -154,7 +160,7 @@ static int on_switch(void *self, const struct hb_switch *change)
 
 	return put_switch(
 		self, event->cpu, change->next,
-		(struct hb_pf_ftrace_event){ .time_ns = event->time_ns,
+		(struct hb_pf_ftrace_event){ .time_ns = file_ns(self, event->time_ns),
 					     .prio = event->task.prio,
 					     .prev_prio = event->prev.prio,
 					     .prev_state = single_state(event->prev_state) });
@@ -165,6 +171,7 @@ static int on_run(void *self, int cpu_id, int64_t time_ns, uint32_t thread)
 	struct writer *writer = self;
 	struct cpu *cpu = &writer->cpus[cpu_id];
 
+	time_ns = file_ns(writer, time_ns);
 	thread = thread == HB_NONE ? HB_IDLE_THREAD : thread;
 	if (thread == cpu->current)
 		return 0;
@@ -196,6 +203,7 @@ static int on_wait_hidden(void *self, int cpu_id, int64_t time_ns, uint32_t thre
 	struct writer *writer = self;
 	bool is_silent = !hb_cpuset_has(&writer->trace->cpus, cpu_id);
 
+	time_ns = file_ns(writer, time_ns);
 	if (is_silent)
 		HB_TRY(rewind_silent_cpu(writer, cpu_id, thread, &time_ns));
 	HB_TRY(make_up_switch(writer, cpu_id, time_ns, thread));
@@ -210,8 +218,10 @@ static int on_wake(void *self, const struct hb_wake *wake)
 	struct writer *writer = self;
 	struct cpu *cpu = &writer->cpus[wake->cpu];
 	bool is_compact = cpu->has_switch && !wake->is_early;
-	int64_t time_ns = is_compact ? hb_max(wake->time_ns, cpu->last_ns + 1) : wake->time_ns;
+	int64_t time_ns = file_ns(writer, wake->time_ns);
 
+	if (is_compact)
+		time_ns = hb_max(time_ns, cpu->last_ns + 1);
 	HB_TRY(meet_threads(writer, wake->cpu));
 	time_ns = place_after(writer, time_ns, wake->thread, wake->thread);
 	if (is_compact)
@@ -234,7 +244,7 @@ static int on_wake(void *self, const struct hb_wake *wake)
 static int on_migrate(void *self, const struct hb_event *event, uint32_t thread)
 {
 	return stage(self, event->cpu,
-		     (struct hb_pf_ftrace_event){ .time_ns = event->time_ns,
+		     (struct hb_pf_ftrace_event){ .time_ns = file_ns(self, event->time_ns),
 						  .kind = HB_PF_MIGRATE,
 						  .current_tid = event->tid,
 						  .id = event->task.tid,
@@ -252,7 +262,7 @@ static int on_interrupted(void *self, int cpu_id, struct hb_range range, uint32_
 	const struct hb_interrupt *interrupt = &writer->trace->interrupts.items[index];
 	bool is_soft = interrupt->kind == HB_INTERRUPT_SOFT;
 	struct hb_pf_ftrace_event event = {
-		.time_ns = range.start_ns,
+		.time_ns = file_ns(writer, range.start_ns),
 		.kind = is_soft ? HB_PF_SOFTIRQ_ENTRY : HB_PF_IRQ_ENTRY,
 		.current_tid = tid_of(writer, writer->cpus[cpu_id].current),
 		.id = interrupt->number,
@@ -262,7 +272,7 @@ static int on_interrupted(void *self, int cpu_id, struct hb_range range, uint32_
 	if (!is_paired || (is_soft && (uint32_t)interrupt->number >= PERFETTO_NR_SOFTIRQS))
 		return 0;
 	HB_TRY(stage(writer, cpu_id, event));
-	event.time_ns = range.end_ns;
+	event.time_ns = file_ns(writer, range.end_ns);
 	event.kind = is_soft ? HB_PF_SOFTIRQ_EXIT : HB_PF_IRQ_EXIT;
 	return stage(writer, cpu_id, event);
 }

@@ -30,7 +30,9 @@ void hb_pf_free(struct hb_pf *pf)
 
 int hb_pf_packet(struct hb_pf *pf, Pf__TracePacket *packet)
 {
-	packet->sequence_id = SEQUENCE_ID;
+	packet->sequence_id = SEQUENCE_ID + pf->machine;
+	packet->has_machine_id = pf->machine != 0;
+	packet->machine_id = pf->machine;
 
 	size_t size = pf__trace_packet__get_packed_size(packet);
 	HB_TRY(HB_RESERVE(&pf->packed, size + MAX_FRAME_BYTES));
@@ -55,6 +57,12 @@ int64_t hb_pf_life_start_ns(const struct hb_trace *trace, const struct hb_thread
 		       : trace->threads.items[thread->earlier_life].died_ns + 2;
 }
 
+struct hb_label hb_pf_process_name(const struct hb_pf *pf, const char *name)
+{
+	return pf->host_name ? hb_label_of("%.64s: %s", pf->host_name, name)
+			     : hb_label_of("%s", name);
+}
+
 static int add_track(struct hb_canvas *canvas, uint32_t id, const struct hb_canvas_track *source)
 {
 	Pf__TracePacket packet = PF__TRACE_PACKET__INIT;
@@ -63,11 +71,14 @@ static int add_track(struct hb_canvas *canvas, uint32_t id, const struct hb_canv
 	Pf__ThreadDescriptor thread = PF__THREAD_DESCRIPTOR__INIT;
 	Pf__CounterDescriptor counter = PF__COUNTER_DESCRIPTOR__INIT;
 	const struct hb_trace *trace = canvas->job->trace;
+	struct hb_pf *pf = (struct hb_pf *)canvas;
 	int64_t since_ns = HB_UNKNOWN;
+	struct hb_label title;
 
 	if (source->kind == HB_TRACK_PROCESS) {
 		process.pid = source->pid;
-		process.process_name = (char *)source->name;
+		title = hb_pf_process_name(pf, source->name);
+		process.process_name = title.text;
 		track.process = &process;
 	} else if (source->kind == HB_TRACK_THREAD) {
 		thread.pid = source->pid;
@@ -87,8 +98,8 @@ static int add_track(struct hb_canvas *canvas, uint32_t id, const struct hb_canv
 	track.uuid = id;
 	packet.track_descriptor = &track;
 	packet.has_timestamp = since_ns != HB_UNKNOWN;
-	packet.timestamp = (uint64_t)since_ns;
-	return hb_pf_packet((struct hb_pf *)canvas, &packet);
+	packet.timestamp = packet.has_timestamp ? (uint64_t)hb_pf_time_ns(pf, since_ns) : 0;
+	return hb_pf_packet(pf, &packet);
 }
 
 static int intern(struct hb_pf *pf, struct new_strings *fresh, enum table table, const char *text,
@@ -169,7 +180,7 @@ static int draw(struct hb_canvas *canvas, const struct hb_stroke *stroke)
 
 	packet.has_timestamp = packet.has_sequence_flags = true;
 	/* Perfetto drops what comes before zero, as a counter sample might once it is aligned. */
-	packet.timestamp = (uint64_t)hb_max(time_ns, 0);
+	packet.timestamp = (uint64_t)hb_max(hb_pf_time_ns(pf, time_ns), 0);
 	packet.sequence_flags = NEEDS_INTERNED_STATE;
 	packet.track_event = &message;
 	return hb_pf_packet(pf, &packet);

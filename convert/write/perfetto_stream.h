@@ -11,6 +11,11 @@ struct hb_pf {
 	HB_VEC(uint8_t) packed;
 	struct hb_names strings;
 	HB_VEC(uint8_t) tables_of_string; /* by id: a bit for each table that has been sent it */
+
+	/* Zero but in a file of several hosts. */
+	uint32_t machine;
+	const char *host_name;
+	struct hb_device_clock line; /* from the job's clock to the file's */
 };
 
 /* Release it with hb_pf_free(). */
@@ -18,6 +23,14 @@ struct hb_pf hb_pf_start(struct hb_job *job, const struct hb_cut *cut, FILE *fil
 void hb_pf_free(struct hb_pf *pf);
 
 int hb_pf_packet(struct hb_pf *pf, Pf__TracePacket *packet);
+
+static inline int64_t hb_pf_time_ns(const struct hb_pf *pf, int64_t job_ns)
+{
+	return pf->host_name ? hb_device_host_ns(&pf->line, job_ns) : job_ns;
+}
+
+/* Older viewers name no machine, so among several hosts a process's name begins with its host's. */
+struct hb_label hb_pf_process_name(const struct hb_pf *pf, const char *name);
 
 /* From when Perfetto takes a tid to mean @thread; HB_UNKNOWN if it is the tid's first life. */
 int64_t hb_pf_life_start_ns(const struct hb_trace *trace, const struct hb_thread *thread);

@@ -10,9 +10,9 @@
 #define MB INT64_C(1000000)
 
 static const struct hb_writer writers[] = {
-	{ "perfetto", { ".pftrace", ".perfetto-trace" }, hb_perfetto_write, 200 * MB },
-	{ "db", { ".db" }, hb_insight_write, 0 },
-	{ "json", { ".json" }, hb_chrome_write, 1000 * MB },
+	{ "perfetto", { ".pftrace", ".perfetto-trace" }, hb_perfetto_write, 200 * MB, true },
+	{ "db", { ".db" }, hb_insight_write, 0, false },
+	{ "json", { ".json" }, hb_chrome_write, 1000 * MB, false },
 };
 
 const struct hb_writer *hb_writer_of_format(const char *format)

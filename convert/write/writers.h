@@ -12,6 +12,7 @@ struct hb_writer {
 	const char *endings[2]; /* of a file's name; the second may be NULL */
 	hb_write_fn *write;
 	int64_t comfortable_bytes; /* more is too much for a browser; 0 if none opens it */
+	bool holds_hosts;	   /* several, through hb_perfetto_add_host() */
 };
 
 /* Each returns NULL if there is none. */

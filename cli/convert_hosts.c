@@ -1,0 +1,237 @@
+#include "cli/convert_hosts.h"
+#include "analyze/advise.h"
+#include "analyze/ranks/match.h"
+#include "analyze/ranks/summarise.h"
+#include "convert/write/perfetto.h"
+
+#include <stdio.h>
+
+#define MAX_LISTED_HOSTS 8
+
+struct merger {
+	const struct hb_hosts *hosts;
+	const struct hb_cut_request *request;
+	struct hb_warnings *warnings;
+	struct hb_error *err;
+
+	struct hb_placements placements;
+	HB_VEC(struct usable {
+		size_t index; /* in hosts */
+		bool is_kept; /* by --rank */
+	})
+	usable; /* by placement */
+	struct hb_summary summary;
+	HB_VEC(struct origin {
+		uint32_t host;
+		int64_t start_ns; /* HB_UNKNOWN if it is not on its host's clock */
+	})
+	origins; /* by member */
+	hb_ranks ranks;
+	bool has_trace;
+};
+
+static void take_warnings(struct merger *merger, const struct hb_job *job)
+{
+	HB_EACH(line, &job->warnings.lines)
+		hb_warn(merger->warnings, "%s", *line);
+}
+
+static int note_host(struct merger *merger, size_t index, const struct hb_job *job,
+		     const struct hb_report *report)
+{
+	const struct hb_cut cut = { .ranks = merger->request->ranks.items,
+				    .nr_ranks = merger->request->ranks.nr };
+	const char *name = hb_hosts_name(merger->hosts, index);
+	struct usable usable = { index, cut.nr_ranks == 0 };
+
+	HB_EACH(profile, &job->profiles) {
+		usable.is_kept |= hb_cut_keeps_profile(&cut, *profile);
+		HB_TRY(HB_PUSH(&merger->ranks, (*profile)->rank));
+	}
+	HB_TRY(hb_summarise(job, report, &merger->summary));
+	HB_EACH(device, &report->devices)
+		HB_TRY(HB_PUSH(&merger->origins,
+			       (struct origin){ (uint32_t)merger->usable.nr,
+						hb_is_on_timeline(job, device->profile)
+							? device->extent.start_ns
+							: HB_UNKNOWN }));
+	merger->has_trace |= job->trace != NULL;
+	HB_TRY(HB_PUSH(&merger->usable, usable));
+	return hb_place_host(&merger->placements, name ? name : "unnamed host", job);
+}
+
+/* One bad host does not cost the user the others. */
+static int survey_host(struct merger *merger, size_t index)
+{
+	bool is_last_hope = merger->usable.nr == 0 && index + 1 == hb_hosts_count(merger->hosts);
+	struct hb_job job = { 0 };
+	struct hb_report report = { 0 };
+	int status = hb_hosts_load(merger->hosts, index, &job, merger->err);
+
+	if (status == 0)
+		status = hb_job_scan_trace(&job, merger->err);
+	if (status == 0 && job.profiles.nr > 0)
+		status = hb_analyze(&job, &report);
+	if (status == 0)
+		status = note_host(merger, index, &job, &report);
+	take_warnings(merger, &job);
+	hb_report_free(&report);
+	hb_job_free(&job);
+	if (status == 0 || status == -ENOMEM || is_last_hope)
+		return status;
+	hb_warn(merger->warnings, "%s. Going on without this host", merger->err->message);
+	return 0;
+}
+
+static int add_ends(struct merger *merger, const struct hb_matching *matching)
+{
+	for (uint32_t i = 0; i < matching->meetings.nr; i++) {
+		const struct hb_meeting *meeting = &matching->meetings.items[i];
+
+		for (uint32_t k = 0; k < meeting->nr_arrivals; k++) {
+			struct hb_arrival by = matching->arrivals.items[meeting->first_arrival + k];
+			const struct hb_member *member = &merger->summary.members.items[by.member];
+			const struct hb_call *call = &member->calls.items[by.call];
+			struct origin origin = merger->origins.items[by.member];
+
+			if (origin.start_ns != HB_UNKNOWN)
+				HB_TRY(HB_PUSH(&merger->placements.ends,
+					       (struct hb_shared_end){
+						       origin.host, i,
+						       origin.start_ns + call->end_ns,
+						       member->kinds.items[call->kind].pattern }));
+		}
+	}
+	return 0;
+}
+
+static int place_hosts(struct merger *merger)
+{
+	struct hb_warnings about_ranks = { 0 }; /* advise gives these */
+	struct hb_matching matching = { 0 };
+
+	for (size_t i = 0; i < hb_hosts_count(merger->hosts); i++)
+		HB_TRY(survey_host(merger, i));
+
+	int status = hb_match_calls(&merger->summary, &matching, &about_ranks);
+	if (status == 0)
+		status = add_ends(merger, &matching);
+	hb_matching_free(&matching);
+	hb_warnings_free(&about_ranks);
+	return status < 0 ? status : hb_refine_placements(&merger->placements);
+}
+
+static int draw_host(struct merger *merger, size_t at, struct hb_range window,
+		     struct hb_perfetto_file *file)
+{
+	struct hb_cut_request request = *merger->request;
+	struct hb_job job = { 0 };
+	struct hb_report report = { .for_drawing = true };
+	struct hb_cut cut;
+	int status =
+		hb_hosts_load(merger->hosts, merger->usable.items[at].index, &job, merger->err);
+
+	request.has_cpus &= job.trace || !merger->has_trace;
+	if (status == 0)
+		status = hb_cut_resolve_host(&job, &request, window,
+					     &merger->placements.hosts.items[at].line, &cut,
+					     merger->err);
+	if (status == 0)
+		status = hb_analyze(&job, &report);
+	if (status == 0)
+		status = hb_perfetto_add_host(file, &job, &report, &cut, &merger->placements, at,
+					      merger->err);
+	take_warnings(merger, &job);
+	hb_report_free(&report);
+	hb_job_free(&job);
+	return status;
+}
+
+static bool is_in_window(const struct merger *merger, size_t at, struct hb_range window)
+{
+	struct hb_range extent = hb_placed_extent(&merger->placements.hosts.items[at]);
+
+	return merger->usable.items[at].is_kept && extent.start_ns < window.end_ns &&
+	       window.start_ns <= extent.end_ns;
+}
+
+static int draw_hosts(struct merger *merger, struct hb_perfetto_file *file)
+{
+	struct hb_range extent = hb_placements_extent(&merger->placements);
+	struct hb_range window = hb_cut_window(merger->request, extent, 0);
+
+	HB_TRY(hb_cut_check_ranks(merger->request, &merger->ranks, merger->err));
+	for (size_t at = 0; at < merger->usable.nr; at++) {
+		if (is_in_window(merger, at, window))
+			HB_TRY(draw_host(merger, at, window, file));
+	}
+	if (file->nr_hosts > 0)
+		return 0;
+	return hb_fail(
+		merger->err, ERANGE,
+		"nothing lies between --from and --to; the hosts cover 0 to %s s  (@%s to @%s)",
+		hb_seconds(hb_range_ns(extent)).text, hb_seconds(extent.start_ns).text,
+		hb_seconds(extent.end_ns).text);
+}
+
+static void print_placement(const struct hb_placements *all, size_t at)
+{
+	fprintf(stderr, "  %s: %s\n", hb_printable(all->hosts.items[at].name).text,
+		hb_describe_placement(all, at).text);
+}
+
+static void report_placements(const struct hb_placements *all, struct hb_warnings *warnings)
+{
+	bool lists_all = all->hosts.nr <= MAX_LISTED_HOSTS;
+	const struct hb_placement *worst = all->hosts.items;
+	const struct hb_placement *loose = NULL;
+	size_t nr_loose = 0;
+
+	fprintf(stderr, "hbtrace: %zu hosts on one timeline%s:\n", all->hosts.nr,
+		lists_all ? "" : "; the least exact");
+	HB_EACH(host, &all->hosts) {
+		if (lists_all)
+			print_placement(all, (size_t)(host - all->hosts.items));
+		if (host->error_ns > worst->error_ns)
+			worst = host;
+		if (host->anchor != all->hosts.items[0].anchor && nr_loose++ == 0)
+			loose = host;
+	}
+	if (!lists_all)
+		print_placement(all, (size_t)(worst - all->hosts.items));
+	if (loose)
+		hb_warn(warnings,
+			"no collectives tie %s%s to %s, so the error between them is unknown: it "
+			"is "
+			"that of their wall clocks, often milliseconds. Profile the same steps on "
+			"all",
+			loose->name,
+			nr_loose > 1 ? hb_label_of(" and %zu more", nr_loose - 1).text : "",
+			all->hosts.items[0].name);
+}
+
+int cli_convert_hosts(const struct hb_hosts *hosts, const struct hb_cut_request *request,
+		      const char *path, struct hb_warnings *warnings, struct hb_error *err)
+{
+	struct merger merger = {
+		.hosts = hosts, .request = request, .warnings = warnings, .err = err
+	};
+	struct hb_perfetto_file file = { 0 };
+	int status = hb_output_open(&file.output, path, 0666, err);
+
+	if (status == 0)
+		status = place_hosts(&merger);
+	if (status == 0)
+		status = draw_hosts(&merger, &file);
+	if (status == 0)
+		status = hb_output_commit(&file.output, err);
+	if (status == 0)
+		report_placements(&merger.placements, warnings);
+	hb_output_abandon(&file.output);
+	hb_placements_free(&merger.placements);
+	hb_summary_free(&merger.summary);
+	free(merger.usable.items);
+	free(merger.origins.items);
+	free(merger.ranks.items);
+	return status;
+}
