@@ -148,7 +148,6 @@ static int time_planes(struct hb_profile *profile, struct hb_collective *entry, 
 {
 	int64_t main_plane = HB_UNKNOWN;
 
-	entry->parts.transit_ns = entry->parts.wait_ns = 0;
 	for (size_t i = 0; i < parts.nr; i++) {
 		struct hb_ascend_part part = parts.items[i];
 
@@ -162,8 +161,11 @@ static int time_planes(struct hb_profile *profile, struct hb_collective *entry, 
 		}
 		if (part.kind == HB_ASCEND_PART_OTHER)
 			continue;
-		if (main_plane == HB_UNKNOWN)
+		/* At Level0 a database lists the tasks, but not what they are. */
+		if (main_plane == HB_UNKNOWN) {
 			main_plane = part.plane;
+			entry->parts.transit_ns = entry->parts.wait_ns = 0;
+		}
 
 		int64_t *total_ns = part.kind == HB_ASCEND_PART_WAIT ? &entry->parts.wait_ns
 								     : &entry->parts.transit_ns;
