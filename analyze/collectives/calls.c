@@ -188,6 +188,26 @@ static int find_pending(struct meter *meter, const struct hb_collective *entry,
 	return 0;
 }
 
+/* Where a TPU dropped part of its trace, a done can follow the start of an earlier call. */
+static bool is_recorded_between(const struct meter *meter, const struct hb_collective *start,
+				const struct hb_collective *done)
+{
+	const struct hb_device *device = &meter->profile->devices.items[done->device];
+	const struct hb_span *spans = meter->profile->spans.items;
+	struct hb_range between = { spans[start->span].end_ns, spans[done->span].start_ns };
+
+	return device->windows.nr == 0 ||
+	       hb_ranges_overlap_ns(device->windows.items, device->windows.nr, between) >=
+		       hb_range_ns(between);
+}
+
+/* A callback to the host is a send or a recv too, but has no transfer type and no other half. */
+static void count_unfinished(struct meter *meter, const struct hb_collective *half)
+{
+	if (half && !(half->is_dcn && half->title && half->pattern == HB_PATTERN_OTHER))
+		meter->survey->stats->nr_unfinished++;
+}
+
 /* The device does no work while it is in another collective's op, so that is no slack either. */
 static int add_part(struct meter *meter, const struct hb_collective *entry, uint32_t index)
 {
@@ -199,19 +219,20 @@ static int add_part(struct meter *meter, const struct hb_collective *entry, uint
 
 	const struct hb_collective *start = pending->start;
 	if (entry->phase == HB_PHASE_START) {
-		meter->survey->stats->nr_unfinished += start != NULL;
+		count_unfinished(meter, start);
 		*pending = (struct pending){ entry, 0, blocked_ns };
 	}
 	pending->stall_ns = hb_add_capped(pending->stall_ns, hb_range_ns(range));
 	if (entry->phase != HB_PHASE_DONE)
 		return 0;
-	if (!start) {
-		meter->survey->stats->nr_unfinished++;
+	pending->start = NULL;
+	if (!start || !is_recorded_between(meter, start, entry)) {
+		count_unfinished(meter, start);
+		count_unfinished(meter, entry);
 		return 0;
 	}
 
 	int64_t gap_ns = range.start_ns - range_of(meter, start).start_ns;
-	pending->start = NULL;
 	return add_call(meter, start, entry, index,
 			hb_max(gap_ns - (blocked_ns - pending->blocked_before_ns), 0),
 			pending->stall_ns);
@@ -255,7 +276,7 @@ static int measure(struct meter *meter, uint32_t device)
 			meter->dcn_blocked_ns = hb_add_capped(meter->dcn_blocked_ns, duration_ns);
 	}
 	HB_EACH(pending, &meter->pendings)
-		survey->stats->nr_unfinished += pending->start != NULL;
+		count_unfinished(meter, pending->start);
 	if (unknown)
 		hb_warn(&survey->job->warnings,
 			"%s: %zu ops, the first of them %s, were left out: it has neither their "

@@ -61,7 +61,7 @@ static void warn_of_gaps(struct hb_survey *survey)
 	}
 	if (first_empty)
 		hb_warn(&job->warnings,
-			"%s: has no collectives, like %zu of the %zu profiles in all",
+			"%s: has no collectives (%zu of the %zu profiles have none)",
 			first_empty->path, nr_empty, job->profiles.nr);
 	HB_EACH(call, &survey->stats->views[HB_PER_CALL]) {
 		if (call->kind != HB_KIND_DCN || call->group_size != HB_UNKNOWN)
@@ -76,10 +76,32 @@ static void warn_of_gaps(struct hb_survey *survey)
 	}
 }
 
+/* XProf keeps each capture beside the last, and gives no rank by which to tell them apart. */
+static void warn_of_mixed_captures(struct hb_survey *survey)
+{
+	const struct hb_profile *before = NULL;
+
+	HB_EACH(member, &survey->matching.order) {
+		const struct hb_profile *profile = survey->report.devices.items[*member].profile;
+
+		if (profile->rank != HB_UNKNOWN || !profile->host_name || !profile->collectives.nr)
+			continue;
+		if (before && strcmp(before->host_name, profile->host_name) == 0 &&
+		    hb_range_ns(hb_range_clip(before->range, profile->range)) < 0) {
+			hb_warn(&survey->job->warnings,
+				"%s and %s are of one host at different times, and were averaged "
+				"together; give the directory of one capture",
+				before->path, profile->path);
+			return;
+		}
+		before = profile;
+	}
+}
+
 static int fail_for_none(const struct hb_survey *survey, struct hb_error *err)
 {
 	const struct hb_job *job = survey->job;
-	const char *others = job->profiles.nr > 1 ? ", and nor do the other profiles" : "";
+	const char *others = job->profiles.nr > 1 ? ", like the other profiles" : "";
 
 	HB_EACH(profile, &job->profiles) {
 		if ((*profile)->collectives.nr > 0)
@@ -105,6 +127,7 @@ static int run_stages(struct hb_survey *survey, struct hb_error *err)
 	if (survey->stats->views[HB_PER_CALL].nr == 0)
 		return fail_for_none(survey, err);
 	warn_of_gaps(survey);
+	warn_of_mixed_captures(survey);
 	count_cores(survey);
 	HB_TRY(hb_number_instances(survey));
 	HB_TRY(hb_tally_calls(survey));

@@ -132,8 +132,10 @@ static int report_waiting(struct doctor *doctor)
 
 	if (row->last_key != HB_UNKNOWN)
 		snprintf(who, sizeof(who),
-			 " %s was waited for longest, and came last in %" PRId64 " of %" PRId64 ".",
-			 name_last(row).text, row->times_last, row->nr_instances);
+			 " %s was waited for longest%s, and came last in %" PRId64 " of %" PRId64
+			 ".",
+			 name_last(row).text, row->nr_partial > 0 ? " of those given" : "",
+			 row->times_last, row->nr_instances);
 	doctor->host = row->last.host;
 	return find(doctor, "late_peer",
 		    "A call waits %s for its peers and transfers for %s, so a faster network would "

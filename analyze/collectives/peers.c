@@ -52,6 +52,9 @@ void hb_meet_peers(const struct hb_survey *survey, uint32_t index, struct hb_col
 	int64_t in_ops_ns = hb_is_split(call->kind) ? call->stall_ns : call->observed_ns;
 
 	call->instance = visit.meeting;
+	/* Slices need not finish together, so a longer recv-done may as well be a slower link. */
+	if (call->kind == HB_KIND_DCN)
+		return;
 	call->nr_matched = 1;
 	call->nr_partial = may_lack_peers(survey, meeting, call);
 	call->wait_ns = hb_min(visit.wait_ns, in_ops_ns);

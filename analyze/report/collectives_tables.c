@@ -90,7 +90,7 @@ static struct hb_label transfer_label(const void *record)
 #define HCCL TIME(hccl_transit_ns, NULL), TIME(hccl_wait_ns, NULL)
 
 static const struct hb_column collective_columns[] = {
-	NAME, WHAT, OPS, TIMES("slack", "observed"), TOTALS, SIZES("sent", "needs Gbit/s"),
+	NAME, WHAT, OPS, TIMES("slack", "observed"), TOTALS, SIZES("sent", "Gbit/s"),
 	NUMBER("devices", NULL, nr_devices), NUMBER("instances", NULL, nr_instances),
 	SPLIT(NULL, NULL), ACHIEVED(NULL), LAST(NULL), NUMBER("times_last", NULL, times_last), HCCL,
 	{ 0 },
@@ -101,7 +101,7 @@ static const struct hb_column wait_columns[] = {
 };
 static const struct hb_column host_columns[] = {
 	NAME, TEXT("host", "host", place.host), TIMES("slack", "observed"), TOTALS,
-	SIZES(NULL, "needs Gbit/s"), NUMBER("devices", NULL, nr_devices), SPLIT(NULL, NULL),
+	SIZES(NULL, "Gbit/s"), NUMBER("devices", NULL, nr_devices), SPLIT(NULL, NULL),
 	ACHIEVED(NULL), NUMBER("came_last", NULL, came_last), HCCL, { 0 },
 };
 static const struct hb_column device_columns[] = {

@@ -22,10 +22,15 @@ static const char *const meanings[] = {
 
 static void print_findings(const struct hb_page *page, const struct hb_collective_stats *stats)
 {
+	const char *advice = NULL;
 	int64_t introduced = 0;
 
 	HB_EACH(finding, &stats->findings) {
-		hb_paragraph(page, finding->id == introduced ? 2 : 0, "%s", finding->text);
+		bool is_advice = finding->id == introduced;
+
+		hb_paragraph(page, is_advice ? 2 : 0, "%s",
+			     finding->text == advice ? "Likewise." : finding->text);
+		advice = is_advice ? finding->text : advice;
 		introduced = finding->id;
 	}
 }
@@ -62,7 +67,7 @@ void hb_collectives_write_summary(const struct hb_collective_stats *stats, FILE 
 		has_peers |= rows[i].nr_matched > 0;
 	}
 	print_findings(&page, stats);
-	fputs("\nThe mean call of each collective, by total stall", out);
+	fputs("\nThe mean call, and the Gbit/s that would fit it into its slack", out);
 	if (nr < table.nr_rows)
 		fprintf(out, " (%zu of %zu; all with --by collective)", nr, table.nr_rows);
 	fputc('\n', out);

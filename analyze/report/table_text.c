@@ -85,7 +85,7 @@ static struct hb_label cell_label(const struct hb_table *table, size_t row,
 
 static void print_cell(const struct hb_column *column, int width, const char *text, FILE *out)
 {
-	int padding = width - width_of(text);
+	int padding = (int)hb_max(width - width_of(text), 0);
 
 	if (column->kind == HB_COLUMN_TEXT)
 		fprintf(out, "  %s%*s", text, padding, "");
@@ -106,10 +106,14 @@ void hb_table_write_text(const struct hb_table *table, size_t nr_rows, FILE *out
 		int width = width_of(column->heading);
 		for (size_t row = 0; row < nr_rows; row++)
 			width = (int)hb_max(width, width_of(cell_label(table, row, column).text));
-		print_cell(column, width, column->heading, out);
 		widths[nr_shown] = width;
 		shown[nr_shown++] = column;
 	}
+	/* No line ends with spaces. */
+	if (nr_shown > 0 && shown[nr_shown - 1]->kind == HB_COLUMN_TEXT)
+		widths[nr_shown - 1] = 0;
+	for (size_t i = 0; i < nr_shown; i++)
+		print_cell(shown[i], widths[i], shown[i]->heading, out);
 	fputc('\n', out);
 	for (size_t row = 0; row < nr_rows; row++) {
 		for (size_t i = 0; i < nr_shown; i++)

@@ -16,6 +16,7 @@ CLOCK_PAIRS = [{"raw_ns": T0_NS, "realtime_ns": START_NS}]
 EXECUTOR = ("py_xla_execute", 101)
 ISSUER = ("tfrt-queue", 102)
 HOST = "/host:CPU"
+DCN_INFO = "dcn_collective_info"
 # XProf's types of hand-over.
 PJRT, TPU_RUNTIME, TPU_LAUNCH = 5, 7, 12
 
@@ -38,7 +39,7 @@ def field(number, value):
     return varint(number << 3 | 2) + varint(len(value)) + value
 
 
-def encode_plane(name, lines, plane_stats):
+def encode_plane(name, lines, plane_stats, modules=()):
     keys, types = {}, {}
 
     def key(text):
@@ -59,10 +60,9 @@ def encode_plane(name, lines, plane_stats):
     def event(start_ps, duration_ps, title, values):
         own = dict(values)
         # A TPU op's category is stored once, with its name.
-        shared = {"hlo_category": own.pop("hlo_category")} if "hlo_category" in own else {}
-        naming = (
-            field(2, f"%{title} = f32[8] op()") + field(4, title) if shared else field(2, title)
-        )
+        shared = {key: own.pop(key) for key in ("hlo_category", DCN_INFO) if key in own}
+        text = own.pop("long_name", f"%{title} = f32[8] op()")
+        naming = field(2, text) + field(4, title) if shared else field(2, title)
         kind = types.setdefault(naming + stats(5, shared), len(types) + 1)
         return field(1, kind) + field(2, start_ps) + field(3, duration_ps) + stats(4, own)
 
@@ -70,9 +70,13 @@ def encode_plane(name, lines, plane_stats):
     for (title, line_id), events in lines.items():
         body = b"".join(field(4, event(*each)) for each in events)
         parts.append(field(3, field(1, line_id) + field(2, title) + body))
+    for title, program_id, proto in modules:
+        types[field(2, title) + stats(5, {"Hlo Proto": proto})] = program_id
     own_stats = stats(6, plane_stats)
     parts += [field(4, field(1, n) + field(2, field(1, n) + body)) for body, n in types.items()]
-    parts += [field(5, field(1, n) + field(2, field(2, text))) for text, n in keys.items()]
+    parts += [
+        field(5, field(1, n) + field(2, field(1, n) + field(2, text))) for text, n in keys.items()
+    ]
     return field(1, b"".join(parts) + own_stats)
 
 
@@ -82,6 +86,8 @@ class Space:
     def __init__(self, host="node1", pid=100, start_ns=START_NS):
         self.host, self.pid, self.start_ns = host, pid, start_ns
         self.planes = {}
+        self.modules = []  # name, program id and HloProto
+        self.device_stats = {}
         self.last_id = 0
 
     def event(self, plane, line, start, end, name, **stats):
@@ -154,9 +160,13 @@ class Space:
     def encode(self):
         """In XProf's order: devices, the host, then the start time."""
         data = b"".join(
-            encode_plane(name, self.planes[name], {"process_id": self.pid} if name == HOST else {})
-            for name in sorted(self.planes)
+            encode_plane(
+                name, lines, {"process_id": self.pid} if name == HOST else self.device_stats
+            )
+            for name, lines in sorted(self.planes.items())
         )
+        if self.modules:
+            data += encode_plane("/host:metadata", {}, {}, self.modules)
         if self.start_ns:
             data += encode_plane("Task Environment", {}, {"profile_start_time": self.start_ns})
         return data + field(4, self.host)
@@ -170,7 +180,7 @@ class Space:
                 place = {"pid": pid, "tid": line_id % 2**32}
                 names.append({"ph": "M", **place, "name": "thread_name", "args": {"name": title}})
                 for start_ps, duration_ps, name, stats in line:
-                    hidden = ("_p", "_pt", "_c", "_ct", "_r")
+                    hidden = ("_p", "_pt", "_c", "_ct", "_r", DCN_INFO)
                     args = {key: str(stats[key]) for key in stats if key not in hidden}
                     times = {"ts": start_ps / 1e6, "dur": duration_ps / 1e6}
                     events.append({"ph": "X", **place, **times, "name": name, "args": args})
