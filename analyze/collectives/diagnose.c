@@ -103,7 +103,7 @@ static int judge_schedule(struct doctor *doctor)
 			    link_remark(doctor));
 	if (is_congested(doctor))
 		return 0;
-	if (!is_dcn)
+	if (!is_dcn || row->stall_ppm < LEAST_STALL_PPM)
 		return find(
 			doctor, "exposed",
 			"Most of it is hidden, and %s is not. Overlap that much more work with it.",
@@ -269,15 +269,18 @@ int hb_diagnose_collectives(struct hb_survey *survey)
 			&doctor, "negligible",
 			". None stalls more, and all together under 1%: there is nothing to "
 			"fix here");
-	if (nr == 1 || leaders[1]->stall_ppm <= most_ppm / 2) {
+	if (nr < 2 || leaders[1]->stall_ppm <= most_ppm / 2) {
 		HB_TRY(introduce(&doctor, "stands_out",
 				 nr == 1 ? "" : ", at least twice as much as any other"));
 		return examine(&doctor);
 	}
+
+	struct hb_label spread =
+		hb_label_of(". None stands out among the %zu, whose shares add up to %s", rows->nr,
+			    hb_percent(all_ppm, 1000000).text);
 	for (size_t i = 0; i < nr && leaders[i]->stall_ppm > most_ppm / 2; i++) {
 		doctor.row = leaders[i];
-		HB_TRY(introduce(&doctor, "among_largest",
-				 i == 0 ? ", and others come close: none stands out" : ""));
+		HB_TRY(introduce(&doctor, "among_largest", i == 0 ? spread.text : ""));
 		HB_TRY(examine(&doctor));
 	}
 	return 0;

@@ -84,16 +84,6 @@ static int find_work(struct summariser *summariser)
 	return 0;
 }
 
-static int64_t work_in(const range_list *work, struct hb_range range)
-{
-	int64_t work_ns = 0;
-
-	for (size_t at = HB_COUNT_BEFORE(work->nr, i, work->items[i].end_ns <= range.start_ns);
-	     at < work->nr && work->items[at].start_ns < range.end_ns; at++)
-		work_ns += hb_range_ns(hb_range_clip(work->items[at], range));
-	return work_ns;
-}
-
 static int copy_groups(struct summariser *summariser)
 {
 	const struct hb_profile *profile = summariser->device->profile;
@@ -193,7 +183,8 @@ static int add_calls(struct summariser *summariser, const struct hb_collective *
 			.step = HB_UNKNOWN,
 			.end_ns = own.end_ns - origin_ns,
 			.duration_ns = span->end_ns - span->start_ns,
-			.work_ns = work_in(&summariser->work, own),
+			.work_ns = hb_ranges_overlap_ns(summariser->work.items, summariser->work.nr,
+							own),
 			.free_ns = hb_free_in(device, own),
 		};
 

@@ -29,9 +29,6 @@ void hb_collectives_write_json(const struct hb_collective_stats *stats,
 
 		hb_table_put_rows(&json, &table);
 	}
-	hb_json_open_array(&json, "warnings");
-	HB_EACH(line, &warnings->lines)
-		hb_json_put_string(&json, NULL, *line);
-	hb_json_close_array(&json);
+	hb_put_warnings(&json, warnings);
 	hb_json_close_object(&json);
 }

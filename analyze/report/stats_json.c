@@ -43,9 +43,6 @@ void hb_stats_write_json(const struct hb_stats *stats, const struct hb_warnings 
 
 		hb_table_put_rows(&json, &table);
 	}
-	hb_json_open_array(&json, "warnings");
-	HB_EACH(line, &warnings->lines)
-		hb_json_put_string(&json, NULL, *line);
-	hb_json_close_array(&json);
+	hb_put_warnings(&json, warnings);
 	hb_json_close_object(&json);
 }

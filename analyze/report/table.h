@@ -1,5 +1,6 @@
 /* Rows of records, described once and written as text, CSV or JSON. */
 #pragma once
+#include "core/error.h"
 #include "core/json_writer.h"
 #include "core/text.h"
 
@@ -40,6 +41,7 @@ void hb_table_write_csv(const struct hb_table *table, size_t nr_rows, FILE *out)
 void hb_table_put_row(struct hb_json_writer *json, const char *key, const struct hb_table *table,
 		      size_t row);
 void hb_table_put_rows(struct hb_json_writer *json, const struct hb_table *table);
+void hb_put_warnings(struct hb_json_writer *json, const struct hb_warnings *warnings);
 
 static inline const void *hb_table_cell(const struct hb_table *table, size_t row,
 					const struct hb_column *column)

@@ -18,12 +18,16 @@ static bool take(struct hb_str *rest, const char *wanted)
 	return is_there;
 }
 
+static bool is_in_word(char letter)
+{
+	return isalnum((unsigned char)letter) || letter == '_' || letter == '.' || letter == '-';
+}
+
 static struct hb_str take_word(struct hb_str *rest)
 {
 	struct hb_str word = { rest->text, 0 };
 
-	while (word.len < rest->len && (isalnum((unsigned char)word.text[word.len]) ||
-					memchr("_.-", word.text[word.len], strlen("_.-"))))
+	while (word.len < rest->len && is_in_word(word.text[word.len]))
 		word.len++;
 	advance(rest, word.len);
 	return word;

@@ -194,6 +194,13 @@ def test_none_stands_out_among_equals(tmp_path):
     assert kinds(collectives(space.save(tmp_path))).count("among_largest") == 2
 
 
+def test_small_stalls_do_not_accuse_the_hardware(tmp_path):
+    program, space = Program(), slice_host()
+    ops = [op for name in "ABCDEFGH" for op in program.transfer(name)]
+    add_run(space, program, [(op, 100 * (1 + i), 5) for i, op in enumerate(ops)])
+    assert kinds(collectives(space.save(tmp_path))) == ["among_largest", "exposed"] * 3
+
+
 def async_ops(program, groups_field=92):
     grouped = {"groups": (2, 4), "groups_field": groups_field}
     share = Array("f32", (256, 1024))

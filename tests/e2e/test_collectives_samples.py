@@ -13,7 +13,7 @@ pytestmark = needs_samples
 TPU = SAMPLES / "xprof/tpu-v6e-4chip/tpu_inference_2.xplane.pb"
 TIMES = ("observed_ns", "hccl_transit_ns", "hccl_wait_ns")
 # The vendor sums floating-point times, and we sum whole nanoseconds.
-ROUNDING_NS = 5
+ROUNDING_NS = 2
 
 
 def output_of(form, rank):
@@ -53,7 +53,7 @@ def test_hccl_times_are_the_vendors(form):
         for name, (*times_ms, sent_mb) in expected.items():
             times_ns = [calls[name][key] for key in TIMES]
             assert times_ns == pytest.approx([ms * 1e6 for ms in times_ms], abs=ROUNDING_NS)
-            assert calls[name]["bytes"] == pytest.approx(sent_mb * 1e6, rel=0.002)
+            assert calls[name]["bytes"] == pytest.approx(sent_mb * 1e6, rel=0.0012)
         if form == "json":
             with open(output_of(form, rank) / "step_trace_time.csv") as file:
                 (step,) = csv.DictReader(file)
