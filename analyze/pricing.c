@@ -200,6 +200,47 @@ static int add_own_work(const struct pricer *pricer)
 	return 0;
 }
 
+/* For peers, the largest few fixes are each a variant. */
+static int variant_of(const struct pricer *pricer, const struct candidate *candidate)
+{
+	int variant = HB_AS_RECORDED + 1;
+
+	HB_EACH(other, &pricer->candidates)
+		variant += other->gain.span_ns > candidate->gain.span_ns ||
+			   (other->gain.span_ns == candidate->gain.span_ns && other < candidate);
+	return variant < HB_ALL_FIXED ? variant : 0;
+}
+
+static int add_ties(struct pricer *pricer, const struct hb_walk *walk)
+{
+	hb_replay_free(pricer->replay);
+	pricer->replay = NULL;
+	HB_TRY(hb_replay_new(walk, pricer->device, pricer->ledger, true, &pricer->replay));
+
+	/* That may have opened accounts, which belong to no finding. */
+	free(pricer->is_fixed);
+	pricer->is_fixed = calloc(pricer->ledger->accounts.nr + 1, sizeof(bool));
+	if (!pricer->is_fixed)
+		return -ENOMEM;
+	for (int variant = HB_AS_RECORDED; variant <= HB_ALL_FIXED; variant++) {
+		bool is_used = variant == HB_AS_RECORDED;
+
+		HB_EACH(candidate, &pricer->candidates) {
+			bool is_fixed = variant == HB_ALL_FIXED ||
+					(variant != HB_AS_RECORDED &&
+					 variant == variant_of(pricer, candidate));
+
+			set_fixed(pricer, candidate, is_fixed);
+			is_used |= is_fixed;
+		}
+		/* A lone fix is all of them. */
+		if (is_used && (pricer->candidates.nr > 1 || variant % HB_ALL_FIXED == 0))
+			HB_TRY(hb_replay_add_ties(pricer->replay, pricer->is_fixed, variant,
+						  pricer->device));
+	}
+	return 0;
+}
+
 static int price(struct pricer *pricer)
 {
 	pricer->device->replayed_span_ns =
@@ -207,8 +248,11 @@ static int price(struct pricer *pricer)
 	hb_pool_accounts(pricer->ledger, pricer->least_ns);
 	HB_TRY(try_alone(pricer));
 	try_together(pricer);
-	HB_EACH(candidate, &pricer->candidates)
+	HB_EACH(candidate, &pricer->candidates) {
 		HB_TRY(add_finding(pricer, *candidate));
+		HB_LAST(&pricer->report->findings)->variant =
+			pricer->candidates.nr > 1 ? variant_of(pricer, candidate) : HB_ALL_FIXED;
+	}
 	return add_own_work(pricer);
 }
 
@@ -246,10 +290,12 @@ int hb_price_accounts(const struct hb_walk *walk, struct hb_ledger *ledger,
 				 .device = device,
 				 .least_ns = least_gain_ns(device) };
 
-	HB_TRY(hb_replay_new(walk, device, ledger, &pricer.replay));
+	HB_TRY(hb_replay_new(walk, device, ledger, false, &pricer.replay));
 	pricer.is_fixed = calloc(ledger->accounts.nr + 1, sizeof(bool));
 
 	int status = !pricer.is_fixed ? -ENOMEM : cure ? price_cure(&pricer, cure) : price(&pricer);
+	if (status == 0 && report->for_peers && hb_has_peers(device))
+		status = add_ties(&pricer, walk);
 	free(pricer.is_fixed);
 	hb_replay_free(pricer.replay);
 	free(pricer.candidates.items);

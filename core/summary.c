@@ -223,7 +223,7 @@ const char *hb_member_fault(const struct hb_member *member)
 	HB_EACH(brief, &member->findings) {
 		if (!brief->event || !is_below(brief->own_recoverable_ns, MAX_NS) ||
 		    !is_below(brief->free_ns, MAX_NS) ||
-		    !may_be_below(brief->variant, HB_ALL_FIXED))
+		    !may_be_below(brief->variant, HB_ALL_FIXED + 1))
 			return "findings";
 	}
 	if (!are_groups_sound(member))

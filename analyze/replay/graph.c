@@ -218,19 +218,9 @@ void hb_graph_retime(const struct hb_graph *graph, const bool *is_fixed, int64_t
 		times_ns[i] = graph->nodes.items[i].time_ns;
 	for (uint32_t i = 0, last_node = HB_NONE; i < graph->edges.nr; i++) {
 		const struct hb_edge *edge = &graph->edges.items[i];
-		int64_t lag_ns = edge->lag_ns;
-		bool is_dropped = false;
+		int64_t lag_ns = hb_graph_lag_ns(graph, i, is_fixed, &next_part);
 
-		for (; next_part < graph->parts.nr && graph->parts.items[next_part].edge == i;
-		     next_part++) {
-			const struct hb_part *part = &graph->parts.items[next_part];
-
-			if (!is_fixed[part->account])
-				continue;
-			is_dropped |= part->ns == HB_WHOLE_EDGE_NS;
-			lag_ns -= hb_min(part->ns, lag_ns);
-		}
-		if (is_dropped)
+		if (lag_ns == HB_UNKNOWN)
 			continue;
 
 		int64_t time_ns = times_ns[edge->from] + lag_ns;

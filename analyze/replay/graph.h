@@ -73,6 +73,28 @@ int hb_graph_add_wait(struct hb_graph *graph, int64_t since_ns, int64_t least_ns
 int hb_graph_seal(struct hb_graph *graph);
 void hb_graph_free(struct hb_graph *graph);
 
+/*
+ * The lag of @edge without the parts whose accounts @is_fixed marks, or HB_UNKNOWN if it goes
+ * whole. Ask for the edges in order, with *@next_part 0 at first.
+ */
+static inline int64_t hb_graph_lag_ns(const struct hb_graph *graph, uint32_t edge,
+				      const bool *is_fixed, size_t *next_part)
+{
+	int64_t lag_ns = graph->edges.items[edge].lag_ns;
+	bool is_dropped = false;
+
+	for (; *next_part < graph->parts.nr && graph->parts.items[*next_part].edge == edge;
+	     ++*next_part) {
+		const struct hb_part *part = &graph->parts.items[*next_part];
+
+		if (!is_fixed[part->account])
+			continue;
+		is_dropped |= part->ns == HB_WHOLE_EDGE_NS;
+		lag_ns -= hb_min(part->ns, lag_ns);
+	}
+	return is_dropped ? HB_UNKNOWN : lag_ns;
+}
+
 /* Fills @times_ns, by node, with the parts taken out whose accounts @is_fixed marks. */
 void hb_graph_retime(const struct hb_graph *graph, const bool *is_fixed, int64_t *times_ns);
 

@@ -78,7 +78,7 @@ static int collect(struct hb_builder *builder)
 }
 
 /* A task can start before its call returns. */
-static struct hb_point handed_over(const struct hb_builder *builder, const struct hb_occupant *task)
+struct hb_point hb_handed_over(const struct hb_builder *builder, const struct hb_occupant *task)
 {
 	const struct hb_launch *launch = &builder->device->profile->launches.items[task->launch];
 
@@ -94,7 +94,7 @@ static int sample_pace(const struct hb_builder *builder, hb_durations *latencies
 		int64_t start_ns = task->range.start_ns;
 
 		if (task->launch != HB_NONE && start_ns >= last.end_ns) {
-			int64_t launched_ns = handed_over(builder, task).time_ns;
+			int64_t launched_ns = hb_handed_over(builder, task).time_ns;
 
 			if (launched_ns > last.end_ns)
 				HB_TRY(HB_PUSH(latencies, start_ns - launched_ns));
@@ -119,35 +119,50 @@ static int measure_pace(const struct hb_builder *builder, struct pace *pace)
 	return status;
 }
 
+static int link_task(struct hb_builder *builder, const struct hb_occupant *task, struct pace pace,
+		     int64_t *until_ns)
+{
+	struct hb_point start = { hb_device_line(builder->device->profile), task->range.start_ns };
+	struct hb_point launch = { .time_ns = HB_UNKNOWN };
+
+	if (task->launch != HB_NONE)
+		launch = hb_handed_over(builder, task);
+	if (builder->apart)
+		HB_TRY(hb_join_collectives(builder, start.time_ns, launch.time_ns + pace.latency_ns,
+					   until_ns));
+
+	bool is_late = start.time_ns > *until_ns && launch.time_ns + pace.latency_ns > *until_ns;
+	if (is_late)
+		HB_TRY(hb_graph_add_wait(builder->graph, *until_ns, pace.gap_ns,
+					 hb_tight_link(launch, start, HB_EDGE_FIXED)));
+	else if (task->launch != HB_NONE)
+		HB_TRY(hb_graph_add_link(builder->graph,
+					 hb_slack_link(launch, start, pace.latency_ns)));
+	*until_ns = hb_max(*until_ns, task->range.end_ns);
+	return 0;
+}
+
 int hb_link_tasks(struct hb_builder *builder)
 {
 	const struct hb_device_report *device = builder->device;
-	uint32_t line = hb_device_line(device->profile);
 	struct pace pace;
 
 	HB_TRY(collect(builder));
 	if (builder->occupants.nr == 0)
 		return 0;
 	HB_TRY(measure_pace(builder, &pace));
+	if (builder->apart)
+		HB_TRY(hb_prepare_collectives(builder));
 
 	int64_t until_ns =
 		hb_min(device->extent.start_ns, builder->occupants.items[0].range.start_ns);
 	HB_EACH(task, &builder->occupants) {
-		struct hb_point start = { line, task->range.start_ns };
-
-		if (task->launch != HB_NONE) {
-			struct hb_point launch = handed_over(builder, task);
-			bool is_late = start.time_ns > until_ns &&
-				       launch.time_ns + pace.latency_ns > until_ns;
-
-			HB_TRY(is_late ? hb_graph_add_wait(
-						 builder->graph, until_ns, pace.gap_ns,
-						 hb_tight_link(launch, start, HB_EDGE_FIXED))
-				       : hb_graph_add_link(
-						 builder->graph,
-						 hb_slack_link(launch, start, pace.latency_ns)));
-		}
-		until_ns = hb_max(until_ns, task->range.end_ns);
+		if (!builder->apart ||
+		    device->profile->spans.items[task->span].kind != HB_SPAN_COLLECTIVE)
+			HB_TRY(link_task(builder, task, pace, &until_ns));
 	}
-	return 0;
+	if (!builder->apart)
+		return 0;
+	HB_TRY(hb_join_collectives(builder, HB_MAX_TIME_NS, HB_UNKNOWN, &until_ns));
+	return hb_fork_collectives(builder, pace.latency_ns);
 }

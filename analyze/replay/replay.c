@@ -1,12 +1,13 @@
 #include "analyze/replay/replay.h"
-#include "analyze/replay/build.h"
+#include "analyze/replay/ties.h"
 
 struct hb_replay {
 	struct hb_walk walk;
 	const struct hb_device_report *device;
 	struct hb_ledger *ledger;
 	struct hb_graph graph;
-	struct hb_track copies; /* the span of a copy that does not count as busy */
+	struct hb_track copies;		   /* the span of a copy that does not count as busy */
+	struct hb_collective_links *apart; /* or NULL */
 	uint32_t open_edge;
 	int64_t *times_ns; /* by node, in the last run */
 };
@@ -17,6 +18,9 @@ void hb_replay_free(struct hb_replay *replay)
 		return;
 	hb_graph_free(&replay->graph);
 	hb_track_free(&replay->copies);
+	if (replay->apart)
+		hb_collective_links_free(replay->apart);
+	free(replay->apart);
 	free(replay->times_ns);
 	free(replay);
 }
@@ -65,7 +69,7 @@ static int link_all(struct hb_replay *replay, struct hb_builder *builder)
 						  (struct hb_point){ i, device->extent.start_ns }));
 	}
 	HB_EACH(step, &device->steps) {
-		if (step->done_ns != HB_UNKNOWN)
+		if (step->done_ns != HB_UNKNOWN && !replay->apart)
 			HB_TRY(hb_graph_add_point(&replay->graph,
 						  on_device(replay, step->done_ns)));
 	}
@@ -225,21 +229,22 @@ static int charge_critical_path(struct hb_replay *replay)
 
 static int build(struct hb_replay *replay)
 {
-	struct hb_builder builder = {
-		replay->walk.job, replay->device, replay->walk.activities, &replay->graph, { 0 }
-	};
+	struct hb_builder builder = { replay->walk.job, replay->device, replay->walk.activities,
+				      &replay->graph,	replay->apart,	{ 0 } };
 	int status = link_all(replay, &builder);
 
 	free(builder.occupants.items);
 	HB_TRY(status);
 	HB_TRY(find_parts(replay));
+	if (replay->apart)
+		return 0;
 	HB_TRY(charge_critical_path(replay));
 	replay->times_ns = calloc(replay->graph.nodes.nr, sizeof(*replay->times_ns));
 	return replay->times_ns ? 0 : -ENOMEM;
 }
 
 int hb_replay_new(const struct hb_walk *walk, const struct hb_device_report *device,
-		  struct hb_ledger *ledger, struct hb_replay **out)
+		  struct hb_ledger *ledger, bool for_ties, struct hb_replay **out)
 {
 	struct hb_replay *replay = calloc(1, sizeof(*replay));
 
@@ -248,8 +253,9 @@ int hb_replay_new(const struct hb_walk *walk, const struct hb_device_report *dev
 	replay->walk = *walk;
 	replay->device = device;
 	replay->ledger = ledger;
+	replay->apart = for_ties ? calloc(1, sizeof(*replay->apart)) : NULL;
 
-	int status = build(replay);
+	int status = for_ties && !replay->apart ? -ENOMEM : build(replay);
 	if (status < 0)
 		hb_replay_free(replay);
 	else
@@ -281,4 +287,10 @@ struct hb_gain hb_replay_run(struct hb_replay *replay, const bool *is_fixed)
 	if (device->steps.nr > 0)
 		gain.steps_ns = gain_in(replay, device->timed_steps);
 	return gain;
+}
+
+int hb_replay_add_ties(const struct hb_replay *replay, const bool *is_fixed, int variant,
+		       struct hb_device_report *device)
+{
+	return hb_add_ties(&replay->graph, replay->apart, is_fixed, variant, device);
 }

@@ -1,0 +1,213 @@
+#include "analyze/replay/ties.h"
+
+#include <string.h>
+
+/* A point depends on every collective before it, but only the tightest few can decide its time. */
+#define MAX_SOURCES 4
+/* A collective has up to four needs. */
+#define MAX_CANDIDATES (4 * MAX_SOURCES)
+
+/* Collective n is source n + 1, and the start of the run is source 0. */
+struct source {
+	uint32_t number;
+	int64_t slack_ns;
+} __attribute__((packed));
+
+struct sources {
+	struct source items[MAX_SOURCES];
+	uint32_t nr;
+};
+
+typedef HB_VEC(struct hb_tie) tie_list;
+
+struct reducer {
+	const struct hb_graph *graph;
+	const struct hb_collective_links *links;
+	const struct hb_profile *profile;
+	struct sources *by_node;
+	tie_list ties; /* of this variant, in full */
+};
+
+static void offer(struct source *items, uint32_t *nr, uint32_t most, struct source source)
+{
+	uint32_t loosest = 0;
+
+	for (uint32_t i = 0; i < *nr; i++) {
+		if (items[i].number == source.number) {
+			items[i].slack_ns = hb_min(items[i].slack_ns, source.slack_ns);
+			return;
+		}
+		loosest = items[i].slack_ns > items[loosest].slack_ns ? i : loosest;
+	}
+	if (*nr < most)
+		items[(*nr)++] = source;
+	else if (source.slack_ns < items[loosest].slack_ns)
+		items[loosest] = source;
+}
+
+static void pass_on(const struct sources *from, int64_t slack_ns, struct source *items,
+		    uint32_t *nr, uint32_t most)
+{
+	for (uint32_t i = 0; i < from->nr; i++)
+		offer(items, nr, most,
+		      (struct source){ from->items[i].number, from->items[i].slack_ns + slack_ns });
+}
+
+static void trace_sources(struct reducer *reducer, const bool *is_fixed)
+{
+	const struct hb_graph *graph = reducer->graph;
+	size_t next_part = 0;
+
+	for (uint32_t i = 0; i < reducer->links->ends.nr; i++) {
+		struct hb_point end = { hb_device_line(reducer->profile),
+					reducer->links->ends.items[i].joined_ns };
+
+		if (end.time_ns != HB_UNKNOWN)
+			reducer->by_node[hb_graph_find(graph, end)] =
+				(struct sources){ { { i + 1, 0 } }, 1 };
+	}
+	for (uint32_t i = 0; i < graph->edges.nr; i++) {
+		const struct hb_edge *edge = &graph->edges.items[i];
+		struct sources *to = &reducer->by_node[edge->to];
+		int64_t lag_ns = hb_graph_lag_ns(graph, i, is_fixed, &next_part);
+
+		if (edge->from == edge->to)
+			offer(to->items, &to->nr, MAX_SOURCES, (struct source){ 0, 0 });
+		else if (lag_ns != HB_UNKNOWN)
+			pass_on(&reducer->by_node[edge->from],
+				graph->nodes.items[edge->to].time_ns -
+					graph->nodes.items[edge->from].time_ns - lag_ns,
+				to->items, &to->nr, MAX_SOURCES);
+	}
+}
+
+static size_t first_tie_to(const struct hb_tie *ties, size_t nr, int64_t to)
+{
+	return HB_COUNT_BEFORE(nr, i, ties[i].to < to);
+}
+
+static int64_t back_to(int64_t to, uint32_t source)
+{
+	return source == 0 ? 0 : to + 1 - source;
+}
+
+/* Whether @source can never decide, since @through depends on it and is tighter even at no length.
+ */
+static bool is_implied(const struct reducer *reducer, struct source source, struct source through)
+{
+	if (through.number <= source.number)
+		return false;
+
+	const struct hb_span *span =
+		&reducer->profile->spans.items[reducer->links->calls[through.number - 1].span];
+	const struct hb_tie *ties = reducer->ties.items;
+	int64_t to = through.number - 1;
+
+	for (size_t i = first_tie_to(ties, reducer->ties.nr, to);
+	     i < reducer->ties.nr && ties[i].to == to; i++) {
+		if (ties[i].back == back_to(to, source.number))
+			return source.slack_ns >=
+			       through.slack_ns + span->end_ns - span->start_ns + ties[i].slack_ns;
+	}
+	return false;
+}
+
+static int compare_sources(const void *left, const void *right)
+{
+	return hb_compare(((const struct source *)right)->number,
+			  ((const struct source *)left)->number);
+}
+
+static int tie_call(struct reducer *reducer, uint32_t call, size_t *next_need, int variant)
+{
+	const struct hb_collective_links *links = reducer->links;
+	struct source candidates[MAX_CANDIDATES];
+	size_t nr_before = reducer->ties.nr;
+	uint32_t nr = 0;
+
+	for (; *next_need < links->needs.nr && links->needs.items[*next_need].call == call;
+	     ++*next_need) {
+		const struct hb_need *need = &links->needs.items[*next_need];
+
+		if (need->earlier != HB_NONE)
+			offer(candidates, &nr, MAX_CANDIDATES,
+			      (struct source){ need->earlier + 1, need->slack_ns });
+		else
+			pass_on(&reducer->by_node[hb_graph_find(reducer->graph, need->point)],
+				need->slack_ns, candidates, &nr, MAX_CANDIDATES);
+	}
+	qsort(candidates, nr, sizeof(*candidates), compare_sources);
+	for (uint32_t i = 0; i < nr; i++) {
+		bool is_needless = candidates[i].number > call;
+
+		for (uint32_t j = 0; j < i && !is_needless; j++)
+			is_needless = candidates[j].number <= call &&
+				      is_implied(reducer, candidates[i], candidates[j]);
+		if (!is_needless)
+			HB_TRY(HB_PUSH(&reducer->ties,
+				       (struct hb_tie){ call, back_to(call, candidates[i].number),
+							candidates[i].slack_ns, variant }));
+	}
+	return reducer->ties.nr > nr_before
+		       ? 0
+		       : HB_PUSH(&reducer->ties, (struct hb_tie){ call, 0, 0, variant });
+}
+
+/* Appends the ties of @old to one collective, then those of @new to it if they are not the same. */
+static int merge_call(const struct hb_tie **old, const struct hb_tie *old_end,
+		      const struct hb_tie **new, const struct hb_tie *new_end, tie_list *out)
+{
+	const struct hb_tie *first = *new;
+	const struct hb_tie *recorded = *old;
+	size_t nr_recorded = 0;
+	bool differs = false;
+
+	for (; *old != old_end && (*old)->to == first->to; ++*old) {
+		nr_recorded += (*old)->variant == HB_AS_RECORDED;
+		HB_TRY(HB_PUSH(out, **old));
+	}
+	for (size_t i = 0; *new != new_end && (*new)->to == first->to; ++*new, i++)
+		differs |= i >= nr_recorded || recorded[i].back != (*new)->back ||
+			   recorded[i].slack_ns != (*new)->slack_ns;
+	for (const struct hb_tie *tie = first;
+	     (differs || (size_t)(*new - first) != nr_recorded) && tie != *new; tie++)
+		HB_TRY(HB_PUSH(out, *tie));
+	return 0;
+}
+
+static int merge(const tie_list *added, struct hb_device_report *device)
+{
+	const struct hb_tie *old = device->ties.items;
+	const struct hb_tie *old_end = old ? old + device->ties.nr : NULL;
+	tie_list merged = { 0 };
+	int status = 0;
+
+	for (const struct hb_tie *new = added->items;
+	     status == 0 && new != added->items + added->nr;)
+		status = merge_call(&old, old_end, &new, added->items + added->nr, &merged);
+	free(device->ties.items);
+	memcpy(&device->ties, &merged, sizeof(merged));
+	return status;
+}
+
+int hb_add_ties(const struct hb_graph *graph, const struct hb_collective_links *links,
+		const bool *is_fixed, int variant, struct hb_device_report *device)
+{
+	struct reducer reducer = { graph,
+				   links,
+				   device->profile,
+				   calloc(graph->nodes.nr, sizeof(struct sources)),
+				   { 0 } };
+	size_t next_need = 0;
+	int status = reducer.by_node ? 0 : -ENOMEM;
+
+	if (status == 0)
+		trace_sources(&reducer, is_fixed);
+	for (uint32_t call = 0; status == 0 && call <= links->nr_calls; call++)
+		status = tie_call(&reducer, call, &next_need, variant);
+	if (status == 0)
+		status = merge(&reducer.ties, device);
+	free(reducer.by_node);
+	free(reducer.ties.items);
+	return status;
+}
