@@ -180,12 +180,24 @@ bool hb_supervisor_command_runs(const struct hb_supervisor *supervisor)
 	       info.si_pid == 0;
 }
 
+static bool is_named(struct hb_host *host, int64_t pid, const char *name)
+{
+	const char *found = hb_host_read(host, "/proc/%d/comm", (int)pid);
+
+	return found && strcmp(found, name) == 0;
+}
+
+/* Under "srun sudo hbtrace", sudo is the task, and passes on what Slurm sends it. */
 static bool is_from_slurm(const siginfo_t *info)
 {
 	struct hb_host host = { .root = "" };
-	const char *name = hb_host_read(&host, "/proc/%d/comm", (int)info->si_pid);
-	bool is_slurm = name && hb_starts_with(name, "slurmstepd");
+	int64_t pid = info->si_pid;
 
+	if (is_named(&host, pid, "sudo"))
+		pid = hb_leading_integer(
+			hb_line_value(hb_host_read(&host, "/proc/%d/status", (int)pid), "PPid:"));
+
+	bool is_slurm = is_named(&host, pid, "slurmstepd");
 	hb_host_free(&host);
 	return is_slurm;
 }

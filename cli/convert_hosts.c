@@ -110,6 +110,7 @@ static int place_hosts(struct merger *merger)
 	struct hb_warnings about_ranks = { 0 }; /* advise gives these */
 	struct hb_matching matching = { 0 };
 
+	HB_TRY(HB_RESERVE(&merger->origins, hb_hosts_count(merger->hosts)));
 	for (size_t i = 0; i < hb_hosts_count(merger->hosts); i++)
 		HB_TRY(survey_host(merger, i));
 

@@ -49,6 +49,6 @@ struct hb_range hb_placements_extent(const struct hb_placements *all);
 struct hb_placement_text {
 	char text[384];
 };
-struct hb_placement_text hb_describe_placement(const struct hb_placements *all, size_t host);
+struct hb_placement_text hb_describe_placement(const struct hb_placements *all, size_t index);
 
 void hb_placements_free(struct hb_placements *all);

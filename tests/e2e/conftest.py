@@ -8,6 +8,7 @@ LIVE_MODULES = (
     "test_lab",
     "test_main_job",
     "test_record",
+    "test_slurm",
 )
 
 
