@@ -17,6 +17,7 @@ int cli_stats(int argc, char **argv);
 int cli_bind(int argc, char **argv);
 int cli_compare(int argc, char **argv);
 int cli_collectives(int argc, char **argv);
+int cli_triage(int argc, char **argv);
 
 /* Prints a library's failure. Returns CLI_FAILED. */
 int cli_fail(int status, const struct hb_error *err);

@@ -15,6 +15,7 @@ static const struct command {
 	{ "stats", cli_stats, "time per thread, CPU and interrupt, and who delayed whom" },
 	{ "collectives", cli_collectives, "slack, stall and bandwidth of each collective" },
 	{ "convert", cli_convert, "merge a trace and profiles into one timeline for Perfetto" },
+	{ "triage", cli_triage, "from a job's logs, say which rank failed first or ran slow" },
 };
 
 static void print_usage(FILE *out)

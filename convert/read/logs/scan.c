@@ -1,0 +1,232 @@
+/* Cuts a log into lines, and hands each message that a pattern knows to its reader. */
+#include "convert/read/logs/scan.h"
+#include "convert/read/logs/stamps.h"
+
+#include <inttypes.h>
+
+/* A longer line is read in pieces. The last piece is long enough for a message that ends it. */
+#define LONG_LINE_BYTES (128 << 10)
+#define LAST_PIECE_BYTES (8 << 10)
+/* How far before its marker a form may begin. */
+#define FORM_REACH_BYTES 400
+/* The lines in which a file must show a time, or that it is the kernel's. */
+#define NR_OPENING_LINES 100
+#define STAMP_REACH_BYTES 120
+#define ESCAPE '\x1b'
+
+int hb_scan_prepare(struct hb_markers *markers, struct hb_error *err)
+{
+	for (uint32_t i = 0; hb_patterns[i].form; i++) {
+		int status = hb_markers_add(markers, hb_form_marker(hb_patterns[i].form), i);
+
+		if (status == -EINVAL)
+			return hb_fail(err, EINVAL, "the pattern '%s' has too little plain text",
+				       hb_patterns[i].form);
+		HB_TRY(status);
+	}
+	return 0;
+}
+
+int hb_scan_whole_line(struct hb_log_scan *scan, struct hb_message *message)
+{
+	if (!scan->launch_prefix.body)
+		hb_prefix_read(scan->line.text, &scan->launch_prefix);
+	message->pattern = NULL;
+	message->prefix = scan->launch_prefix;
+	message->text = message->prefix.body;
+	return hb_scan_stream(scan, &message->prefix, &message->stream);
+}
+
+/* Where @form begins, if it matches with its marker at @marker; or NULL. */
+static const char *find_form(const struct hb_log_scan *scan, const char *form, const char *marker,
+			     size_t marker_offset, struct hb_captures *values)
+{
+	if (marker_offset == 0)
+		return hb_form_match(form, marker, values) ? marker : NULL;
+
+	const char *first = marker - hb_min(marker - scan->line.text, FORM_REACH_BYTES);
+	for (const char *at = marker; (at = memrchr(first, *form, (size_t)(at - first)));) {
+		if (hb_form_match(form, at, values) && values->end > marker)
+			return at;
+	}
+	return NULL;
+}
+
+static int visit_marker(void *context, uint32_t row, struct hb_str marker, const char *at)
+{
+	struct hb_log_scan *scan = context;
+	const struct hb_log_pattern *pattern = &hb_patterns[row];
+	struct hb_message message;
+	const char *text = find_form(scan, pattern->form, at, (size_t)(marker.text - pattern->form),
+				     &message.values);
+
+	if (!text)
+		return 0;
+	HB_TRY(hb_scan_whole_line(scan, &message));
+	message.pattern = pattern;
+	message.text = text;
+	hb_prefix_read_library(text, &message.prefix);
+	scan->evidence->files.items[scan->file].is_understood = true;
+	scan->evidence->dialects |= message.prefix.dialect;
+	HB_TRY(pattern->read ? pattern->read(scan, &message) : hb_read_sign(scan, &message));
+	return 1;
+}
+
+/* Drops colours and cursor moves. The NULs that a torn write leaves become spaces. */
+static size_t strip_controls(char *text, size_t len)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < len; i++) {
+		if (text[i] == ESCAPE && i + 1 < len && text[i + 1] == '[') {
+			for (i += 2; i < len && text[i] >= ' ' && text[i] < '@';)
+				i++;
+		} else if (text[i] != '\0') {
+			text[kept++] = text[i];
+		} else if (kept > 0) {
+			text[kept++] = ' ';
+		}
+	}
+	return kept;
+}
+
+static int read_opening(struct hb_log_scan *scan)
+{
+	struct hb_log_file *file = &scan->evidence->files.items[scan->file];
+	struct hb_str head = { scan->line.text,
+			       hb_min((int64_t)scan->line.len, STAMP_REACH_BYTES) };
+	struct hb_str host;
+
+	if (!file->first_time.kind)
+		file->first_time = hb_stamp_find(head);
+	if (file->is_kernel || file->is_understood || !hb_is_kernel_line(head.text, &host))
+		return 0;
+	file->is_kernel = file->is_understood = true;
+	return hb_scan_host(scan, host, &file->host);
+}
+
+static int read_text(struct hb_log_scan *scan, struct hb_str text)
+{
+	scan->line = text;
+	scan->last_hit = HB_NONE;
+	scan->opened_traceback = false;
+	if (scan->line_number <= NR_OPENING_LINES)
+		HB_TRY(read_opening(scan));
+	HB_TRY(hb_markers_find(scan->markers, text, visit_marker, scan));
+	if (scan->nr_open_summaries > 0)
+		HB_TRY(hb_elastic_continue(scan));
+	if (scan->tracebacks.nr > 0 && !scan->opened_traceback)
+		HB_TRY(hb_python_continue(scan));
+	return scan->hung_task == HB_NONE ? 0 : hb_kernel_continue(scan);
+}
+
+/* A progress bar redraws after each CR, under the prefixes that the line began with. */
+static int read_redrawn(struct hb_log_scan *scan, char *text, char *end)
+{
+	struct hb_prefix first;
+
+	hb_prefix_read(text, &first);
+	for (char *stop; text < end; text = stop + 1) {
+		stop = strchrnul(text, '\r');
+		*stop = '\0';
+		hb_prefix_read(text, &scan->launch_prefix);
+
+		struct hb_prefix *prefix = &scan->launch_prefix;
+		if (prefix->task == HB_UNKNOWN && prefix->local_rank == HB_UNKNOWN &&
+		    prefix->stream.len == 0) {
+			prefix->task = first.task;
+			prefix->local_rank = first.local_rank;
+			prefix->stream = first.stream;
+		}
+		HB_TRY(read_text(scan, (struct hb_str){ text, (size_t)(stop - text) }));
+	}
+	return 0;
+}
+
+static int read_plain(struct hb_log_scan *scan, char *text, size_t len)
+{
+	text[len] = '\0';
+	scan->launch_prefix.body = NULL;
+	return read_text(scan, (struct hb_str){ text, len });
+}
+
+static bool has_controls(const char *text, size_t len)
+{
+	return memchr(text, '\r', len) || memchr(text, ESCAPE, len) || memchr(text, '\0', len);
+}
+
+int hb_scan_line(struct hb_log_scan *scan, char *text, size_t len)
+{
+	while (len > 0 && text[len - 1] == '\r')
+		len--;
+	if (memchr(text, ESCAPE, len) || memchr(text, '\0', len))
+		len = strip_controls(text, len);
+	text[len] = '\0';
+	return memchr(text, '\r', len) ? read_redrawn(scan, text, text + len)
+				       : read_plain(scan, text, len);
+}
+
+/* Most logs have no controls, and one look at the whole buffer is cheaper than one a line. */
+static int read_whole_lines(struct hb_log_scan *scan, struct hb_input *in)
+{
+	bool is_plain = !has_controls(in->at, (size_t)(in->end - in->at));
+
+	for (char *stop; (stop = memchr(in->at, in->line_end, (size_t)(in->end - in->at)));) {
+		size_t len = (size_t)(stop - in->at);
+
+		HB_TRY(is_plain ? read_plain(scan, in->at, len) : hb_scan_line(scan, in->at, len));
+		in->at = stop + 1;
+		scan->line_number++;
+	}
+	if (in->end - in->at < LONG_LINE_BYTES)
+		return 0;
+
+	char *cut = in->end - LAST_PIECE_BYTES;
+	char first_kept = *cut;
+	HB_TRY(hb_scan_line(scan, in->at, (size_t)(cut - in->at)));
+	*cut = first_kept;
+	in->at = cut;
+	return 0;
+}
+
+int hb_scan_file(struct hb_log_scan *scan, struct hb_input *in, struct hb_error *err)
+{
+	int status;
+
+	/* A file may open with nothing but a progress bar, whose CRs do not end lines. */
+	if (in->line_end == '\r' && in->end - in->at >= LONG_LINE_BYTES)
+		in->line_end = '\n';
+	do {
+		HB_TRY(read_whole_lines(scan, in));
+		status = hb_input_fill(in, err);
+	} while (status > 0);
+
+	scan->evidence->nr_bytes += hb_input_offset(in) + (in->end - in->at);
+	if (in->at < in->end)
+		HB_TRY(hb_scan_line(scan, in->at, (size_t)(in->end - in->at)));
+	return status;
+}
+
+int hb_scan_finish(struct hb_log_scan *scan)
+{
+	scan->evidence->files.items[scan->file].nr_lines = scan->line_number;
+	if (scan->nr_dropped_kernel_lines > 0)
+		hb_warn(&scan->evidence->warnings,
+			"%s: has more kernel events than are kept, so the %" PRId64
+			" oldest were left out; cut it to the job's time with 'journalctl -k "
+			"--since'",
+			hb_evidence_path(scan->evidence, scan->file),
+			scan->nr_dropped_kernel_lines);
+	hb_elastic_settle_attempts(scan);
+	return hb_hccl_finish(scan, HB_UNKNOWN);
+}
+
+void hb_scan_free(struct hb_log_scan *scan)
+{
+	hb_map_free(&scan->index);
+	free(scan->streams.items);
+	free(scan->tracebacks.items);
+	free(scan->connected_ranks.items);
+	free(scan->connected_quote);
+	free(scan->kernel_clues.items);
+}
