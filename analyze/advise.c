@@ -174,19 +174,6 @@ static void warn_of_blind_spots(struct hb_job *job, const struct hb_report *repo
 	}
 }
 
-static int compare_findings(const void *left, const void *right)
-{
-	const struct hb_finding *a = left;
-	const struct hb_finding *b = right;
-
-	if (a->gain.span_ns != b->gain.span_ns)
-		return hb_compare(b->gain.span_ns, a->gain.span_ns);
-	if (a->cost_ns != b->cost_ns)
-		return hb_compare(b->cost_ns, a->cost_ns);
-	return a->device != b->device ? hb_compare(a->device, b->device)
-				      : hb_compare(a->worst.start_ns, b->worst.start_ns);
-}
-
 int hb_analyze(struct hb_job *job, struct hb_report *report)
 {
 	HB_EACH(profile, &job->profiles) {
@@ -202,7 +189,7 @@ int hb_analyze(struct hb_job *job, struct hb_report *report)
 	HB_TRY(hb_number_bubbles(report));
 	warn_of_blind_spots(job, report);
 
-	HB_SORT(&report->findings, compare_findings);
+	hb_sort_findings(report);
 	while (report->dispatchers_are_guessed && report->findings.nr > MAX_GUESSED_FINDINGS)
 		hb_finding_free(&report->findings.items[--report->findings.nr]);
 	return 0;

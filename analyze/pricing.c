@@ -157,7 +157,7 @@ static struct hb_gain price_own_work(const struct pricer *pricer, const struct h
 	const struct hb_device_report *device = pricer->device;
 	int64_t left_ns = device->free_ns - device->gain.span_ns;
 	int64_t own_ns = 0;
-	struct hb_gain gain = { account->books[HB_BOOK_BUBBLES].total_ns, 0 };
+	struct hb_gain gain = { .span_ns = account->books[HB_BOOK_BUBBLES].total_ns };
 
 	for (int cause = 0; cause < HB_NR_CAUSES; cause++)
 		own_ns += hb_is_own_work(cause) ? device->causes_ns[cause] : 0;

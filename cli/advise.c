@@ -1,20 +1,23 @@
-#include "analyze/advise.h"
-#include "analyze/report/plan.h"
-#include "analyze/report/report.h"
+#include "cli/advise_request.h"
 #include "cli/cli.h"
 #include "cli/inputs.h"
+#include "cli/names.h"
+#include "core/text.h"
 
-#include <inttypes.h>
+#include <stdio.h>
 
 // clang-format off
 static const char help[] =
-	"usage: hbtrace advise INPUT... [--json] [--bubble N] [--plan FILE]\n\n"
+	"usage: hbtrace advise INPUT... [--json] [--bubble N] [--plan FILE] [--summary FILE]\n\n"
 	"Says how long each device sat idle, who caused it and what to do. It works best with a\n"
-	"trace and a profile of the same run, and also with either alone.\n\n"
+	"trace and a profile of the same run, and also with either alone. Given several ranks, or\n"
+	"the summaries of several hosts, it names the slow ones.\n\n"
 	CLI_INPUT_HELP "\n"
 	"      --json             every device, step and finding, for scripts\n"
 	"      --bubble N         one bubble as a timeline; 1 is the longest\n"
 	"      --plan FILE        save a binding plan for the whole host, for 'hbtrace bind'\n"
+	"      --summary FILE     save what it takes to compare this host's ranks with others;\n"
+	"                         %h in FILE is the host, and %r the rank\n"
 	"      --leave NAME       never move threads of this name or pattern, or irq:N; repeatable\n"
 	"      --only NAME        move nothing else; repeatable\n"
 	"      --device-cpus N=LIST\n"
@@ -24,80 +27,6 @@ static const char help[] =
 	"Example:\n"
 	"  hbtrace advise trace.dat ./profiles --plan plan.json\n";
 // clang-format on
-
-struct request {
-	struct hb_load_options load;
-	struct hb_plan_options planning;
-	const char *plan_path;
-	int64_t bubble; /* a number, or 0 for the whole report */
-	bool as_json;
-};
-
-static int write_bubble(const struct hb_job *job, const struct hb_report *report, int64_t number,
-			bool as_json, struct hb_error *err)
-{
-	const struct hb_device_report *device;
-	size_t nr_bubbles = 0;
-
-	HB_EACH(each, &report->devices)
-		nr_bubbles += each->bubbles.nr;
-	if (report->devices.nr == 0)
-		return hb_fail(err, EINVAL,
-			       "a trace alone has no bubbles; add the profile of the same run");
-	if (!hb_report_bubble(report, number, &device))
-		return hb_fail(err, EINVAL,
-			       "there is no bubble %" PRId64
-			       ": the inputs have %zu, numbered from the longest",
-			       number, nr_bubbles);
-	if (as_json)
-		hb_report_write_bubble_json(job, report, number, stdout);
-	else
-		hb_report_write_bubble(job, report, number, stdout);
-	return 0;
-}
-
-/* An empty plan would claim that the host is healthy. */
-static int save_plan(const struct hb_job *job, struct hb_report *report, const char *path,
-		     struct hb_error *err)
-{
-	if (!job->timeline || (report->devices.nr > 0 && report->dispatchers.nr == 0))
-		return hb_fail(err, ENODATA,
-			       "a plan needs a scheduler trace that shows the job's threads; run "
-			       "'hbtrace record' while you profile, and give advise both");
-	return hb_plan_write(&report->plan, path, err);
-}
-
-static int write_results(const struct request *request, const struct hb_job *job,
-			 struct hb_report *report, struct hb_error *err)
-{
-	if (request->plan_path)
-		HB_TRY(save_plan(job, report, request->plan_path, err));
-	if (request->bubble > 0)
-		return write_bubble(job, report, request->bubble, request->as_json, err);
-	if (request->as_json)
-		return hb_report_write_json(job, report, stdout);
-	hb_report_write_text(job, report, stdout);
-	if (request->plan_path)
-		hb_plan_write_summary(&report->plan, request->plan_path, stdout);
-	return 0;
-}
-
-static int run(const struct request *request)
-{
-	struct hb_error err = { "" };
-	struct hb_job job = { 0 };
-	struct hb_report report = { .for_drawing = request->bubble > 0 };
-	int status = hb_job_load(&request->load, &job, &err);
-
-	if (status == 0)
-		status = hb_advise(&job, &request->planning, &report, &err);
-	cli_print_warnings(&job.warnings);
-	if (status == 0)
-		status = write_results(request, &job, &report, &err);
-	hb_report_free(&report);
-	hb_job_free(&job);
-	return status < 0 ? cli_fail(status, &err) : CLI_OK;
-}
 
 static int take_device_cpus(const char *text, struct hb_plan_options *planning)
 {
@@ -113,7 +42,15 @@ static int take_device_cpus(const char *text, struct hb_plan_options *planning)
 	return cli_status_of(HB_PUSH(&planning->devices, given));
 }
 
-static int take_option(int option, char **argv, struct request *request)
+static int take_file_name(const char *option, const char **path)
+{
+	*path = optarg;
+	if (!*optarg || strcmp(optarg, "-") == 0)
+		return cli_usage_error("advise", "%s needs a file name", option);
+	return cli_expand_name("advise", path);
+}
+
+static int take_option(int option, char **argv, struct cli_advise_request *request)
 {
 	switch (option) {
 	case 'j':
@@ -125,11 +62,10 @@ static int take_option(int option, char **argv, struct request *request)
 		return cli_usage_error("advise", "--bubble takes a number from 1 up, not '%s'",
 				       hb_printable(optarg).text);
 	case 'p':
-		request->plan_path = optarg;
 		request->planning.predicts = true;
-		return *optarg && strcmp(optarg, "-") != 0
-			       ? CLI_OK
-			       : cli_usage_error("advise", "--plan needs a file name");
+		return take_file_name("--plan", &request->plan_path);
+	case 's':
+		return take_file_name("--summary", &request->summary_path);
 	case 'l':
 		return cli_status_of(HB_PUSH(&request->planning.left, optarg));
 	case 'o':
@@ -141,12 +77,13 @@ static int take_option(int option, char **argv, struct request *request)
 	}
 }
 
-static int parse_and_run(int argc, char **argv, struct request *request)
+static int parse_and_run(int argc, char **argv, struct cli_advise_request *request)
 {
 	static const struct option options[] = {
 		{ "json", no_argument, NULL, 'j' },
 		{ "bubble", required_argument, NULL, 'b' },
 		{ "plan", required_argument, NULL, 'p' },
+		{ "summary", required_argument, NULL, 's' },
 		{ "leave", required_argument, NULL, 'l' },
 		{ "only", required_argument, NULL, 'o' },
 		{ "device-cpus", required_argument, NULL, 'd' },
@@ -165,12 +102,13 @@ static int parse_and_run(int argc, char **argv, struct request *request)
 		if (status != CLI_OK)
 			return status;
 	}
-	return cli_input_paths(argc, argv, &request->load) != CLI_OK ? CLI_USAGE : run(request);
+	return cli_input_paths(argc, argv, &request->load) != CLI_OK ? CLI_USAGE
+								     : cli_advise_run(request);
 }
 
 int cli_advise(int argc, char **argv)
 {
-	struct request request = { .load.clock_offset_ns = HB_UNKNOWN };
+	struct cli_advise_request request = { .load.clock_offset_ns = HB_UNKNOWN };
 	int status = parse_and_run(argc, argv, &request);
 
 	free(request.planning.left.items);

@@ -1,4 +1,5 @@
 #include "analyze/advise.h"
+#include "analyze/ranks/cluster.h"
 #include "analyze/report/comparison.h"
 #include "cli/cli.h"
 #include "cli/inputs.h"
@@ -31,7 +32,7 @@ static int load(char *const *path, struct hb_digest *digest, struct hb_warnings 
 					   .nr_paths = 1,
 					   .clock_offset_ns = HB_UNKNOWN };
 	struct hb_job job = { 0 };
-	struct hb_report report = { 0 };
+	struct hb_report report = { .for_peers = true };
 
 	if (hb_is_saved_report(*path))
 		return hb_digest_read(*path, digest, err);
@@ -39,6 +40,8 @@ static int load(char *const *path, struct hb_digest *digest, struct hb_warnings 
 	int status = hb_job_load(&options, &job, err);
 	if (status == 0)
 		status = hb_analyze(&job, &report);
+	if (status == 0)
+		status = hb_price_among_peers(&job, &report);
 	if (status == 0)
 		status = hb_digest_report(*path, &job, &report, digest, err);
 	HB_EACH(line, &job.warnings.lines)

@@ -104,6 +104,24 @@ const char *hb_host_of(const struct hb_job *job, const struct hb_device_report *
 	return device->profile->host_name;
 }
 
+static int compare_findings(const void *left, const void *right)
+{
+	const struct hb_finding *a = left;
+	const struct hb_finding *b = right;
+
+	if (a->gain.span_ns != b->gain.span_ns)
+		return hb_compare(b->gain.span_ns, a->gain.span_ns);
+	if (a->cost_ns != b->cost_ns)
+		return hb_compare(b->cost_ns, a->cost_ns);
+	return a->device != b->device ? hb_compare(a->device, b->device)
+				      : hb_compare(a->worst.start_ns, b->worst.start_ns);
+}
+
+void hb_sort_findings(struct hb_report *report)
+{
+	HB_SORT(&report->findings, compare_findings);
+}
+
 void hb_finding_free(struct hb_finding *finding)
 {
 	HB_EACH(command, &finding->commands)

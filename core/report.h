@@ -139,10 +139,11 @@ struct hb_step {
 	int64_t free_ns;
 };
 
-/* How much shorter a run becomes. The device's work stays, so all of it comes out of Free. */
+/* How much shorter a run becomes. The device's work stays, so it comes out of Free or of waits. */
 struct hb_gain {
 	int64_t span_ns;
 	int64_t steps_ns; /* in timed_steps */
+	int64_t wait_ns;  /* how much longer it then waits for its peers; negative if less */
 };
 
 /* The runs that ties describe. Those between these two have one finding fixed. */
@@ -169,6 +170,7 @@ struct hb_device_report {
 	const struct hb_profile *profile;
 	uint32_t device; /* index in the profile */
 	bool is_traced;
+	bool is_among_peers;	/* its gains are those of a replay of the whole job */
 	struct hb_range extent; /* from the start of its first window to the end of its last */
 	int64_t span_ns;
 	int64_t computing_ns;
@@ -199,10 +201,15 @@ static inline bool hb_is_host_bound(const struct hb_device_report *device)
 	return device->free_ns - device->causes_ns[HB_CAUSE_DEVICE_WAIT] > device->span_ns / 50;
 }
 
-/* Its peers have to keep up, so the gains of one device are upper bounds. */
+/* Its peers have to keep up, so the gains of a device alone are upper bounds. */
 static inline bool hb_has_peers(const struct hb_device_report *device)
 {
 	return device->communication_ns > 0;
+}
+
+static inline int64_t hb_free_after(const struct hb_device_report *device, struct hb_gain gain)
+{
+	return device->free_ns - gain.span_ns - gain.wait_ns;
 }
 
 /* The mean time of a step after @gain, or HB_UNKNOWN without steps. */
@@ -280,6 +287,9 @@ struct hb_report {
 /* The bubble with @number and its device, or NULL. */
 const struct hb_bubble *hb_report_bubble(const struct hb_report *report, int64_t number,
 					 const struct hb_device_report **device);
+
+/* The largest gain first. */
+void hb_sort_findings(struct hb_report *report);
 
 void hb_finding_free(struct hb_finding *finding);
 void hb_report_free(struct hb_report *report);

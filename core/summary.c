@@ -1,7 +1,7 @@
 #include "core/summary.h"
 #include "core/json_fields.h"
 
-#include <inttypes.h>
+#include <sys/stat.h>
 
 #define WHAT "a summary from 'hbtrace advise --summary'"
 #define MARK "hbtrace_summary"
@@ -136,8 +136,38 @@ static int64_t checksum_of(const struct hb_member *members, size_t nr)
 	return (int64_t)(sum >> 16);
 }
 
-int hb_summary_write(struct hb_summary *summary, const char *path, struct hb_error *err)
+/* A mistyped command line must not cost the user a profile or a trace. */
+static int refuse_other_file(const char *path, struct hb_error *err)
 {
+	struct hb_error ignored;
+	struct hb_input in;
+	struct stat info;
+
+	if (stat(path, &info) != 0 || !S_ISREG(info.st_mode) ||
+	    hb_input_open(&in, path, 0, &ignored) < 0)
+		return 0;
+
+	bool may_go = in.at == in.end ||
+		      hb_is_summary((struct hb_str){ in.at, (size_t)(in.end - in.at) });
+	hb_input_close(&in);
+	return may_go ? 0
+		      : hb_fail(err, EEXIST,
+				"%s: exists and is no summary; give --summary another name, or "
+				"remove it first",
+				path);
+}
+
+int hb_summary_write(struct hb_summary *summary, const struct hb_warnings *warnings,
+		     const char *path, struct hb_error *err)
+{
+	const size_t most_warnings = 20;
+
+	HB_TRY(refuse_other_file(path, err));
+	summary->warnings.nr = 0;
+	for (size_t i = 0; i < warnings->lines.nr && i < most_warnings; i++)
+		HB_TRY(HB_PUSH(&summary->warnings,
+			       (struct hb_summary_warning){ hb_names_keep(
+				       &summary->strings, warnings->lines.items[i]) }));
 	summary->hbtrace_summary = HB_SUMMARY_VERSION;
 	summary->schema = HB_REPORT_VERSION;
 	summary->checksum = checksum_of(summary->members.items, summary->members.nr);

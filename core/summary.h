@@ -9,6 +9,7 @@
 /* Of its file. */
 #define HB_SUMMARY_VERSION 1
 
+#define HB_MAX_BRIEFS 5
 #define HB_MAX_STEP (INT64_C(1) << 40)
 
 /* What calls have in common. Integers but the pattern may be HB_UNKNOWN. */
@@ -84,6 +85,11 @@ struct hb_member {
 	HB_VEC(struct hb_tie) ties;
 };
 
+static inline bool hb_has_no_peer(const struct hb_member *member, const struct hb_call *call)
+{
+	return member->groups.items[member->kinds.items[call->kind].group].size == 1;
+}
+
 /* Of a host, or of many once merged. Start zeroed, and release with hb_summary_free(). */
 struct hb_summary {
 	int64_t hbtrace_summary; /* the version; as the first key, it marks the file */
@@ -101,7 +107,8 @@ void hb_summary_free(struct hb_summary *summary);
 bool hb_is_summary(struct hb_str head);
 /* Adds the file's members and warnings to @all, or on failure none of them. */
 int hb_summary_read(const char *path, struct hb_summary *all, struct hb_error *err);
-int hb_summary_write(struct hb_summary *summary, const char *path, struct hb_error *err);
+int hb_summary_write(struct hb_summary *summary, const struct hb_warnings *warnings,
+		     const char *path, struct hb_error *err);
 
 /* Names the part of @member that has impossible values, or gives NULL. */
 const char *hb_member_fault(const struct hb_member *member);

@@ -121,7 +121,7 @@ static int add_device(const struct hb_job *job, const struct hb_device_report *d
 			       .free_ns = device->free_ns,
 			       .step_ns = hb_step_ns(device, (struct hb_gain){ 0 }),
 			       .predicted_span_ns = device->span_ns - device->gain.span_ns,
-			       .predicted_free_ns = device->free_ns - device->gain.span_ns,
+			       .predicted_free_ns = hb_free_after(device, device->gain),
 			       .predicted_step_ns = hb_step_ns(device, device->gain),
 		       }));
 

@@ -112,6 +112,8 @@ static int split_calls(struct matcher *matcher, uint32_t index, uint32_t order,
 		int64_t kind = member->calls.items[i].kind;
 		uint32_t at = hb_map_get(known, (uint64_t)kind);
 
+		if (hb_has_no_peer(member, &member->calls.items[i]))
+			continue;
 		if (at == HB_NONE) {
 			struct series series = series_of(member, &member->kinds.items[kind]);
 
@@ -301,6 +303,17 @@ static bool meet_as_one(struct matcher *matcher, struct hb_attendance *all, size
 	return true;
 }
 
+static bool only_sends(const struct hb_attendance *all, size_t nr)
+{
+	for (size_t i = 0; i < nr; i++) {
+		for (size_t at = 0; at < all[i].list.nr; at++) {
+			if (!hb_is_point_to_point(hb_kind_at(all[i].list, at)->pattern))
+				return false;
+		}
+	}
+	return true;
+}
+
 static int match_series(struct matcher *matcher, struct series *series, size_t nr)
 {
 	struct hb_attendance *all = calloc(nr, sizeof(*all));
@@ -322,8 +335,7 @@ static int match_series(struct matcher *matcher, struct series *series, size_t n
 		status = form_chain(matcher, series, all, nr);
 	else if (status == 0)
 		status = form_teams(matcher, all, nr,
-				    series->company == WITH_PEER ||
-					    (series->company == WITH_ANYONE && nr == 2));
+				    series->company == WITH_ANYONE ? nr == 2 : only_sends(all, nr));
 	free(all);
 	free(partners);
 	return status;

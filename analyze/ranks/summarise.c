@@ -2,7 +2,6 @@
 #include "analyze/report/sentence.h"
 #include "core/ranges.h"
 
-#define MAX_BRIEFS 5
 /* What a member's kinds, calls, awaits and ties may take of a file. */
 #define BUDGET_BYTES 900000
 #define KIND_BYTES 110
@@ -130,6 +129,18 @@ static int add_unnamed_groups(struct summariser *summariser, const struct hb_col
 	return 0;
 }
 
+/* Slices receive at their own pace, so their calls neither end together nor show who was last. */
+static int find_dcn_group(struct summariser *summariser, int64_t *out)
+{
+	static const struct hb_group alone = { "DCN", 1, HB_UNKNOWN, HB_UNKNOWN, HB_UNKNOWN };
+	struct hb_member *member = summariser->member;
+
+	if (HB_LAST(&member->groups)->name != alone.name)
+		HB_TRY(HB_PUSH(&member->groups, alone));
+	*out = (int64_t)member->groups.nr - 1;
+	return 0;
+}
+
 static int find_kind(struct summariser *summariser, const struct hb_collective *collective,
 		     int64_t *out)
 {
@@ -142,6 +153,10 @@ static int find_kind(struct summariser *summariser, const struct hb_collective *
 		collective->peer,
 		collective->peer_place,
 	};
+
+	if (collective->is_dcn)
+		HB_TRY(find_dcn_group(summariser, &kind.group));
+
 	const int64_t key[] = { kind.pattern, kind.group, kind.bytes, kind.peer, kind.peer_place };
 	uint64_t hash = hb_hash_bytes((const char *)key, sizeof(key));
 
@@ -277,7 +292,7 @@ int hb_summarise(const struct hb_job *job, const struct hb_report *report, struc
 			.member = &out->members.items[first + finding->device],
 			.strings = &out->strings
 		};
-		if (summariser.member->findings.nr < MAX_BRIEFS)
+		if (summariser.member->findings.nr < HB_MAX_BRIEFS)
 			HB_TRY(add_brief(&summariser, finding));
 	}
 	return 0;
@@ -297,7 +312,7 @@ static int64_t row_bytes(const void *row, size_t size)
 	return bytes;
 }
 
-void hb_trim_member(struct hb_member *member)
+static void trim(struct hb_member *member)
 {
 	int64_t bytes = 0;
 	size_t nr_kinds = 0;
@@ -325,4 +340,15 @@ void hb_trim_member(struct hb_member *member)
 	member->kinds.nr = nr_kinds;
 	member->awaits.nr = nr_awaits;
 	member->ties.nr = nr_ties;
+}
+
+int hb_summarise_for_file(const struct hb_job *job, const struct hb_report *report,
+			  struct hb_summary *out)
+{
+	size_t first = out->members.nr;
+
+	HB_TRY(hb_summarise(job, report, out));
+	for (size_t i = first; i < out->members.nr; i++)
+		trim(&out->members.items[i]);
+	return 0;
 }

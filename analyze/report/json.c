@@ -1,3 +1,4 @@
+#include "analyze/report/cluster.h"
 #include "analyze/report/report.h"
 #include "analyze/report/sentence.h"
 #include "analyze/roles.h"
@@ -58,8 +59,10 @@ static void put_prediction(struct hb_json_writer *json, const struct hb_device_r
 			   struct hb_gain gain)
 {
 	hb_json_put_integer(json, "recoverable_ns", device ? gain.span_ns : HB_UNKNOWN);
+	hb_json_put_integer(json, "own_recoverable_ns",
+			    device ? gain.span_ns + gain.wait_ns : HB_UNKNOWN);
 	hb_json_put_integer(json, "predicted_free_ns",
-			    device ? device->free_ns - gain.span_ns : HB_UNKNOWN);
+			    device ? hb_free_after(device, gain) : HB_UNKNOWN);
 	hb_json_put_integer(json, "predicted_span_ns",
 			    device ? device->span_ns - gain.span_ns : HB_UNKNOWN);
 	hb_json_put_integer(json, "predicted_step_ns",
@@ -262,7 +265,8 @@ static void put_trace(struct hb_json_writer *json, const struct hb_job *job,
 	hb_json_close_object(json);
 }
 
-int hb_report_write_json(const struct hb_job *job, const struct hb_report *report, FILE *out)
+int hb_report_write_json(const struct hb_job *job, const struct hb_report *report,
+			 const struct hb_cluster *cluster, FILE *out)
 {
 	struct hb_json_writer json = { .file = out, .indented_depth = 3 };
 
@@ -278,9 +282,7 @@ int hb_report_write_json(const struct hb_job *job, const struct hb_report *repor
 		HB_TRY(put_finding(&json, job, report, finding));
 	hb_json_close_array(&json);
 
-	/* Ranks are not compared with each other, so none is named. */
-	hb_json_open_array(&json, "slow_ranks");
-	hb_json_close_array(&json);
+	hb_cluster_put_json(cluster, &json);
 	put_bad_bindings(&json, &report->plan);
 	put_trace(&json, job, report);
 

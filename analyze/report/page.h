@@ -1,5 +1,6 @@
 /* What the parts of the text report share. */
 #pragma once
+#include "analyze/ranks/cluster.h"
 #include "analyze/report/sentence.h"
 
 #include <stdio.h>
@@ -8,6 +9,7 @@ struct hb_page {
 	const struct hb_job *job;
 	const struct hb_report *report;
 	FILE *out;
+	const struct hb_cluster *cluster; /* NULL where ranks play no part */
 };
 
 /* Prints a paragraph, broken at spaces. */

@@ -1,4 +1,5 @@
 /* The text report: the verdict first, then its parts. */
+#include "analyze/report/cluster.h"
 #include "analyze/report/page.h"
 #include "analyze/report/plan.h"
 #include "analyze/report/report.h"
@@ -81,6 +82,8 @@ static bool print_overview(const struct hb_page *page, const struct hb_device_re
 		hb_paragraph(page, 0, "%s%s", verdict.text,
 			     page->job->warnings.is_profile_incomplete
 				     ? "The part that could be read is not host bound."
+			     : page->cluster->gain > 0
+				     ? "Its host keeps up."
 				     : "The job is not host bound: nothing to fix.");
 	else if (first && hb_device_of(page, first) == device &&
 		 hb_max(first->cost_ns, first->gain.span_ns) > device->causes_ns[cause] / 2)
@@ -110,6 +113,8 @@ static const struct hb_device_report *leading_device(const struct hb_page *page)
 	double factor = report->findings.nr > 0 ? 2 : 1;
 	const struct hb_device_report *worst = next_worst(page, NULL);
 
+	if (page->cluster->slow.nr > 0 && page->cluster->slow.items[0].kind == HB_SLOW_HOST)
+		return &report->devices.items[page->cluster->slow.items[0].member];
 	return worst && free_share(worst) > factor * free_share(&report->devices.items[first])
 		       ? worst
 		       : &report->devices.items[first];
@@ -124,10 +129,13 @@ static void print_profiled(const struct hb_page *page)
 		hb_paragraph(
 			page, 0,
 			"Part of a profile is missing or damaged, so these figures may be wrong.");
+	hb_cluster_write_verdict(page->cluster, false, page->out);
 	hb_print_fixes(page, print_overview(page, device) ? device : NULL);
 	hb_print_gains(page, device);
 	hb_print_breakdown(page, device);
-	if (report->devices.nr > 1)
+	if (report->devices.nr > 1 && hb_has_meetings(page->cluster))
+		hb_cluster_write_table(page->cluster, page->out);
+	else if (report->devices.nr > 1)
 		print_devices(page);
 
 	if (report->findings.nr > 0)
@@ -195,9 +203,10 @@ static void print_unprofiled(const struct hb_page *page)
 	      page->out);
 }
 
-void hb_report_write_text(const struct hb_job *job, const struct hb_report *report, FILE *out)
+void hb_report_write_text(const struct hb_job *job, const struct hb_report *report,
+			  const struct hb_cluster *cluster, FILE *out)
 {
-	const struct hb_page page = { job, report, out };
+	const struct hb_page page = { job, report, out, cluster };
 
 	if (report->devices.nr > 0)
 		print_profiled(&page);

@@ -57,7 +57,7 @@ static void print_hops(const struct hb_page *page, const struct hb_device_report
 void hb_report_write_bubble(const struct hb_job *job, const struct hb_report *report,
 			    int64_t number, FILE *out)
 {
-	const struct hb_page page = { job, report, out };
+	const struct hb_page page = { job, report, out, NULL };
 	const struct hb_device_report *device;
 	const struct hb_bubble *bubble = hb_report_bubble(report, number, &device);
 

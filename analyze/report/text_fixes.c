@@ -119,7 +119,7 @@ static void print_gain(const struct hb_page *page, const struct hb_device_report
 		len--;
 	fprintf(page->out, "  %.*s%-*s %8s%1s %6s", len, label, LABEL_WIDTH - len,
 		is_cut ? "..." : "", gain.span_ns > 0 ? hb_duration(gain.span_ns).text : "", mark,
-		hb_percent(device->free_ns - gain.span_ns, device->span_ns - gain.span_ns).text);
+		hb_percent(hb_free_after(device, gain), device->span_ns - gain.span_ns).text);
 	if (device->steps.nr > 0)
 		fprintf(page->out, " %8s", hb_duration(hb_step_ns(device, gain)).text);
 	fputc('\n', page->out);
@@ -194,7 +194,11 @@ void hb_print_gains(const struct hb_page *page, const struct hb_device_report *d
 		hb_paragraph(page, 2,
 			     "These faults hide each other, so all fixes give back more than their "
 			     "sum.");
-	if (nr_rows > 0 && hb_has_peers(device))
+	if (nr_rows > 0 && device->is_among_peers && page->cluster->missing_ranks.nr == 0)
+		hb_paragraph(page, 2,
+			     "These gains are the whole job's: each row replays all ranks "
+			     "together, and 'all fixes' makes theirs too.");
+	else if (nr_rows > 0 && hb_has_peers(device))
 		hb_paragraph(page, 2,
 			     "These gains are upper bounds: at its collectives, this device also "
 			     "has to wait for its peers.");

@@ -1,0 +1,334 @@
+/*
+ * Finds the ranks that stand out. All take as long over a step, so the one that holds the rest up
+ * is the one with the most time of its own: work and Free. A rank that only passes a delay on has
+ * spent it inside a collective, and so does not stand out.
+ */
+#include "analyze/ranks/stages.h"
+
+#include <math.h>
+
+/* Of a normal distribution: its deviation, over its median distance from the middle. */
+#define SIGMAS_PER_MEDIAN 1.4826
+/* The chance that a job with no slow rank has one that is late so often. */
+#define SIGNIFICANCE 0.01
+#define LEAST_EXCESS 0.02
+#define LEAST_STEP_EXCESS 0.015
+/* Counts of tasks that differ by less are the same work. */
+#define SAME_TASKS 0.03
+
+/* How late a step must be to count: in bars, which are twice the noise between steps. */
+static const double heights[] = { 1, 2.5, 6 };
+
+struct sample {
+	int64_t key[3]; /* role, label, and whether it is a first round */
+	uint32_t member;
+	int64_t work_ns;
+	int64_t free_ns;
+	double excess; /* over its peers, as a share of their own time; NAN if it has none */
+};
+
+struct tally {
+	int64_t nr_rounds;
+	int64_t nr_late[HB_COUNT(heights)];
+	double excess; /* the mean */
+	double own_ns; /* sums */
+	double extra_work_ns;
+	double extra_free_ns;
+};
+
+typedef HB_VEC(double) values;
+
+struct judge {
+	struct hb_race *race;
+	HB_VEC(struct sample) samples;
+	struct tally *tallies; /* by member */
+	values scratch;
+	int64_t nr_compared;
+	double spread; /* between the members' means */
+};
+
+static int add_samples(struct judge *judge, uint32_t member)
+{
+	const struct hb_runner *runner = &judge->race->runners[member];
+	const struct hb_call *calls = judge->race->members[member].calls.items;
+
+	HB_EACH(round, &runner->rounds) {
+		struct sample sample = {
+			{ runner->role, round->label, round->is_first }, member, 0, 0, NAN
+		};
+
+		/* Without marked steps, it could begin anywhere. */
+		if (round->is_first && judge->race->cluster->step_ns == HB_UNKNOWN &&
+		    runner->rounds.nr > 1)
+			continue;
+		for (uint32_t i = round->first_call; i <= round->last_call; i++) {
+			sample.work_ns += calls[i].work_ns;
+			sample.free_ns += calls[i].free_ns;
+		}
+		HB_TRY(HB_PUSH(&judge->samples, sample));
+	}
+	return 0;
+}
+
+static int compare_samples(const void *left, const void *right)
+{
+	const struct sample *a = left;
+	const struct sample *b = right;
+
+	for (size_t i = 0; i < HB_COUNT(a->key); i++) {
+		if (a->key[i] != b->key[i])
+			return hb_compare(a->key[i], b->key[i]);
+	}
+	return a->work_ns + a->free_ns != b->work_ns + b->free_ns
+		       ? hb_compare(a->work_ns + a->free_ns, b->work_ns + b->free_ns)
+		       : hb_compare(a->work_ns, b->work_ns);
+}
+
+static int compare_members(const void *left, const void *right)
+{
+	const struct sample *a = left;
+	const struct sample *b = right;
+
+	return a->member != b->member ? hb_compare(a->member, b->member)
+				      : hb_compare_doubles(&a->excess, &b->excess);
+}
+
+/* Each is set against the middle one of the others; of two, the lower. */
+static void compare_peers(struct judge *judge, struct sample *peers, size_t nr)
+{
+	for (size_t i = 0; nr > 1 && i < nr; i++) {
+		const struct sample *usual = &peers[(nr - 2) / 2 + (i <= (nr - 2) / 2)];
+		struct tally *tally = &judge->tallies[peers[i].member];
+
+		tally->nr_rounds++;
+		tally->own_ns += (double)(peers[i].work_ns + peers[i].free_ns);
+		tally->extra_work_ns += (double)(peers[i].work_ns - usual->work_ns);
+		tally->extra_free_ns += (double)(peers[i].free_ns - usual->free_ns);
+		peers[i].excess = (double)(peers[i].work_ns + peers[i].free_ns) /
+					  (double)hb_max(usual->work_ns + usual->free_ns, 1) -
+				  1;
+	}
+}
+
+/* Leaves the samples that have peers, by member and then by excess. */
+static void find_excess(struct judge *judge)
+{
+	struct sample *samples = judge->samples.items;
+	size_t nr_kept = 0;
+
+	HB_SORT(&judge->samples, compare_samples);
+	for (size_t first = 0, end = 0; first < judge->samples.nr; first = end) {
+		while (end < judge->samples.nr &&
+		       !memcmp(samples[end].key, samples[first].key, sizeof(samples->key)))
+			end++;
+		compare_peers(judge, &samples[first], end - first);
+	}
+	HB_EACH(sample, &judge->samples) {
+		if (!isnan(sample->excess))
+			samples[nr_kept++] = *sample;
+	}
+	judge->samples.nr = nr_kept;
+	HB_SORT(&judge->samples, compare_members);
+}
+
+static double deviation_of(values *distances)
+{
+	HB_SORT(distances, hb_compare_doubles);
+	return distances->nr > 0 ? SIGMAS_PER_MEDIAN * distances->items[(distances->nr - 1) / 2]
+				 : 0;
+}
+
+static int count_late_rounds(struct judge *judge)
+{
+	const struct sample *samples = judge->samples.items;
+
+	for (size_t first = 0, nr; first < judge->samples.nr; first += nr) {
+		nr = (size_t)judge->tallies[samples[first].member].nr_rounds;
+		for (size_t i = 0; i < nr; i++) {
+			if (i != nr / 2)
+				HB_TRY(HB_PUSH(&judge->scratch,
+					       fabs(samples[first + i].excess -
+						    samples[first + nr / 2].excess)));
+		}
+	}
+
+	double bar = fmax(2 * deviation_of(&judge->scratch), LEAST_STEP_EXCESS);
+	HB_EACH(sample, &judge->samples) {
+		for (size_t i = 0; i < HB_COUNT(heights); i++)
+			judge->tallies[sample->member].nr_late[i] +=
+				sample->excess > heights[i] * bar;
+	}
+	return 0;
+}
+
+static int find_spread(struct judge *judge)
+{
+	judge->scratch.nr = 0;
+	for (size_t i = 0; i < judge->race->nr_members; i++) {
+		struct tally *tally = &judge->tallies[i];
+		double extra_ns = tally->extra_work_ns + tally->extra_free_ns;
+
+		if (tally->nr_rounds == 0)
+			continue;
+		tally->excess = extra_ns / fmax(tally->own_ns - extra_ns, 1);
+		HB_TRY(HB_PUSH(&judge->scratch, fabs(tally->excess)));
+	}
+	judge->nr_compared = (int64_t)judge->scratch.nr;
+	/* Among two or three, the one at fault would set the measure itself. */
+	judge->spread = judge->nr_compared > 3 ? deviation_of(&judge->scratch) : 0;
+	return 0;
+}
+
+/* The chance of @k or more in @n tries. */
+static double binomial_tail(int64_t n, int64_t k, double chance)
+{
+	double sum = 0;
+
+	for (int64_t i = k; i <= n; i++)
+		sum += exp(lgamma((double)n + 1) - lgamma((double)i + 1) -
+			   lgamma((double)(n - i) + 1) + (double)i * log(chance) +
+			   (double)(n - i) * log1p(-chance));
+	return sum;
+}
+
+/* Every rank has a bad step now and then. The others show how often. */
+static bool recurs(const struct judge *judge, const struct tally *own, size_t height)
+{
+	double nr_late = 0.5;
+	double nr_rounds = 1;
+
+	if (own->nr_late[height] < 2)
+		return false;
+	for (size_t i = 0; i < judge->race->nr_members; i++) {
+		if (judge->tallies[i].nr_late[height] < own->nr_late[height]) {
+			nr_late += (double)judge->tallies[i].nr_late[height];
+			nr_rounds += (double)judge->tallies[i].nr_rounds;
+		}
+	}
+	return binomial_tail(own->nr_rounds, own->nr_late[height], nr_late / nr_rounds) *
+		       (double)judge->nr_compared <
+	       SIGNIFICANCE;
+}
+
+static int64_t rival_free_ns(const struct hb_race *race, uint32_t member, enum hb_cause cause)
+{
+	double total_ns = 0;
+	int64_t nr = 0;
+
+	for (size_t i = 0; i < race->nr_members; i++) {
+		if (i != member && race->runners[i].role == race->runners[member].role) {
+			total_ns += (double)race->members[i].causes.ns[cause];
+			nr++;
+		}
+	}
+	return nr > 0 ? (int64_t)(total_ns / (double)nr) : 0;
+}
+
+/* Its peers may share its largest finding. What makes it slow is the one that they lack. */
+static const struct hb_brief *explain(const struct hb_race *race, uint32_t index, double extra_ns)
+{
+	const struct hb_brief *best = NULL;
+	int64_t best_ns = (int64_t)(extra_ns / 5);
+
+	HB_EACH(brief, &race->members[index].findings) {
+		int64_t own_ns =
+			brief->own_recoverable_ns - rival_free_ns(race, index, brief->cause);
+
+		if (own_ns > best_ns) {
+			best = brief;
+			best_ns = own_ns;
+		}
+	}
+	return best;
+}
+
+static bool has_more_tasks(const struct hb_race *race, uint32_t member)
+{
+	int64_t own = race->members[member].tasks_per_step;
+	int64_t balance = 0;
+
+	for (size_t i = 0; own != HB_UNKNOWN && i < race->nr_members; i++) {
+		int64_t other = race->members[i].tasks_per_step;
+
+		if (i != member && other != HB_UNKNOWN &&
+		    race->runners[i].role == race->runners[member].role)
+			balance += (double)own > (double)other * (1 + SAME_TASKS) + 1 ? 1 : -1;
+	}
+	return balance > 0;
+}
+
+static struct hb_slow_rank describe(const struct judge *judge, uint32_t member)
+{
+	const struct hb_race *race = judge->race;
+	const struct tally *tally = &judge->tallies[member];
+	struct hb_slow_rank slow = {
+		.kind = HB_SLOW_HOST,
+		.member = member,
+		.witness = member,
+		.rank = race->members[member].rank,
+		.toll = { tally->excess / (1 + tally->excess), -1 },
+		.extra_work_ns = llround(tally->extra_work_ns / (double)tally->nr_rounds),
+		.extra_free_ns = llround(tally->extra_free_ns / (double)tally->nr_rounds),
+		.own_ns = llround(tally->own_ns / (double)tally->nr_rounds),
+		.nr_steps = tally->nr_rounds,
+		.nr_late_steps = tally->nr_late[0],
+		.times_last = race->cluster->standings.items[member].times_last,
+	};
+
+	if (slow.extra_free_ns > slow.extra_work_ns)
+		slow.why = explain(race, member, tally->extra_free_ns);
+	else
+		slow.kind = race->runners[member].has_no_twin || has_more_tasks(race, member)
+				    ? HB_SLOW_WORK
+				    : HB_SLOW_DEVICE;
+	return slow;
+}
+
+static int try_member(const struct judge *judge, uint32_t member)
+{
+	const struct tally *tally = &judge->tallies[member];
+	const struct hb_standing *standing = &judge->race->cluster->standings.items[member];
+	/* The largest of n normal values is near the first term. */
+	double sigmas = sqrt(2 * log((double)hb_max(judge->nr_compared, 2))) + 2;
+	bool lasts = false;
+
+	if (tally->nr_rounds == 0 || tally->excess < fmax(LEAST_EXCESS, sigmas * judge->spread))
+		return 0;
+	for (size_t i = 0; i < HB_COUNT(heights); i++)
+		lasts = lasts || recurs(judge, tally, i);
+
+	struct hb_slow_rank slow = describe(judge, member);
+	/* Two bad steps can be chance, but not when one named cause is behind both. */
+	lasts |= tally->nr_late[1] >= 2 && slow.why && slow.why->variant != HB_UNKNOWN &&
+		 slow.why->count >= 2 &&
+		 (double)slow.why->own_recoverable_ns > tally->extra_free_ns * 0.7;
+	slow.is_tentative = !lasts;
+	if (lasts || (tally->nr_late[0] == tally->nr_rounds && standing->times_last >= 3 &&
+		      2 * standing->times_last >= standing->nr_matched))
+		return HB_PUSH(&judge->race->cluster->slow, slow);
+	return 0;
+}
+
+static int judge_all(struct judge *judge)
+{
+	for (uint32_t i = 0; i < judge->race->nr_members; i++)
+		HB_TRY(add_samples(judge, i));
+	find_excess(judge);
+	HB_TRY(count_late_rounds(judge));
+	HB_TRY(find_spread(judge));
+	HB_EACH(member, &judge->race->matching->order)
+		HB_TRY(try_member(judge, *member));
+	return 0;
+}
+
+int hb_find_laggards(struct hb_race *race)
+{
+	struct judge judge = { .race = race,
+			       .tallies = calloc(race->nr_members, sizeof(struct tally)) };
+	int status = judge.tallies ? judge_all(&judge) : -ENOMEM;
+
+	free(judge.tallies);
+	free(judge.samples.items);
+	free(judge.scratch.items);
+	return status;
+}

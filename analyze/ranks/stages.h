@@ -1,0 +1,88 @@
+/* The stages of hb_compare_ranks(), in order, and what they share. */
+#pragma once
+#include "analyze/ranks/cluster.h"
+
+/* Below this share of the job's time, a rank or a link is not called slow. */
+#define HB_LEAST_COST 0.03
+/* The same where one step is all there is to go by. */
+#define HB_LEAST_TENTATIVE_COST 0.1
+
+/* A member's calls from the end of one step to the end of the next. */
+struct hb_round {
+	int64_t label; /* the same on its whole island */
+	uint32_t first_call;
+	uint32_t last_call;
+	bool is_first; /* it begins with the capture, or after a gap in it */
+};
+
+struct hb_runner {
+	HB_VEC(struct hb_round) rounds;
+	/* The calls between whose ends the job is timed. With from HB_NONE, it is the whole run. */
+	uint32_t from;
+	uint32_t to;
+	uint32_t role; /* shared by those with the same work */
+	bool has_no_twin;
+};
+
+/* What a replay changes on one member. */
+struct hb_change {
+	int variant;
+	double trim;	  /* the share of its own time to take out */
+	bool is_levelled; /* it keeps up with whichever group it is in */
+};
+
+struct hb_race {
+	struct hb_cluster *cluster;
+	const struct hb_member *members;
+	const struct hb_matching *matching;
+	struct hb_warnings *warnings;
+	size_t nr_members;
+	struct hb_runner *runners;
+	struct hb_rerun *rerun;
+};
+
+int hb_find_rounds(struct hb_race *race);
+int hb_find_roles(struct hb_race *race);
+/* hb_rerun_prepare() comes here. */
+int hb_follow_waits(struct hb_race *race);
+/* These three add suspects, which the next prices, keeping those that cost enough. */
+int hb_find_laggards(struct hb_race *race);
+int hb_find_strangers(struct hb_race *race);
+int hb_find_slow_links(struct hb_race *race);
+int hb_price_suspects(struct hb_race *race);
+int hb_price_fixes(struct hb_race *race);
+int hb_check_coverage(struct hb_race *race);
+
+static inline const struct hb_seat *hb_seat_of(const struct hb_race *race, size_t member)
+{
+	return &race->matching->seats.items[member];
+}
+
+static inline const struct hb_arrival *hb_arrivals_of(const struct hb_race *race,
+						      const struct hb_meeting *meeting)
+{
+	return &race->matching->arrivals.items[meeting->first_arrival];
+}
+
+static inline const struct hb_call *hb_call_of(const struct hb_race *race,
+					       struct hb_arrival arrival)
+{
+	return &race->members[arrival.member].calls.items[arrival.call];
+}
+
+static inline const struct hb_call_kind *hb_kind_of(const struct hb_race *race,
+						    struct hb_arrival arrival)
+{
+	return &race->members[arrival.member].kinds.items[hb_call_of(race, arrival)->kind];
+}
+
+static inline bool hb_is_matched(const struct hb_race *race, size_t member)
+{
+	return race->cluster->standings.items[member].nr_matched > 0;
+}
+
+static inline int hb_compare_doubles(const void *left, const void *right)
+{
+	return (*(const double *)left > *(const double *)right) -
+	       (*(const double *)left < *(const double *)right);
+}

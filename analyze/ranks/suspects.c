@@ -1,0 +1,209 @@
+/* Prices the ranks and links that stand out by replaying the job without them. */
+#include "analyze/ranks/rerun.h"
+
+#include <math.h>
+
+/* Each takes two replays. The rest keep the cost that their own times suggest. */
+#define MOST_PRICED 24
+
+/* One slow rank, or the slow links of one culprit, or one slow link. */
+struct fault {
+	const struct hb_slow_rank *rank;
+	const struct hb_slow_link *link;
+};
+
+static bool covers(struct fault fault, const struct hb_slow_link *link)
+{
+	return fault.link && (fault.link == link || (link->culprit != HB_UNKNOWN &&
+						     link->culprit == fault.link->culprit));
+}
+
+/* A replayed fix takes time out where it was lost. What that leaves comes evenly off the rest. */
+static struct hb_change level(const struct hb_race *race, const struct hb_slow_rank *slow)
+{
+	const struct hb_member *member = &race->members[slow->member];
+	struct hb_change change = { .is_levelled = true };
+	double extra_ns = (double)(slow->extra_work_ns + slow->extra_free_ns);
+	double own_ns = (double)slow->own_ns;
+
+	if (slow->why && slow->why->variant != HB_UNKNOWN) {
+		double fixed_ns = own_ns * (double)slow->why->own_recoverable_ns /
+				  (double)hb_max(member->computing_ns + member->free_ns, 1);
+
+		change.variant = (int)slow->why->variant;
+		extra_ns -= fixed_ns;
+		own_ns -= fixed_ns;
+	}
+	change.trim = extra_ns > 0 && own_ns > extra_ns ? extra_ns / own_ns : 0;
+	return change;
+}
+
+/* Puts right only @fault, or all but it. */
+static int replay(struct hb_race *race, struct fault fault, bool is_alone)
+{
+	struct hb_rerun *rerun = race->rerun;
+
+	hb_rerun_reset(race);
+	HB_EACH(slow, &race->cluster->slow) {
+		if ((slow == fault.rank) != is_alone || slow->kind == HB_SLOW_LINK)
+			continue;
+		if (slow->member == HB_NONE)
+			HB_TRY(hb_map_put(&rerun->prompt_ranks, (uint64_t)slow->rank, true));
+		else
+			rerun->changes[slow->member] = level(race, slow);
+	}
+	HB_EACH(link, &race->cluster->slow_links) {
+		if (covers(fault, link) == is_alone)
+			rerun->savings[link->team] =
+				fmax(rerun->savings[link->team], 1 - 1 / link->ratio);
+	}
+	hb_rerun(race);
+	return 0;
+}
+
+static uint32_t witness_of(const struct hb_race *race, const struct hb_slow_link *link)
+{
+	return race->matching->teams.items[link->team].members.items[0];
+}
+
+/* @toll has the gain from putting all faults right in its cost. */
+static int price(struct hb_race *race, struct fault fault, uint32_t witness, struct hb_toll *toll)
+{
+	HB_TRY(replay(race, fault, false));
+
+	/* As a share of the time that the job would take with this fault alone. */
+	double rest = hb_rerun_gain(race, witness);
+	toll->cost = rest < 1 ? fmax(toll->cost - rest, 0) / (1 - rest) : 0;
+	HB_TRY(replay(race, fault, true));
+	toll->gain = hb_rerun_gain(race, witness);
+	return 0;
+}
+
+static int compare_costs(const void *left, const void *right)
+{
+	const struct hb_slow_rank *a = left;
+	const struct hb_slow_rank *b = right;
+
+	return a->toll.cost != b->toll.cost ? hb_compare_doubles(&b->toll.cost, &a->toll.cost)
+					    : hb_compare(a->rank, b->rank);
+}
+
+static int price_ranks(struct hb_race *race, const double *gains)
+{
+	HB_EACH(slow, &race->cluster->slow) {
+		double own_cost = slow->toll.cost;
+
+		slow->toll.cost = gains[slow->witness];
+		if (slow < race->cluster->slow.items + MOST_PRICED)
+			HB_TRY(price(race, (struct fault){ slow, NULL }, slow->witness,
+				     &slow->toll));
+		/* In one step, the rest of its lateness may be that its profiler started late. */
+		if (slow->toll.gain < 0 || slow->is_tentative) {
+			slow->toll.cost = fmin(slow->toll.cost, own_cost);
+			slow->toll.gain = fmin(slow->toll.gain, own_cost);
+		}
+	}
+	return 0;
+}
+
+static int price_links(struct hb_race *race, const double *gains)
+{
+	HB_EACH(link, &race->cluster->slow_links) {
+		struct hb_slow_link *first = race->cluster->slow_links.items;
+
+		while (!covers((struct fault){ NULL, first }, link))
+			first++;
+		link->toll = first == link ? (struct hb_toll){ gains[witness_of(race, link)], -1 }
+					   : first->toll;
+		if (first == link)
+			HB_TRY(price(race, (struct fault){ NULL, link }, witness_of(race, link),
+				     &link->toll));
+	}
+	return 0;
+}
+
+static void drop_cheap(struct hb_cluster *cluster)
+{
+	size_t nr_kept = 0;
+
+	HB_EACH(slow, &cluster->slow) {
+		if (slow->toll.cost >=
+		    (slow->is_tentative ? HB_LEAST_TENTATIVE_COST : HB_LEAST_COST))
+			cluster->slow.items[nr_kept++] = *slow;
+	}
+	cluster->slow.nr = nr_kept;
+	nr_kept = 0;
+	HB_EACH(link, &cluster->slow_links) {
+		if (link->toll.cost >= HB_LEAST_COST)
+			cluster->slow_links.items[nr_kept++] = *link;
+		else
+			free(link->ranks.items);
+	}
+	cluster->slow_links.nr = nr_kept;
+}
+
+static int add_culprit(struct hb_race *race, const struct hb_slow_link *link)
+{
+	struct hb_slow_rank slow = { .kind = HB_SLOW_LINK,
+				     .member = HB_NONE,
+				     .rank = link->culprit,
+				     .witness = witness_of(race, link),
+				     .toll = link->toll };
+
+	HB_EACH(known, &race->cluster->slow) {
+		if (known->rank == link->culprit)
+			return 0;
+	}
+	for (uint32_t i = 0; i < race->nr_members; i++) {
+		if (race->members[i].rank == link->culprit && hb_is_matched(race, i))
+			slow.member = i;
+	}
+	return HB_PUSH(&race->cluster->slow, slow);
+}
+
+/* Fills @gains, by member, and the cluster's own: that of the island which gains the most. */
+static int put_all_right(struct hb_race *race, double *gains)
+{
+	HB_TRY(replay(race, (struct fault){ 0 }, false));
+	race->cluster->gain = 0;
+	for (uint32_t i = 0; i < race->nr_members; i++) {
+		gains[i] = hb_rerun_gain(race, i);
+		race->cluster->gain = fmax(race->cluster->gain, gains[i]);
+	}
+	return 0;
+}
+
+static int price_all(struct hb_race *race, double *gains)
+{
+	struct hb_cluster *cluster = race->cluster;
+	double most = 0;
+
+	HB_SORT(&cluster->slow, compare_costs);
+	HB_TRY(put_all_right(race, gains));
+	HB_TRY(price_ranks(race, gains));
+	HB_TRY(price_links(race, gains));
+	drop_cheap(cluster);
+	HB_TRY(put_all_right(race, gains));
+	HB_EACH(link, &cluster->slow_links) {
+		most += link->toll.cost;
+		if (link->culprit != HB_UNKNOWN)
+			HB_TRY(add_culprit(race, link));
+	}
+	HB_EACH(slow, &cluster->slow)
+		most += slow->is_tentative ? slow->toll.cost : 1;
+	cluster->gain = fmin(cluster->gain, most);
+	HB_SORT(&cluster->slow, compare_costs);
+	return 0;
+}
+
+int hb_price_suspects(struct hb_race *race)
+{
+	if (race->cluster->slow.nr == 0 && race->cluster->slow_links.nr == 0)
+		return 0;
+
+	double *gains = calloc(race->nr_members, sizeof(*gains));
+	int status = gains ? price_all(race, gains) : -ENOMEM;
+
+	free(gains);
+	return status;
+}

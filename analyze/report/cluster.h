@@ -1,0 +1,22 @@
+/* The comparison of ranks, written out. The caller checks the stream for errors. */
+#pragma once
+#include "analyze/ranks/cluster.h"
+#include "analyze/report/sentence.h"
+#include "core/json_writer.h"
+
+/* "Rank 3 cost the job 14.0% because acl_thread was kept off CPU 7 by dev14_sq_task 29 times." */
+struct hb_sentence hb_describe_slow_rank(const struct hb_cluster *cluster,
+					 const struct hb_slow_rank *slow);
+struct hb_sentence hb_describe_slow_link(const struct hb_cluster *cluster,
+					 const struct hb_slow_link *link);
+
+/* The parts of a host's own report: the verdict before it, and the table after. */
+void hb_cluster_write_verdict(const struct hb_cluster *cluster, bool with_advice, FILE *out);
+void hb_cluster_write_table(const struct hb_cluster *cluster, FILE *out);
+/* Its "slow_ranks" and "cluster". */
+void hb_cluster_put_json(const struct hb_cluster *cluster, struct hb_json_writer *json);
+
+/* Whole reports, from summaries alone. */
+void hb_cluster_write_text(const struct hb_cluster *cluster, FILE *out);
+int hb_cluster_write_json(const struct hb_cluster *cluster, const struct hb_warnings *warnings,
+			  FILE *out);

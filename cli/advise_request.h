@@ -1,0 +1,16 @@
+/* What `hbtrace advise` was asked for, and the part that carries it out. */
+#pragma once
+#include "analyze/plan/plan.h"
+#include "convert/load.h"
+
+struct cli_advise_request {
+	struct hb_load_options load;
+	struct hb_plan_options planning;
+	const char *plan_path;
+	const char *summary_path;
+	int64_t bubble; /* a number, or 0 for the whole report */
+	bool as_json;
+};
+
+/* Returns the exit status. */
+int cli_advise_run(const struct cli_advise_request *request);

@@ -1,0 +1,197 @@
+/* Takes one host's files to its report, and several hosts' files or summaries to the job's. */
+#include "analyze/advise.h"
+#include "analyze/ranks/summarise.h"
+#include "analyze/report/cluster.h"
+#include "analyze/report/plan.h"
+#include "analyze/report/report.h"
+#include "cli/advise_request.h"
+#include "cli/cli.h"
+#include "convert/hosts.h"
+#include "convert/read/summaries.h"
+
+#include <inttypes.h>
+
+struct run {
+	const struct cli_advise_request *request;
+	struct hb_load_options load; /* with the paths that are no summaries */
+	struct hb_paths raw_paths;
+	struct hb_hosts *hosts;
+	struct hb_job job; /* of one host at a time, as is the report */
+	struct hb_report report;
+	struct hb_summary summary;
+	struct hb_cluster cluster;
+	struct hb_warnings warnings; /* all but the job's */
+	struct hb_error err;
+};
+
+static int write_bubble(const struct hb_job *job, const struct hb_report *report, int64_t number,
+			bool as_json, struct hb_error *err)
+{
+	const struct hb_device_report *device;
+	size_t nr_bubbles = 0;
+
+	HB_EACH(each, &report->devices)
+		nr_bubbles += each->bubbles.nr;
+	if (report->devices.nr == 0)
+		return hb_fail(err, EINVAL,
+			       "a trace alone has no bubbles; add the profile of the same run");
+	if (!hb_report_bubble(report, number, &device))
+		return hb_fail(err, EINVAL,
+			       "there is no bubble %" PRId64
+			       ": the inputs have %zu, numbered from the longest",
+			       number, nr_bubbles);
+	if (as_json)
+		hb_report_write_bubble_json(job, report, number, stdout);
+	else
+		hb_report_write_bubble(job, report, number, stdout);
+	return 0;
+}
+
+/* An empty plan would claim that the host is healthy. */
+static int save_plan(const struct hb_job *job, struct hb_report *report, const char *path,
+		     struct hb_error *err)
+{
+	if (!job->timeline || (report->devices.nr > 0 && report->dispatchers.nr == 0))
+		return hb_fail(err, ENODATA,
+			       "a plan needs a scheduler trace that shows the job's threads; run "
+			       "'hbtrace record' while you profile, and give advise both");
+	return hb_plan_write(&report->plan, path, err);
+}
+
+static void move_warnings(struct hb_warnings *from, struct hb_warnings *to)
+{
+	HB_EACH(line, &from->lines)
+		hb_warn(to, "%s", *line);
+	to->is_profile_incomplete |= from->is_profile_incomplete;
+	hb_warnings_free(from);
+}
+
+static int analyze_host(struct run *run, size_t index)
+{
+	run->report =
+		(struct hb_report){ .for_drawing = run->request->bubble > 0, .for_peers = true };
+	HB_TRY(hb_hosts_load(run->hosts, index, &run->job, &run->err));
+	HB_TRY(hb_advise(&run->job, &run->request->planning, &run->report, &run->err));
+	return hb_summarise_for_file(&run->job, &run->report, &run->summary);
+}
+
+static int save_summary(struct run *run, const struct hb_warnings *warnings)
+{
+	const char *path = run->request->summary_path;
+	size_t nr = run->summary.members.nr;
+
+	if (nr == 0)
+		return hb_fail(
+			&run->err, ENODATA,
+			"a summary needs a profile; give that of the same run beside the trace");
+	HB_TRY(hb_summary_write(&run->summary, warnings, path, &run->err));
+	if (!run->request->as_json)
+		printf("Wrote %s, with %zu device%s. Give the summaries of all hosts to 'hbtrace "
+		       "advise'.\n",
+		       hb_printable(path).text, nr, nr == 1 ? "" : "s");
+	return 0;
+}
+
+/* One host's idea of the job would only be noise among a thousand others. */
+static bool wants_report(const struct cli_advise_request *request)
+{
+	return !request->summary_path || request->as_json || request->bubble > 0;
+}
+
+static int report_host(struct run *run)
+{
+	const struct cli_advise_request *request = run->request;
+	struct hb_job *job = &run->job;
+
+	move_warnings(&run->warnings, &job->warnings);
+	HB_TRY(analyze_host(run, 0));
+	if (request->summary_path)
+		HB_TRY(save_summary(run, &job->warnings));
+	if (request->plan_path)
+		HB_TRY(save_plan(job, &run->report, request->plan_path, &run->err));
+	if (!wants_report(request))
+		return 0;
+	if (request->bubble > 0)
+		return write_bubble(job, &run->report, request->bubble, request->as_json,
+				    &run->err);
+	HB_TRY(hb_compare_ranks(&run->summary, &run->cluster, &job->warnings));
+	hb_apply_job_gains(&run->cluster, &run->report);
+	if (request->as_json)
+		return hb_report_write_json(job, &run->report, &run->cluster, stdout);
+	hb_report_write_text(job, &run->report, &run->cluster, stdout);
+	if (request->plan_path)
+		hb_plan_write_summary(&run->report.plan, request->plan_path, stdout);
+	return 0;
+}
+
+/* One bad host does not cost the user the others. */
+static int add_host(struct run *run, size_t index)
+{
+	const char *name = hb_hosts_name(run->hosts, index);
+	int status = analyze_host(run, index);
+
+	move_warnings(&run->job.warnings, &run->warnings);
+	if (status < 0 && status != -ENOMEM)
+		hb_warn(&run->warnings, "%s. Going on without this host", run->err.message);
+	else if (status == 0 && run->report.devices.nr == 0)
+		hb_warn(&run->warnings, "host '%s' has a trace but no profile, so it was left out",
+			name ? name : "?");
+	hb_report_free(&run->report);
+	hb_job_free(&run->job);
+	return status == -ENOMEM ? status : 0;
+}
+
+static int report_hosts(struct run *run)
+{
+	const struct cli_advise_request *request = run->request;
+
+	if (request->plan_path || request->bubble > 0)
+		return hb_fail(&run->err, EINVAL,
+			       "%s needs the trace and profiles of one host, and no summary; give "
+			       "only those",
+			       request->plan_path ? "--plan" : "--bubble");
+	for (size_t i = 0; run->hosts && i < hb_hosts_count(run->hosts); i++)
+		HB_TRY(add_host(run, i));
+	if (run->summary.members.nr == 0)
+		return hb_fail(&run->err, ENODATA,
+			       "none of the hosts has a profile that can be read; give those too, "
+			       "or one trace at a time");
+	if (request->summary_path)
+		HB_TRY(save_summary(run, &run->warnings));
+	if (!wants_report(request))
+		return 0;
+	HB_TRY(hb_compare_ranks(&run->summary, &run->cluster, &run->warnings));
+	if (request->as_json)
+		return hb_cluster_write_json(&run->cluster, &run->warnings, stdout);
+	hb_cluster_write_text(&run->cluster, stdout);
+	return 0;
+}
+
+static int report(struct run *run)
+{
+	HB_TRY(hb_summaries_read(run->load.paths, run->load.nr_paths, &run->summary,
+				 &run->raw_paths, &run->warnings, &run->err));
+	run->load.paths = run->raw_paths.list.items;
+	run->load.nr_paths = run->raw_paths.list.nr;
+	if (run->load.nr_paths > 0)
+		HB_TRY(hb_hosts_find(&run->load, &run->hosts, &run->warnings, &run->err));
+	return run->summary.members.nr == 0 && hb_hosts_count(run->hosts) == 1 ? report_host(run)
+									       : report_hosts(run);
+}
+
+int cli_advise_run(const struct cli_advise_request *request)
+{
+	struct run run = { .request = request, .load = request->load };
+	int status = report(&run);
+
+	cli_print_warnings(&run.warnings);
+	cli_print_warnings(&run.job.warnings);
+	hb_cluster_free(&run.cluster);
+	hb_summary_free(&run.summary);
+	hb_report_free(&run.report);
+	hb_job_free(&run.job);
+	hb_hosts_free(run.hosts);
+	hb_paths_free(&run.raw_paths);
+	hb_warnings_free(&run.warnings);
+	return status < 0 ? cli_fail(status, &run.err) : CLI_OK;
+}

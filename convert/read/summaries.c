@@ -1,0 +1,135 @@
+#include "convert/read/summaries.h"
+#include "convert/read/inputs.h"
+#include "core/input.h"
+
+/* Of the warnings that the hosts passed on, and of the files that were left out. */
+#define MOST_WARNINGS 40
+
+struct merger {
+	struct hb_summary *all;
+	struct hb_warnings *warnings;
+	struct hb_error *err; /* the last failure */
+	size_t nr_summaries;
+	size_t nr_failed;
+};
+
+static bool holds_summary(const char *path)
+{
+	struct hb_error ignored;
+	struct hb_input in;
+
+	if (hb_input_open(&in, path, 0, &ignored) < 0)
+		return false;
+
+	bool is_summary = hb_is_summary((struct hb_str){ in.at, (size_t)(in.end - in.at) });
+	hb_input_close(&in);
+	return is_summary;
+}
+
+static int go_on(struct merger *merger, int status)
+{
+	if (status == 0 || status == -ENOMEM)
+		return status;
+	if (merger->nr_failed++ < MOST_WARNINGS)
+		hb_warn(merger->warnings, "%s. Going on without it", merger->err->message);
+	return 0;
+}
+
+static int add_file(struct merger *merger, const char *path)
+{
+	merger->nr_summaries++;
+	return go_on(merger, hb_summary_read(path, merger->all, merger->err));
+}
+
+/* Returns how many profiles @path has, or fails if it has no input at all. */
+static int count_profiles(char *path, struct hb_error *err)
+{
+	struct hb_inputs inputs = { 0 };
+	struct hb_warnings ignored = { 0 };
+	int status = hb_inputs_find_all(&path, 1, &inputs, &ignored, err);
+	int count = (int)hb_min((int64_t)inputs.profiles.nr, INT32_MAX);
+
+	hb_inputs_free(&inputs);
+	hb_warnings_free(&ignored);
+	return status < 0 ? status : count;
+}
+
+/* Returns 1 if it was a directory of summaries. Beside one, any JSON file should be another. */
+static int add_directory(struct merger *merger, char *path, struct hb_paths *files)
+{
+	struct hb_error ignored;
+	size_t first = 0;
+
+	HB_TRY(hb_paths_match(files, path, "*"));
+	HB_TRY(hb_paths_match(files, path, "*/*.json*"));
+	while (first < files->list.nr && !holds_summary(files->list.items[first]))
+		first++;
+	if (first == files->list.nr || count_profiles(path, &ignored) > 0)
+		return 0;
+	HB_EACH(file, &files->list) {
+		if (!hb_is_directory(*file) &&
+		    (strstr(hb_base_name(*file), ".json") || holds_summary(*file)))
+			HB_TRY(add_file(merger, *file));
+	}
+	return 1;
+}
+
+static int add_path(struct merger *merger, char *path, struct hb_paths *rest)
+{
+	const char *file = strcmp(path, "-") == 0 ? HB_STDIN_PATH : path;
+	struct hb_paths files = { 0 };
+
+	if (!hb_is_directory(path))
+		return holds_summary(file) ? add_file(merger, file)
+					   : hb_paths_add(rest, path, NULL);
+
+	int status = add_directory(merger, path, &files);
+	hb_paths_free(&files);
+	return status == 0 ? hb_paths_add(rest, path, NULL) : (int)hb_min(status, 0);
+}
+
+static int keep_usable(struct merger *merger, struct hb_paths *rest)
+{
+	size_t nr_kept = 0;
+	int failure = 0;
+
+	HB_EACH(path, &rest->list) {
+		int status = (int)hb_min(count_profiles(*path, merger->err), 0);
+
+		if (status == 0)
+			rest->list.items[nr_kept++] = *path;
+		else
+			free(*path);
+		failure = failure ? failure : go_on(merger, status);
+	}
+	rest->list.nr = nr_kept;
+	return failure;
+}
+
+int hb_summaries_read(char *const *paths, size_t nr_paths, struct hb_summary *all,
+		      struct hb_paths *rest, struct hb_warnings *warnings, struct hb_error *err)
+{
+	struct merger merger = { all, warnings, err, 0, 0 };
+
+	for (size_t i = 0; i < nr_paths; i++)
+		HB_TRY(add_path(&merger, paths[i], rest));
+	if (merger.nr_summaries == 0)
+		return 0;
+	HB_TRY(keep_usable(&merger, rest));
+	if (all->members.nr == 0 && rest->list.nr == 0) {
+		if (merger.nr_failed == 1)
+			hb_warnings_free(warnings);
+		return merger.nr_failed == 1
+			       ? -EBADMSG
+			       : hb_fail(err, EBADMSG,
+					 "none of the summaries can be read; write them again");
+	}
+	if (merger.nr_failed > MOST_WARNINGS)
+		hb_warn(warnings, "%zu more files were left out", merger.nr_failed - MOST_WARNINGS);
+	for (size_t i = 0; i < all->warnings.nr && i < MOST_WARNINGS; i++)
+		hb_warn(warnings, "%s", all->warnings.items[i].text);
+	if (all->warnings.nr > MOST_WARNINGS)
+		hb_warn(warnings, "the summaries hold %zu more warnings",
+			all->warnings.nr - MOST_WARNINGS);
+	return 0;
+}
