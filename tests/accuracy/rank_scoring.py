@@ -128,7 +128,7 @@ def figures(results: Sequence[Result]) -> list[Row]:
     healthy = [each for each in results if not each.planted]
     faulty = [each for each in results if each.planted]
     slow = [each for each in faulty if not each.is_link]
-    step_errors = [100 * ((r.found.step_ns or 0) / r.step_ns - 1) for r in results]
+    step_errors = [100 * (r.found.step_ns / r.step_ns - 1) for r in results if r.found.step_ns]
     others = {
         "Every planted rank is named": share(
             [set(r.planted) <= set(r.found.slow_ranks) for r in slow]
@@ -145,6 +145,7 @@ def figures(results: Sequence[Result]) -> list[Row]:
             [r.found.missing_ranks == r.missing_ranks for r in results if r.missing_ranks]
         ),
         "Summaries give the same verdict": share([r.has_same_verdict for r in results]),
+        "The step time is given": share([bool(r.found.step_ns) for r in results]),
         "Error of the recorded step": spread(step_errors),
         "Error of the predicted step": spread([r.error_percent for r in faulty]),
     }

@@ -5,12 +5,14 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import LAB, ROOT, TRACES, run
+from harness import BUILD, LAB, ROOT, TRACES, advise, needs_tracefs, run
 from test_lab import Run, duration_ns, unless_skipped
 
 sys.path.insert(0, str(ROOT / "tests" / "accuracy"))
 
 import lab_ranks  # noqa: E402
+import recording  # noqa: E402
+from scoring import has_culprit  # noqa: E402
 
 pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
 
@@ -61,3 +63,17 @@ def test_a_rank_that_fails_ends_the_job_and_its_file_is_not_used_again(tmp_path)
         assert "cannot put python3 on CPU 1023" in rank(1, "--cpus", "1023,1023")
         assert "rank 1 has left the job" in waiting.result()
     assert "has had a rank 0 already" in rank(0)
+
+
+@needs_tracefs
+def test_advise_names_the_preempted_rank_and_its_culprit(tmp_path):
+    job = lab_ranks.LabJob(2, 1, "sq-task", strength=4, nr_steps=12)
+    try:
+        lab_ranks.record_calmly(BUILD, job, tmp_path / "run")
+    except recording.CannotRunHere as reason:
+        pytest.skip(str(reason))
+    report = advise(tmp_path / "run")
+    first, planted = report["findings"][0], job.truths(tmp_path / "run")[1]
+    assert report["slow_ranks"][:1] == [1]
+    assert (first["rank"], first["cause"]) == (1, "preempted")
+    assert has_culprit(first, planted)
