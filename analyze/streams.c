@@ -104,8 +104,9 @@ int hb_find_full_streams(struct hb_activities *activities)
 	for (uint32_t i = 0; i < profile->spans.nr; i++) {
 		const struct hb_span *span = &profile->spans.items[i];
 
-		if (hb_span_is_busy(span) && span->link != HB_NONE &&
-		    span->end_ns > items[span->link].done_ns)
+		/* Collectives have queues of their own, and end out of turn. */
+		if (hb_span_is_busy(span) && span->kind != HB_SPAN_COLLECTIVE &&
+		    span->link != HB_NONE && span->end_ns > items[span->link].done_ns)
 			items[span->link] = (struct item){ profile->launches.items[span->link], i,
 							   0, span->end_ns };
 	}

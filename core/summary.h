@@ -9,6 +9,9 @@
 /* Of its file. */
 #define HB_SUMMARY_VERSION 1
 
+/* How the name begins of a group that is known only by its stream, which has nothing but sends. */
+#define HB_UNNAMED_SENDS HB_UNNAMED_GROUP "sends "
+
 #define HB_MAX_BRIEFS 5
 #define HB_MAX_STEP (INT64_C(1) << 40)
 

@@ -83,14 +83,17 @@ static struct fit try_shift(const struct pairing *pairing, int64_t shift, int64_
 						  LOOSE_NS);
 		--*budget;
 		/* A dropped call puts all after it out of step, so a long good start is enough. */
-		if (nr_wrong > FEWEST_GAPS &&
+		if (!pairing->is_strict && nr_wrong > FEWEST_GAPS &&
 		    (int64_t)i - first - nr_wrong >= NR_PROBES + nr_wrong) {
 			fit.nr_gaps = (int64_t)i - first;
 			break;
 		}
-		if (nr_wrong * (pairing->is_strict ? 5 : 3) >
-			    hb_min(fit.nr_gaps, (int64_t)i - first + NR_PROBES) ||
-		    fit.error_ns > worst_ns * fit.nr_gaps)
+		/* Two groups that work in step differ in only a few gaps. */
+		int64_t most_wrong =
+			pairing->is_strict
+				? fit.nr_gaps / 100
+				: hb_min(fit.nr_gaps, (int64_t)i - first + NR_PROBES) / 3;
+		if (nr_wrong > most_wrong || fit.error_ns > worst_ns * fit.nr_gaps)
 			return fit;
 	}
 	fit.error_ns /= hb_max(fit.nr_gaps, 1);

@@ -78,6 +78,7 @@ static int compare(struct hb_race *race)
 		HB_TRY(hb_find_rounds(race));
 		HB_TRY(hb_find_roles(race));
 		HB_TRY(hb_rerun_prepare(race));
+		HB_TRY(hb_time_solos(race));
 		HB_TRY(hb_follow_waits(race));
 		HB_TRY(hb_find_laggards(race));
 		HB_TRY(hb_find_strangers(race));

@@ -33,8 +33,7 @@ struct gaps {
 	rank_list unmatched;
 	rank_list cut;
 	struct hb_range starts; /* of the labels of first rounds */
-	int64_t nr_sends;
-	int64_t nr_lone_sends;
+	rank_list cut_off;
 };
 
 static int survey(const struct hb_race *race, uint32_t index, struct gaps *gaps)
@@ -55,17 +54,7 @@ static int survey(const struct hb_race *race, uint32_t index, struct gaps *gaps)
 			hb_min(gaps->starts.start_ns, runner->rounds.items[0].label);
 		gaps->starts.end_ns = hb_max(gaps->starts.end_ns, runner->rounds.items[0].label);
 	}
-	for (uint32_t i = 0; i < member->calls.nr; i++) {
-		bool is_send =
-			hb_is_point_to_point(
-				hb_kind_of(race, (struct hb_arrival){ index, i })->pattern) &&
-			!hb_has_no_peer(member, &member->calls.items[i]);
-
-		gaps->nr_sends += is_send;
-		gaps->nr_lone_sends +=
-			is_send && hb_seat_of(race, index)->visits[i].meeting == HB_NONE;
-	}
-	return 0;
+	return runner->is_cut_off ? HB_PUSH(&gaps->cut_off, member->rank) : 0;
 }
 
 static void warn(const struct hb_race *race, const struct gaps *gaps)
@@ -95,11 +84,12 @@ static void warn(const struct hb_race *race, const struct gaps *gaps)
 			"%s: too many collectives for a summary, so only the first were compared; "
 			"profile fewer steps",
 			hb_describe_ranks(gaps->cut.items, gaps->cut.nr).text);
-	if (gaps->nr_lone_sends > gaps->nr_sends / 2)
+	if (gaps->cut_off.nr > 0)
 		hb_warn(race->warnings,
-			"most sends and receives could not be paired, so costs across a pipeline "
-			"are rough; "
-			"profile every stage, with PyTorch 2.5 or later or at Ascend's Level1");
+			"%s: many sends and receives have no partner, so costs there are estimates "
+			"and no replay's; give every stage's profile, from a PyTorch that names "
+			"groups, or from Ascend's Level1",
+			hb_describe_ranks(gaps->cut_off.items, gaps->cut_off.nr).text);
 }
 
 int hb_check_coverage(struct hb_race *race)
@@ -113,6 +103,7 @@ int hb_check_coverage(struct hb_race *race)
 		warn(race, &gaps);
 	free(gaps.unmatched.items);
 	free(gaps.cut.items);
+	free(gaps.cut_off.items);
 	return status;
 }
 

@@ -1,7 +1,6 @@
 /*
- * Finds the ranks that stand out. All take as long over a step, so the one that holds the rest up
- * is the one with the most time of its own: work and Free. A rank that only passes a delay on has
- * spent it inside a collective, and so does not stand out.
+ * Finds the ranks that stand out: those whose steps would be the longest if none had to wait. A
+ * rank that only passes a delay on has spent it inside a collective, and so does not.
  */
 #include "analyze/ranks/stages.h"
 
@@ -50,21 +49,18 @@ struct judge {
 static int add_samples(struct judge *judge, uint32_t member)
 {
 	const struct hb_runner *runner = &judge->race->runners[member];
-	const struct hb_call *calls = judge->race->members[member].calls.items;
 
 	HB_EACH(round, &runner->rounds) {
-		struct sample sample = {
-			{ runner->role, round->label, round->is_first }, member, 0, 0, NAN
-		};
+		struct sample sample = { { runner->role, round->label, round->is_first },
+					 member,
+					 round->work_ns,
+					 round->solo_ns - round->work_ns,
+					 NAN };
 
 		/* Without marked steps, it could begin anywhere. */
 		if (round->is_first && judge->race->cluster->step_ns == HB_UNKNOWN &&
 		    runner->rounds.nr > 1)
 			continue;
-		for (uint32_t i = round->first_call; i <= round->last_call; i++) {
-			sample.work_ns += calls[i].work_ns;
-			sample.free_ns += calls[i].free_ns;
-		}
 		HB_TRY(HB_PUSH(&judge->samples, sample));
 	}
 	return 0;

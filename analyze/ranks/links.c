@@ -32,7 +32,7 @@ static bool is_same_kind(const struct hb_call_kind *a, const struct hb_call_kind
 	return a->pattern == b->pattern && a->bytes == b->bytes;
 }
 
-/* Groups differ rightly if one stays inside a host, or serves another stage. */
+/* Groups differ rightly if one stays inside a host, or if another stage has other sizes. */
 static uint64_t likeness_of(const struct hb_race *race, const struct hb_team *team,
 			    const struct hb_call_kind *kind)
 {
@@ -51,7 +51,7 @@ static uint64_t likeness_of(const struct hb_race *race, const struct hb_team *te
 		const struct hb_member *facts = &race->members[*member];
 
 		key[3] |= host && facts->host && strcmp(host, facts->host) != 0;
-		key[4] += race->runners[*member].role;
+		key[4] += kind->bytes == HB_UNKNOWN ? race->runners[*member].role : 0;
 		key[5] = hb_min(key[5], hb_max(facts->rank, 0));
 		key[6] = hb_max(key[6], facts->rank);
 	}

@@ -96,7 +96,8 @@ static struct series series_of(const struct hb_member *member, const struct hb_c
 		key[2] = WITH_PEER;
 		key[3] = kind->pattern == HB_PATTERN_SEND ? own : peer;
 		key[4] = kind->pattern == HB_PATTERN_SEND ? peer : own;
-	} else if (hb_is_point_to_point(kind->pattern) && !is_unnamed(group)) {
+	} else if (hb_is_point_to_point(kind->pattern) &&
+		   (!is_unnamed(group) || hb_starts_with(group->name, HB_UNNAMED_SENDS))) {
 		key[2] = WITH_ANYONE;
 	}
 	return (struct series){ .key = hb_hash_bytes((const char *)key, sizeof(key)),
@@ -233,24 +234,31 @@ static bool is_ambiguous(const struct hb_attendance *all, size_t nr)
 	return is_unnamed(group) || (group->size != HB_UNKNOWN && (int64_t)nr > group->size);
 }
 
-static int form_teams(struct matcher *matcher, struct hb_attendance *all, size_t nr, bool is_pair)
+/* If it is strict, those that meet nobody stay at the front of @all, and *@nr counts them. */
+static int form_teams(struct matcher *matcher, const struct hb_aligner *aligner,
+		      struct hb_attendance *all, size_t *nr, bool is_pair)
 {
-	struct hb_aligner aligner = { is_ambiguous(all, nr), &matcher->budget };
+	size_t nr_left = 0;
 
-	for (bool is_first = true; nr > 0; is_first = false) {
-		size_t nr_gathered = gather(&aligner, all, nr);
-
-		/* Across many hosts, even the ends of one group lie too far apart for that. */
-		if (nr_gathered == 1 && is_first && aligner.is_strict &&
-		    !hb_is_point_to_point(hb_kind_at(all->list, 0)->pattern)) {
-			aligner.is_strict = nr > 2 && gather(&aligner, all + 1, nr - 1) > 1;
-			nr_gathered = aligner.is_strict ? 1 : gather(&aligner, all, nr);
-		}
-		HB_TRY(hb_add_team(matcher->out, all, nr_gathered, is_pair));
-		all += nr_gathered;
-		nr -= nr_gathered;
+	for (size_t first = 0, nr_gathered; first < *nr; first += nr_gathered) {
+		nr_gathered = gather(aligner, all + first, *nr - first);
+		if (nr_gathered == 1 && aligner->is_strict)
+			swap(&all[nr_left++], &all[first]);
+		else
+			HB_TRY(hb_add_team(matcher->out, all + first, nr_gathered, is_pair));
 	}
+	*nr = nr_left;
 	return 0;
+}
+
+/* Across many hosts, even the ends of one group lie too far apart for a strict fit. */
+static int match_group(struct matcher *matcher, struct hb_attendance *all, size_t nr, bool is_pair)
+{
+	if (is_ambiguous(all, nr))
+		HB_TRY(form_teams(matcher, &(struct hb_aligner){ true, &matcher->budget }, all, &nr,
+				  is_pair));
+	return form_teams(matcher, &(struct hb_aligner){ false, &matcher->budget }, all, &nr,
+			  is_pair);
 }
 
 /* Leaves in @attendance only the calls that have no meeting yet. */
@@ -303,15 +311,16 @@ static bool meet_as_one(struct matcher *matcher, struct hb_attendance *all, size
 	return true;
 }
 
-static bool only_sends(const struct hb_attendance *all, size_t nr)
+static int match_sends(struct matcher *matcher, struct series *series, struct hb_attendance *all,
+		       size_t nr)
 {
-	for (size_t i = 0; i < nr; i++) {
-		for (size_t at = 0; at < all[i].list.nr; at++) {
-			if (!hb_is_point_to_point(hb_kind_at(all[i].list, at)->pattern))
-				return false;
-		}
-	}
-	return true;
+	const struct hb_group *group =
+		&all->list.member->groups.items[hb_kind_at(all->list, 0)->group];
+
+	if (meet_as_one(matcher, all, nr))
+		return hb_add_team(matcher->out, all, nr, nr == 2);
+	/* Without the group, nothing tells a neighbour from a rank that does the same in step. */
+	return is_unnamed(group) ? 0 : form_chain(matcher, series, all, nr);
 }
 
 static int match_series(struct matcher *matcher, struct series *series, size_t nr)
@@ -331,11 +340,10 @@ static int match_series(struct matcher *matcher, struct series *series, size_t n
 				  series[i].calls.items, series[i].calls.nr },
 			.alignment.partners = partners + used,
 		};
-	if (status == 0 && series->company == WITH_ANYONE && !meet_as_one(matcher, all, nr))
-		status = form_chain(matcher, series, all, nr);
-	else if (status == 0)
-		status = form_teams(matcher, all, nr,
-				    series->company == WITH_ANYONE ? nr == 2 : only_sends(all, nr));
+	if (status == 0)
+		status = series->company == WITH_ANYONE
+				 ? match_sends(matcher, series, all, nr)
+				 : match_group(matcher, all, nr, series->company == WITH_PEER);
 	free(all);
 	free(partners);
 	return status;

@@ -284,3 +284,14 @@ int64_t hb_rerun_span_gain_ns(const struct hb_race *race, uint32_t member)
 	return hb_min(hb_max(gain_ns, 0),
 		      race->members[member].span_ns - race->members[member].computing_ns);
 }
+
+const int64_t *hb_rerun_alone(struct hb_race *race, uint32_t member, const int64_t *lengths_ns)
+{
+	int64_t *shifts_ns = &race->rerun->shifts_ns[race->rerun->bases[member]];
+	const struct hb_call *calls = race->members[member].calls.items;
+
+	for (uint32_t i = 0; i < race->members[member].calls.nr; i++)
+		shifts_ns[i] = start_shift_ns(race, (struct hb_arrival){ member, i }) -
+			       hb_max(calls[i].duration_ns - lengths_ns[calls[i].kind], 0);
+	return shifts_ns;
+}

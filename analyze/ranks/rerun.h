@@ -33,3 +33,9 @@ void hb_rerun(struct hb_race *race);
 double hb_rerun_gain(const struct hb_race *race, uint32_t member);
 /* After a run: how much sooner the run of @member ends. */
 int64_t hb_rerun_span_gain_ns(const struct hb_race *race, uint32_t member);
+
+/*
+ * Replays @member with no peer to wait for, and each call as long as @lengths_ns has it by kind, or
+ * shorter. Returns the shifts of their ends, which last until the next run.
+ */
+const int64_t *hb_rerun_alone(struct hb_race *race, uint32_t member, const int64_t *lengths_ns);

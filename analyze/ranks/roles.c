@@ -57,21 +57,28 @@ static bool spans_island(const struct hb_race *race, const struct node *nodes,
 }
 
 /* Sends that every member of a group takes part in are an all-to-all, and no pipeline. */
-static bool has_stages(const struct hb_race *race, uint32_t member)
+static bool survey_sends(const struct hb_race *race, uint32_t member)
 {
 	const struct hb_member *facts = &race->members[member];
+	size_t nr_lone = 0;
+	size_t nr_paired = 0;
 
-	for (size_t i = 0; i < facts->calls.nr; i++) {
+	for (uint32_t i = 0; i < facts->calls.nr; i++) {
 		uint32_t meeting = hb_seat_of(race, member)->visits[i].meeting;
 
-		if (!hb_has_no_peer(facts, &facts->calls.items[i]) &&
-		    hb_is_point_to_point(facts->kinds.items[facts->calls.items[i].kind].pattern) &&
-		    (meeting == HB_NONE ||
-		     race->matching->teams.items[race->matching->meetings.items[meeting].team]
-			     .is_pair))
-			return true;
+		if (hb_has_no_peer(facts, &facts->calls.items[i]) ||
+		    !hb_is_point_to_point(
+			    hb_kind_of(race, (struct hb_arrival){ member, i })->pattern))
+			continue;
+		nr_lone += meeting == HB_NONE;
+		nr_paired +=
+			meeting != HB_NONE &&
+			race->matching->teams.items[race->matching->meetings.items[meeting].team]
+				.is_pair;
 	}
-	return false;
+	race->runners[member].is_cut_off =
+		nr_lone > nr_paired / 2 + 1 && nr_lone > facts->calls.nr / 20;
+	return nr_paired > 0 || race->runners[member].is_cut_off;
 }
 
 static void connect(const struct hb_race *race, struct node *nodes)
@@ -81,7 +88,7 @@ static void connect(const struct hb_race *race, struct node *nodes)
 	for (uint32_t i = 0; i < race->nr_members; i++) {
 		nodes[i].pipeline = nodes[i].stage = i;
 		nodes[hb_seat_of(race, i)->island].nr_on_island++;
-		nodes[hb_seat_of(race, i)->island].has_stages |= has_stages(race, i);
+		nodes[hb_seat_of(race, i)->island].has_stages |= survey_sends(race, i);
 	}
 	HB_EACH(team, &matching->teams) {
 		if (team->is_pair && team->name)

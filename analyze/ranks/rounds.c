@@ -139,7 +139,7 @@ static int add_round(struct hb_runner *runner, int64_t label, uint32_t first_cal
 		return 0;
 	}
 	return HB_PUSH(&runner->rounds,
-		       (struct hb_round){ label, first_call, last_call, !follows });
+		       (struct hb_round){ label, first_call, last_call, !follows, 0, 0 });
 }
 
 static int cut_by_rhythm(struct labeller *labeller, uint32_t member)

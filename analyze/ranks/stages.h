@@ -13,6 +13,8 @@ struct hb_round {
 	uint32_t first_call;
 	uint32_t last_call;
 	bool is_first; /* it begins with the capture, or after a gap in it */
+	int64_t work_ns;
+	int64_t solo_ns; /* its length if the member never had to wait */
 };
 
 struct hb_runner {
@@ -22,6 +24,8 @@ struct hb_runner {
 	uint32_t to;
 	uint32_t role; /* shared by those with the same work */
 	bool has_no_twin;
+	bool is_cut_off; /* most of its sends have no partner, so no replay shows what it holds up
+			  */
 };
 
 /* What a replay changes on one member. */
@@ -44,6 +48,7 @@ struct hb_race {
 int hb_find_rounds(struct hb_race *race);
 int hb_find_roles(struct hb_race *race);
 /* hb_rerun_prepare() comes here. */
+int hb_time_solos(struct hb_race *race);
 int hb_follow_waits(struct hb_race *race);
 /* These three add suspects, which the next prices, keeping those that cost enough. */
 int hb_find_laggards(struct hb_race *race);
@@ -74,6 +79,16 @@ static inline const struct hb_call_kind *hb_kind_of(const struct hb_race *race,
 						    struct hb_arrival arrival)
 {
 	return &race->members[arrival.member].kinds.items[hb_call_of(race, arrival)->kind];
+}
+
+/* The part of a call with no work beside it. */
+static inline int64_t hb_exposed_ns(const struct hb_race *race, struct hb_arrival arrival)
+{
+	const struct hb_call *call = hb_call_of(race, arrival);
+	int64_t since_ns = arrival.call > 0 ? call[-1].end_ns : 0;
+
+	return hb_min(hb_max(call->end_ns - since_ns - call->work_ns - call->free_ns, 0),
+		      call->duration_ns);
 }
 
 static inline bool hb_is_matched(const struct hb_race *race, size_t member)

@@ -107,23 +107,29 @@ static int add_unnamed_groups(struct summariser *summariser, const struct hb_col
 {
 	const struct hb_profile *profile = summariser->device->profile;
 	struct hb_member *member = summariser->member;
+	struct hb_map *lanes = &summariser->group_by_lane; /* at first: whether it only sends */
+	size_t counts[2] = { 0 };
 
 	for (size_t i = 0; i < nr; i++) {
+		uint32_t lane = profile->spans.items[all[i].span].lane;
+
 		if (all[i].group == HB_NONE)
-			HB_TRY(hb_map_put(&summariser->group_by_lane,
-					  profile->spans.items[all[i].span].lane, 0));
+			HB_TRY(hb_map_put(lanes, lane,
+					  hb_map_get(lanes, lane) &&
+						  hb_is_point_to_point(all[i].pattern)));
 	}
 	for (uint32_t lane = 0; lane < profile->lanes.nr; lane++) {
 		struct hb_group group = { NULL, HB_UNKNOWN, HB_UNKNOWN, HB_UNKNOWN, HB_UNKNOWN };
+		uint32_t only_sends = hb_map_get(lanes, lane);
 
-		if (hb_map_get(&summariser->group_by_lane, lane) == HB_NONE)
+		if (only_sends == HB_NONE)
 			continue;
 		HB_TRY(keep(summariser->strings,
-			    hb_label_of(HB_UNNAMED_GROUP "%zu",
-					member->groups.nr - profile->groups.nr + 1)
+			    hb_label_of("%s%zu", only_sends ? HB_UNNAMED_SENDS : HB_UNNAMED_GROUP,
+					++counts[only_sends])
 				    .text,
 			    &group.name));
-		HB_TRY(hb_map_put(&summariser->group_by_lane, lane, (uint32_t)member->groups.nr));
+		HB_TRY(hb_map_put(lanes, lane, (uint32_t)member->groups.nr));
 		HB_TRY(HB_PUSH(&member->groups, group));
 	}
 	return 0;

@@ -12,10 +12,18 @@ struct fault {
 	const struct hb_slow_link *link;
 };
 
+/* Sends in the two directions are two teams. */
+static bool is_same_link(const struct hb_slow_link *a, const struct hb_slow_link *b)
+{
+	return a->ranks.nr == b->ranks.nr && a->ranks.items[0] != HB_UNKNOWN &&
+	       memcmp(a->ranks.items, b->ranks.items, a->ranks.nr * sizeof(*a->ranks.items)) == 0;
+}
+
 static bool covers(struct fault fault, const struct hb_slow_link *link)
 {
-	return fault.link && (fault.link == link || (link->culprit != HB_UNKNOWN &&
-						     link->culprit == fault.link->culprit));
+	return fault.link &&
+	       (fault.link == link || is_same_link(fault.link, link) ||
+		(link->culprit != HB_UNKNOWN && link->culprit == fault.link->culprit));
 }
 
 /* A replayed fix takes time out where it was lost. What that leaves comes evenly off the rest. */
@@ -88,6 +96,15 @@ static int compare_costs(const void *left, const void *right)
 					    : hb_compare(a->rank, b->rank);
 }
 
+/* A pipeline runs at the pace of its slowest stage. */
+static double estimate(const struct hb_race *race, const struct hb_slow_rank *slow)
+{
+	const struct hb_member *member = &race->members[slow->member];
+	double round_ns = (double)member->span_ns / (double)race->runners[slow->member].rounds.nr;
+
+	return fmin((double)(slow->extra_work_ns + slow->extra_free_ns) / round_ns, 1);
+}
+
 static int price_ranks(struct hb_race *race, const double *gains)
 {
 	HB_EACH(slow, &race->cluster->slow) {
@@ -97,6 +114,9 @@ static int price_ranks(struct hb_race *race, const double *gains)
 		if (slow < race->cluster->slow.items + MOST_PRICED)
 			HB_TRY(price(race, (struct fault){ slow, NULL }, slow->witness,
 				     &slow->toll));
+		if (slow->member != HB_NONE && race->runners[slow->member].is_cut_off &&
+		    slow->toll.cost < estimate(race, slow))
+			slow->toll = (struct hb_toll){ estimate(race, slow), -1 };
 		/* In one step, the rest of its lateness may be that its profiler started late. */
 		if (slow->toll.gain < 0 || slow->is_tentative) {
 			slow->toll.cost = fmin(slow->toll.cost, own_cost);
@@ -135,6 +155,23 @@ static void drop_cheap(struct hb_cluster *cluster)
 	nr_kept = 0;
 	HB_EACH(link, &cluster->slow_links) {
 		if (link->toll.cost >= HB_LEAST_COST)
+			cluster->slow_links.items[nr_kept++] = *link;
+		else
+			free(link->ranks.items);
+	}
+	cluster->slow_links.nr = nr_kept;
+}
+
+static void drop_repeats(struct hb_cluster *cluster)
+{
+	size_t nr_kept = 0;
+
+	HB_EACH(link, &cluster->slow_links) {
+		size_t at = 0;
+
+		while (at < nr_kept && !is_same_link(&cluster->slow_links.items[at], link))
+			at++;
+		if (at == nr_kept)
 			cluster->slow_links.items[nr_kept++] = *link;
 		else
 			free(link->ranks.items);
@@ -184,13 +221,17 @@ static int price_all(struct hb_race *race, double *gains)
 	HB_TRY(price_links(race, gains));
 	drop_cheap(cluster);
 	HB_TRY(put_all_right(race, gains));
+	drop_repeats(cluster);
 	HB_EACH(link, &cluster->slow_links) {
 		most += link->toll.cost;
 		if (link->culprit != HB_UNKNOWN)
 			HB_TRY(add_culprit(race, link));
 	}
-	HB_EACH(slow, &cluster->slow)
+	HB_EACH(slow, &cluster->slow) {
 		most += slow->is_tentative ? slow->toll.cost : 1;
+		if (slow->toll.gain < 0)
+			cluster->gain = fmax(cluster->gain, slow->toll.cost);
+	}
 	cluster->gain = fmin(cluster->gain, most);
 	HB_SORT(&cluster->slow, compare_costs);
 	return 0;

@@ -9,13 +9,8 @@
 /* Waiting beside work holds nothing up. */
 static int64_t held_ns(const struct hb_race *race, struct hb_arrival arrival)
 {
-	const struct hb_call *call = hb_call_of(race, arrival);
-	int64_t exposed_ns = call->end_ns - (arrival.call > 0 ? call[-1].end_ns : 0) -
-			     call->work_ns - call->free_ns;
-
-	return hb_max(
-		hb_min(hb_seat_of(race, arrival.member)->visits[arrival.call].wait_ns, exposed_ns),
-		0);
+	return hb_min(hb_seat_of(race, arrival.member)->visits[arrival.call].wait_ns,
+		      hb_exposed_ns(race, arrival));
 }
 
 /* How long it was held up since its team last met. Sets *@first to the call after that. */
