@@ -82,7 +82,7 @@ static int analyze_devices(struct hb_job *job, struct hb_activities *activities,
 	HB_TRY(prepare(job, activities));
 	for (uint32_t i = 0; i < profile->devices.nr; i++)
 		HB_TRY(analyze_device(job, activities, i, NULL, report));
-	if (report->devices.nr == nr_before)
+	if (report->devices.nr == nr_before && !profile->is_from_log)
 		hb_warn(&job->warnings, "%s: has no device tasks, so no Free", profile->path);
 	return 0;
 }

@@ -35,6 +35,8 @@ static int run(const struct request *request)
 
 	if (status == 0)
 		status = hb_triage(&evidence, request->since, &triage);
+	if (status == 0)
+		status = hb_logs_quote(&evidence, &triage);
 	cli_print_warnings(&evidence.warnings);
 	if (status == 0 && request->as_json)
 		hb_triage_write_json(&evidence, &triage, stdout);

@@ -138,6 +138,7 @@ static int find(struct hb_hosts *hosts, struct hb_warnings *warnings, struct hb_
 	const struct hb_inputs *inputs = &survey->inputs;
 
 	survey->inputs.pid_mapping_path = options->pid_mapping_path;
+	survey->inputs.draws_logs = options->for_drawing;
 	HB_TRY(hb_inputs_find_all(options->paths, options->nr_paths, &survey->inputs, warnings,
 				  err));
 	HB_TRY(hb_survey_traces(survey, warnings, err));

@@ -107,6 +107,7 @@ struct hb_process {
 	int64_t rank; /* global */
 	int64_t local_rank;
 	int64_t attempt; /* torchrun's; always known once reading is over */
+	int64_t init_ns; /* MindSpore's, which tells equal pids apart; or 0 */
 	uint32_t scope;
 	uint32_t file;
 	hb_name tree; /* the scope that a launcher says its files are in */

@@ -115,6 +115,7 @@ struct hb_profile {
 	const char *host_name;
 	int64_t rank;
 	int64_t world_size;
+	bool is_from_log; /* it is only drawn, and has no device */
 	int64_t pid; /* as the process saw it */
 
 	struct hb_range range;	    /* of the spans */

@@ -182,9 +182,21 @@ static bool decide_for_all(struct hb_case *case_, const struct hb_fault *fault, 
 			 full_stop(story));
 }
 
+static int compare_seats(const void *left, const void *right, void *context)
+{
+	const struct hb_case *case_ = context;
+	const struct hb_fault *a = *(const struct hb_fault *const *)left;
+	const struct hb_fault *b = *(const struct hb_fault *const *)right;
+	int64_t first = a->process == HB_NONE ? INT64_MAX : case_->standings[a->process].seat;
+	int64_t second = b->process == HB_NONE ? INT64_MAX : case_->standings[b->process].seat;
+
+	return first != second ? hb_compare(first, second) : (a > b) - (a < b);
+}
+
 static bool decide_among(struct hb_case *case_, fault_list *leaders)
 {
 	prefer_rare(case_, leaders);
+	qsort_r(leaders->items, leaders->nr, sizeof(*leaders->items), compare_seats, case_);
 
 	const struct hb_fault *first = leaders->items[0];
 	int64_t nr_alike = count_alike(case_, first);

@@ -133,7 +133,7 @@ static int complete(struct hb_case *case_)
 	HB_TRY(order_findings(triage));
 	if (triage->outcome == HB_OUTCOME_HEALTHY && triage->findings.nr > 0 &&
 	    triage->findings.items[0].weight == HB_WEIGHT_WARNING)
-		triage->summary = hb_keep(case_, "%s But: %s", triage->summary,
+		triage->summary = hb_keep(case_, "%s Warning: %s", triage->summary,
 					  triage->findings.items[0].text);
 	return case_->status;
 }

@@ -227,6 +227,15 @@ static int compare_parties(const void *left, const void *right)
 				  : hb_compare(a->process, b->process);
 }
 
+static bool is_blamed_host(const struct hb_case *case_, const char *host)
+{
+	HB_EACH(culprit, &case_->triage->culprits) {
+		if (host && culprit->host == host && culprit->process == HB_NONE)
+			return true;
+	}
+	return false;
+}
+
 static void add_victim(struct hb_case *case_, uint32_t process)
 {
 	const struct hb_standing *standing = &case_->standings[process];
@@ -237,6 +246,9 @@ static void add_victim(struct hb_case *case_, uint32_t process)
 		clue = hb_clue_of(case_, process, HB_SIGN_STOPPED);
 	if (!clue)
 		clue = hb_clue_of(case_, process, HB_SIGN_INTERRUPTED);
+	if (standing->fault && standing->fault->meaning.bearing == HB_BEARING_HOST_FAULT &&
+	    is_blamed_host(case_, party.host))
+		return;
 	if (standing->fault) {
 		party.cause = standing->fault->meaning.cause;
 		party.place = standing->fault->clue->place;

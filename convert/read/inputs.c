@@ -1,6 +1,7 @@
 #include "convert/read/inputs.h"
 #include "convert/read/dat.h"
 #include "convert/read/ftrace_text.h"
+#include "convert/read/logs/phases.h"
 #include "convert/read/own_output.h"
 #include "convert/read/pid_mapping.h"
 #include "core/input.h"
@@ -147,7 +148,13 @@ static int add_named_file(struct finder *finder, const char *path, struct hb_str
 	if (hb_pid_mapping_recognise(head.text))
 		return add_pid_mapping(finder->inputs, path, err);
 
-	const struct hb_profile_format *format = hb_profile_format_of(path, head);
+	bool is_status_log = hb_phases_format.recognise(path, head);
+	if (is_status_log && !finder->inputs->draws_logs)
+		return hb_fail(err, EINVAL, "%s: is a MindSpore log; give it to 'hbtrace triage'",
+			       path);
+
+	const struct hb_profile_format *format =
+		is_status_log ? &hb_phases_format : hb_profile_format_of(path, head);
 	if (format)
 		return offer_lone_profile(finder, format, path);
 
@@ -293,6 +300,17 @@ static int search(struct finder *finder, const char *directory, int depth)
 	return status;
 }
 
+static int offer_status_logs(struct finder *finder, const char *directory)
+{
+	struct hb_paths logs = { 0 };
+	int status = hb_phases_find(directory, &logs);
+
+	for (size_t i = 0; status == 0 && i < logs.list.nr; i++)
+		status = offer_lone_profile(finder, &hb_phases_format, logs.list.items[i]);
+	hb_paths_free(&logs);
+	return status;
+}
+
 static int add_directory(struct finder *finder, const char *path, struct hb_error *err)
 {
 	static const char not_exported[] = "has no timeline yet; export it with "
@@ -302,6 +320,10 @@ static int add_directory(struct finder *finder, const char *path, struct hb_erro
 
 	hb_paths_free(&finder->unread);
 	HB_TRY(search(finder, path, 0));
+	/* Logs that lie beside a capture may be of any run. */
+	if (finder->nr_found == nr_before && finder->unread.list.nr == 0 &&
+	    finder->inputs->draws_logs)
+		HB_TRY(offer_status_logs(finder, path));
 	if (finder->nr_found > nr_before) {
 		HB_EACH(unread, &finder->unread.list)
 			hb_warn(finder->warnings, "%s: was left out: it %s", *unread, not_exported);

@@ -11,6 +11,7 @@ struct hb_profile_files {
 struct hb_inputs {
 	const char *trace_path;	      /* the only one of traces, or NULL */
 	const char *pid_mapping_path; /* borrowed, or NULL */
+	bool draws_logs;	      /* set it to take MindSpore's logs as profiles */
 	HB_VEC(struct hb_profile_files) profiles;
 	struct hb_paths traces;	     /* named, or else at the top of a directory */
 	struct hb_paths deep_traces; /* each trace.dat a little further down */

@@ -8,7 +8,7 @@ from typing import Any
 
 import mindspore
 import numpy
-from mindspore import nn, ops
+from mindspore import communication, nn, ops
 
 
 class Network(nn.Cell):  # type: ignore[misc]
@@ -27,10 +27,16 @@ def main() -> None:
     parser.add_argument("--layers", type=int, default=2)
     parser.add_argument("--kill-after", type=int, help="this step, with SIGKILL")
     parser.add_argument("--raise-after", type=int, help="this step")
+    parser.add_argument("--join-as-culprit", type=int, help="under msrun, the rank with the fault")
     options = parser.parse_args()
 
     mindspore.set_context(mode=mindspore.GRAPH_MODE)
     mindspore.set_device("CPU")
+    mindspore.set_recursion_limit(1000 + 2 * options.layers)
+    if options.join_as_culprit is not None:
+        communication.init()
+        if communication.get_rank() != options.join_as_culprit:
+            options.kill_after = options.raise_after = None
     network = Network(options.layers)
     batch = mindspore.Tensor(numpy.ones((4, 8), numpy.float32))
     for step in range(4):

@@ -13,6 +13,29 @@ static void close_summary(struct hb_log_scan *scan, struct hb_stream *stream)
 	stream->entry = HB_NONE;
 }
 
+/* A failure that no restart followed began no attempt. */
+static void settle_scope(struct hb_log_scan *scan, const struct hb_stream *stream)
+{
+	struct hb_scope *scope = &scan->evidence->scopes.items[stream->scope];
+	bool has_given_up = stream->has_summary || stream->nr_agents > 1;
+
+	scope->last_attempt = hb_max(stream->attempt - has_given_up, 0);
+	scope->has_summary = stream->has_summary;
+}
+
+/* A summary is an agent's last word. What follows is another's, which may use the same pids. */
+static int end_agent(struct hb_log_scan *scan, struct hb_stream *stream)
+{
+	close_summary(scan, stream);
+	if (scan->owner.scope != HB_NONE)
+		return 0;
+	settle_scope(scan, stream);
+	*stream = (struct hb_stream){ .scope = (uint32_t)scan->evidence->scopes.nr,
+				      .entry = HB_NONE };
+	return HB_PUSH(&scan->evidence->scopes,
+		       (struct hb_scope){ .rank_hint = HB_UNKNOWN, .has_launcher = true });
+}
+
 int hb_read_summary_start(struct hb_log_scan *scan, struct hb_message *message)
 {
 	struct hb_stream *stream = message->stream;
@@ -114,8 +137,9 @@ int hb_elastic_continue(struct hb_log_scan *scan)
 	int status = read_field(scan, &message, text);
 	if (status > 0)
 		stream->summary_line = scan->line_number;
-	else if (hb_starts_with(text, "=====") ||
-		 scan->line_number - stream->summary_line > MAX_GAP_LINES)
+	else if (hb_starts_with(text, "=====") && stream->is_at_root_cause)
+		return end_agent(scan, stream);
+	else if (scan->line_number - stream->summary_line > MAX_GAP_LINES)
 		close_summary(scan, stream);
 	return (int)hb_min(status, 0);
 }
@@ -163,20 +187,14 @@ int hb_read_agent_verdict(struct hb_log_scan *scan, struct hb_message *message)
 	return hb_map_put(&scan->index, key, nr_failures);
 }
 
-/* A failure that no restart followed began no attempt. */
 void hb_elastic_settle_attempts(struct hb_log_scan *scan)
 {
 	struct hb_evidence *evidence = scan->evidence;
 
 	if (scan->owner.attempt != HB_UNKNOWN)
 		return;
-	HB_EACH(stream, &scan->streams) {
-		struct hb_scope *scope = &evidence->scopes.items[stream->scope];
-		bool has_given_up = stream->has_summary || stream->nr_agents > 1;
-
-		scope->last_attempt = hb_max(stream->attempt - has_given_up, 0);
-		scope->has_summary = stream->has_summary;
-	}
+	HB_EACH(stream, &scan->streams)
+		settle_scope(scan, stream);
 	for (size_t i = scan->first_speaker; i < evidence->processes.nr; i++) {
 		struct hb_process *speaker = &evidence->processes.items[i];
 		const struct hb_scope *scope =

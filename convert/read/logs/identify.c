@@ -70,6 +70,10 @@ static bool absorb(const struct merger *merger, struct hb_process *whole,
 	    (is_real_host(merger, whole->host) && is_real_host(merger, part->host) &&
 	     whole->host != part->host))
 		return false;
+	if (whole_has_pid && part_has_pid && whole->init_ns && part->init_ns &&
+	    whole->init_ns != part->init_ns)
+		return false;
+	whole->init_ns = hb_max(whole->init_ns, part->init_ns);
 	if (part_has_pid || whole->pid == HB_UNKNOWN)
 		whole->pid = part->pid;
 	if (!whole->host || is_real_host(merger, part->host))
@@ -144,6 +148,13 @@ static uint64_t by_pid_on_host(const struct merger *merger, const struct hb_proc
 {
 	(void)merger;
 	return whole->host ? key_of_pair(own->pid, whole->host) : 0;
+}
+
+static uint64_t by_pid_and_init(const struct merger *merger, const struct hb_process *own,
+				const struct hb_process *whole)
+{
+	(void)merger;
+	return whole->init_ns ? key_of_pair(own->pid, whole->init_ns) : 0;
 }
 
 static uint64_t by_pid(const struct merger *merger, const struct hb_process *own,
@@ -365,6 +376,7 @@ static int merge(struct merger *merger)
 	align_attempts(merger);
 	merge_by(merger, by_pid_in_scope);
 	merge_by(merger, by_pid_on_host);
+	merge_by(merger, by_pid_and_init);
 	merge_by(merger, by_pid);
 	for (uint32_t i = 0; i < merger->nr_speakers; i++) {
 		if (whole_of(merger, i)->attempt == HB_UNKNOWN)
@@ -402,8 +414,9 @@ static int compare_clues(const void *left, const void *right)
 					      : hb_compare(a->sign, b->sign);
 }
 
-static int compare_lifetimes(const void *left, const void *right)
+static int compare_lifetimes(const void *left, const void *right, void *files)
 {
+	const struct hb_log_file *file = files;
 	const struct hb_lifetime *a = left;
 	const struct hb_lifetime *b = right;
 
@@ -411,7 +424,9 @@ static int compare_lifetimes(const void *left, const void *right)
 		return hb_compare(a->process, b->process);
 	if (!a->init_place.line != !b->init_place.line)
 		return a->init_place.line ? -1 : 1;
-	return hb_compare(b->nr_records, a->nr_records);
+	if (a->nr_records != b->nr_records)
+		return hb_compare(b->nr_records, a->nr_records);
+	return hb_compare(file[a->init_place.file].nr_lines, file[b->init_place.file].nr_lines);
 }
 
 static int compare_phases(const void *left, const void *right)
@@ -420,12 +435,14 @@ static int compare_phases(const void *left, const void *right)
 			  ((const struct hb_status_phase *)right)->place.line);
 }
 
-/* A launcher can echo a worker's log. The fullest copy stays. */
+/* A launcher can echo a worker's log. The fullest copy stays, or else the worker's own. */
 static void keep_one_lifetime_each(struct hb_evidence *evidence)
 {
 	size_t nr_kept = 0;
 
-	HB_SORT(&evidence->lifetimes, compare_lifetimes);
+	if (evidence->lifetimes.nr > 1)
+		qsort_r(evidence->lifetimes.items, evidence->lifetimes.nr,
+			sizeof(struct hb_lifetime), compare_lifetimes, evidence->files.items);
 	HB_EACH(lifetime, &evidence->lifetimes) {
 		HB_SORT(&lifetime->phases, compare_phases);
 		if (nr_kept > 0 &&

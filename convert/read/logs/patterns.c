@@ -139,7 +139,7 @@ const struct hb_log_pattern hb_patterns[] = {
 	OF(PEER, "The node: {rank} is timed out", LOST),
 	READ("Time out nodes are [", lost_nodes),
 	OWN("The total number of timed out node is ", PEER_LOST),
-	OWN("Topology build timed out", INIT_TIMEOUT),
+	OWN("Topology build timed out$", INIT_TIMEOUT),
 	OF(WORKER, "Start worker process with rank id:{rank}", NONE),
 	OF(WORKER, "Worker process {pid} exit with exception. Error code: {code}", EXIT),
 	OF(WORKER, "Worker process {pid} exit with exception", EXIT),

@@ -72,8 +72,7 @@ static int visit_marker(void *context, uint32_t row, struct hb_str marker, const
 	return 1;
 }
 
-/* Drops colours and cursor moves. The NULs that a torn write leaves become spaces. */
-static size_t strip_controls(char *text, size_t len)
+size_t hb_strip_controls(char *text, size_t len)
 {
 	size_t kept = 0;
 
@@ -160,7 +159,7 @@ int hb_scan_line(struct hb_log_scan *scan, char *text, size_t len)
 	while (len > 0 && text[len - 1] == '\r')
 		len--;
 	if (memchr(text, ESCAPE, len) || memchr(text, '\0', len))
-		len = strip_controls(text, len);
+		len = hb_strip_controls(text, len);
 	text[len] = '\0';
 	return memchr(text, '\r', len) ? read_redrawn(scan, text, text + len)
 				       : read_plain(scan, text, len);
@@ -189,13 +188,17 @@ static int read_whole_lines(struct hb_log_scan *scan, struct hb_input *in)
 	return 0;
 }
 
+void hb_choose_line_end(struct hb_input *in)
+{
+	if (in->line_end == '\r' && in->end - in->at >= LONG_LINE_BYTES)
+		in->line_end = '\n';
+}
+
 int hb_scan_file(struct hb_log_scan *scan, struct hb_input *in, struct hb_error *err)
 {
 	int status;
 
-	/* A file may open with nothing but a progress bar, whose CRs do not end lines. */
-	if (in->line_end == '\r' && in->end - in->at >= LONG_LINE_BYTES)
-		in->line_end = '\n';
+	hb_choose_line_end(in);
 	do {
 		HB_TRY(read_whole_lines(scan, in));
 		status = hb_input_fill(in, err);

@@ -102,11 +102,15 @@ extern const struct hb_log_pattern hb_patterns[];
 
 /* scan.c */
 int hb_scan_prepare(struct hb_markers *markers, struct hb_error *err);
+/* A file may open with nothing but a progress bar, whose CRs do not end lines. */
+void hb_choose_line_end(struct hb_input *in);
 int hb_scan_file(struct hb_log_scan *scan, struct hb_input *in, struct hb_error *err);
 /* @text is changed, and must have room for a NUL at @len. */
 int hb_scan_line(struct hb_log_scan *scan, char *text, size_t len);
 /* The current line as a message with no pattern, which begins after the launchers' prefixes. */
 int hb_scan_whole_line(struct hb_log_scan *scan, struct hb_message *message);
+/* Drops colours and cursor moves, and turns NULs into spaces. Returns the new length. */
+size_t hb_strip_controls(char *text, size_t len);
 int hb_scan_finish(struct hb_log_scan *scan);
 void hb_scan_free(struct hb_log_scan *scan);
 

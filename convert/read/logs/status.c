@@ -196,6 +196,7 @@ static void read_init(struct hb_log_scan *scan, const struct record *record)
 					  .exit_ns = HB_UNKNOWN,
 					  .nr_records = 1 };
 	hb_scan_process(scan, lifetime->process)->is_worker = true;
+	hb_scan_process(scan, lifetime->process)->init_ns = hb_max(record->run.start_ns, 0);
 }
 
 static const char *after_word(const char *text, const char *word)
