@@ -174,6 +174,7 @@ struct hb_membership {
 	bool is_split;
 	bool is_waiting;
 	int64_t nr_calls;
+	uint32_t history; /* of the last */
 	int64_t op_count; /* the library's own, which lost lines do not disturb */
 	HB_VEC(struct hb_logged_call) calls; /* a ring of the last few */
 };

@@ -221,6 +221,7 @@ LINES = {
         "Exception ignored in: <function f>\nTraceback (most recent call last):\n  File\nKeyError: 1",
         *(f"{rank} 3 {word}" for rank in ("Rank", "rank") for word in ("completed", "finished")),
         "a:1:2 [0] NCCL INFO Bootstrap : Using eth0:192.0.2.1<0>",
+        "a:1:2 [0] NCCL INFO Bootstrap: Using eth0:192.0.2.1<0>",
         "NET/IB : No device found.",
         "Failed to open libibverbs.so[.1]",
         "NCCL_IB_DISABLE set by environment to 1.",

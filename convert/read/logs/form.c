@@ -1,31 +1,8 @@
 #include "convert/read/logs/form.h"
 
-#include <ctype.h>
-
 /* How far a '*' reaches, which bounds the work on a line of megabytes. */
 #define MAX_SKIP_BYTES 400
 #define MAX_WORD_BYTES 128
-
-int64_t hb_take_number(const char **at)
-{
-	const char *start = *at;
-	uint64_t value = 0;
-
-	for (; hb_is_digit(**at); (*at)++)
-		value = value * 10 + (uint64_t)(**at - '0');
-	return *at == start || *at - start > 18 ? HB_UNKNOWN : (int64_t)value;
-}
-
-uint64_t hb_take_hex(const char **at)
-{
-	uint64_t value = 0;
-
-	if ((*at)[0] == '0' && (*at)[1] == 'x')
-		*at += 2;
-	for (; isxdigit((unsigned char)**at); (*at)++)
-		value = value << 4 | (uint64_t)((**at & 0xf) + (**at > '9' ? 9 : 0));
-	return value;
-}
 
 /* @stop is what the form has next. A word may hold it, as a PCI address holds colons. */
 static bool take_word(const char **at, char stop, struct hb_str *word)
@@ -116,6 +93,13 @@ bool hb_form_match(const char *form, const char *text, struct hb_captures *out)
 		.pid = HB_UNKNOWN, .rank = HB_UNKNOWN, .local_rank = HB_UNKNOWN, .code = HB_UNKNOWN
 	};
 	return match(form, text, out);
+}
+
+bool hb_form_match_from(const char *form, const char *text, size_t nr_matched,
+			struct hb_captures *out)
+{
+	/* The last may be a space, which stands for more. */
+	return hb_form_match(form + nr_matched - 1, text + nr_matched - 1, out);
 }
 
 struct hb_str hb_form_marker(const char *form)

@@ -8,6 +8,8 @@
 #pragma once
 #include "core/text.h"
 
+#include <ctype.h>
+
 /* No rank or pid is larger. A number that is comes from two lines run together. */
 #define HB_MAX_LOG_ID (1 << 22)
 
@@ -25,6 +27,10 @@ struct hb_captures {
 /* Whether @text, which ends with a NUL, begins with @form. */
 bool hb_form_match(const char *form, const char *text, struct hb_captures *out);
 
+/* The same, where the first @nr_matched bytes are plain text that is known to match. */
+bool hb_form_match_from(const char *form, const char *text, size_t nr_matched,
+			struct hb_captures *out);
+
 /* The longest stretch of @form that is plain text. */
 struct hb_str hb_form_marker(const char *form);
 
@@ -34,9 +40,29 @@ static inline bool hb_is_digit(char c)
 }
 
 /* Reads up to 18 digits and moves *@at past them. Gives HB_UNKNOWN for none, or more. */
-int64_t hb_take_number(const char **at);
+static inline int64_t hb_take_number(const char **at)
+{
+	const char *start = *at;
+	const char *end = start;
+	uint64_t value = 0;
+
+	for (; hb_is_digit(*end); end++)
+		value = value * 10 + (uint64_t)(*end - '0');
+	*at = end;
+	return end == start || end - start > 18 ? HB_UNKNOWN : (int64_t)value;
+}
+
 /* The same in hexadecimal, with or without "0x". Gives 0 for none. */
-uint64_t hb_take_hex(const char **at);
+static inline uint64_t hb_take_hex(const char **at)
+{
+	const char *end = *at + ((*at)[0] == '0' && (*at)[1] == 'x' ? 2 : 0);
+	uint64_t value = 0;
+
+	for (; isxdigit((unsigned char)*end); end++)
+		value = value << 4 | (uint64_t)((*end & 0xf) + (*end >> 6) * 9);
+	*at = end;
+	return value;
+}
 
 /* What follows the first @key in @text, or NULL. */
 static inline const char *hb_text_after(const char *text, const char *key)

@@ -9,12 +9,13 @@
 #include <unistd.h>
 
 #define MAX_DEPTH 12
-#define SAMPLE_BYTES 8192
+#define SAMPLE_BYTES 4096
 
 struct walk {
 	struct hb_evidence *evidence;
 	struct hb_error *err;
 	struct hb_markers markers;
+	struct hb_known_caller *callers;
 	struct hb_map seen; /* files and directories, so that links and repeats count once */
 	struct hb_map scope_by_folder;
 };
@@ -189,6 +190,7 @@ static int read_file(struct walk *walk, const char *path, bool is_named)
 	struct hb_log_scan scan = {
 		.evidence = evidence,
 		.markers = &walk->markers,
+		.callers = walk->callers,
 		.file = file,
 		.owner = { .pid = HB_UNKNOWN,
 			   .rank = HB_UNKNOWN,
@@ -277,9 +279,12 @@ static int read_all(struct walk *walk, char *const *paths, size_t nr_paths)
 int hb_logs_read(char *const *paths, size_t nr_paths, struct hb_evidence *evidence,
 		 struct hb_error *err)
 {
-	struct walk walk = { .evidence = evidence, .err = err };
-	int status = read_all(&walk, paths, nr_paths);
+	struct walk walk = { .evidence = evidence,
+			     .err = err,
+			     .callers = calloc(HB_NR_KNOWN_CALLERS, sizeof(*walk.callers)) };
+	int status = walk.callers ? read_all(&walk, paths, nr_paths) : -ENOMEM;
 
+	free(walk.callers);
 	hb_markers_free(&walk.markers);
 	hb_map_free(&walk.seen);
 	hb_map_free(&walk.scope_by_folder);

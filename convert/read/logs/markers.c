@@ -80,10 +80,14 @@ int hb_markers_find(const struct hb_markers *markers, struct hb_str line, hb_mar
 	size_t at = 0;
 
 	for (; at + sizeof(uint64_t) <= line.len; at += STRIDE_BYTES) {
-		uint64_t piece = piece_at(line.text + at, sizeof(uint64_t));
+		if (__builtin_expect(
+			    !may_be_marker(markers, piece_at(line.text + at, sizeof(uint64_t))), 1))
+			continue;
 
-		if (__builtin_expect(may_be_marker(markers, piece), 0))
-			HB_TRY(visit_matches(markers, line, at, visit, context));
+		int nr_taken = visit_matches(markers, line, at, visit, context);
+		HB_TRY(nr_taken);
+		/* The marker began up to a stride before. */
+		at += (size_t)hb_max(nr_taken - 2 * STRIDE_BYTES, 0);
 	}
 	if (at + PIECE_BYTES <= line.len &&
 	    may_be_marker(markers, piece_at(line.text + at, PIECE_BYTES)))

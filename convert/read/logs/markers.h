@@ -24,7 +24,10 @@ struct hb_markers {
 	pieces;
 };
 
-/* Called for each marker found. Returns 1 to pass over others that begin alike, 0, or an error. */
+/*
+ * Called for each marker found. Returns an error; 0 to be offered others that begin alike; or how
+ * many bytes from @at on hold no other marker, at least 1.
+ */
 typedef int hb_marker_visitor(void *context, uint32_t id, struct hb_str marker, const char *at);
 
 /* Borrows @marker. Those added first are offered first. Returns 0, -EINVAL or -ENOMEM. */

@@ -70,8 +70,10 @@ int hb_read_communicator(struct hb_log_scan *scan, struct hb_message *message)
 			      &member));
 
 	/* A new communicator can lie where a destroyed one did. */
-	if (stage <= HB_STAGE_READY && member->stage >= HB_STAGE_READY)
-		member->nr_calls = member->op_count = (int64_t)(member->calls.nr = 0);
+	if (stage <= HB_STAGE_READY && member->stage >= HB_STAGE_READY) {
+		member->nr_calls = member->op_count = 0;
+		member->calls.nr = member->history = 0;
+	}
 	member->stage = stage;
 	member->place = hb_scan_place(scan);
 	member->rank = hb_plausible_id(hb_number_after(record, " rank "));
@@ -91,17 +93,57 @@ int hb_read_communicator(struct hb_log_scan *scan, struct hb_message *message)
 
 static int add_call(struct hb_membership *member, struct hb_logged_call call)
 {
-	const struct hb_logged_call *last = hb_member_call(member, member->nr_calls);
-	uint64_t shape = hb_hash_pair((uint64_t)call.size, (uint64_t)call.type);
+	uint64_t shape = (uint64_t)call.size * INT16_MAX + (uint64_t)call.type;
 
-	call.history =
-		(uint32_t)hb_hash_pair((uint64_t)call.op << 32 | (last ? last->history : 0), shape);
+	member->history = (uint32_t)hb_hash_pair((uint64_t)call.op << 32 | member->history, shape);
+	call.history = member->history;
 	if (member->calls.nr < HB_NR_KEPT_CALLS)
 		HB_TRY(HB_PUSH(&member->calls, call));
 	else
 		member->calls.items[member->nr_calls % HB_NR_KEPT_CALLS] = call;
 	member->nr_calls++;
 	return 0;
+}
+
+/* These lines can be all of a log, and each caller's begin alike. */
+static int find_caller(struct hb_log_scan *scan, struct hb_message *message, const char *op,
+		       uint64_t handle, struct hb_membership **member)
+{
+	size_t len = (size_t)(op - scan->line.text);
+	bool is_whole = len <= MAX_RECORD_BYTES && !scan->launch_prefix.body;
+	uint64_t prefix = is_whole ? hb_hash_bytes(scan->line.text, len) : 0;
+	uint64_t hash = hb_hash_pair(prefix + scan->file, handle);
+	struct hb_known_caller *known = &scan->callers[hash % HB_NR_KNOWN_CALLERS];
+	uint32_t speaker;
+
+	if (is_whole && known->hash == hash) {
+		*member = &scan->evidence->members.items[known->member];
+		return 0;
+	}
+	HB_TRY(hb_scan_prefixes(scan, message));
+	HB_TRY(hb_scan_speaker(scan, message, &speaker));
+	HB_TRY(hb_scan_member(scan, speaker, HB_SOURCE_LIBRARY, handle, member));
+	if (is_whole)
+		*known = (struct hb_known_caller){
+			hash, (uint32_t)(*member - scan->evidence->members.items)
+		};
+	return 0;
+}
+
+/* What follows @key. It is found by its character at @rare, which is faster than strstr(). */
+static inline const char *field_after(const char *at, const char *key, size_t rare)
+{
+	const char *start = at;
+
+	for (; (at = strchr(at, key[rare])) && at - start < MAX_RECORD_BYTES; at++) {
+		size_t len = 0;
+
+		while (at - start >= (ptrdiff_t)rare && key[len] && (at - rare)[len] == key[len])
+			len++;
+		if (!key[len])
+			return at - rare + len;
+	}
+	return NULL;
 }
 
 /* "AllReduce: opCount 1a ... count 2097152 datatype 7 op 0 root 0 comm 0x55d5 [nranks=2] ..." */
@@ -112,24 +154,20 @@ int hb_read_collective(struct hb_log_scan *scan, struct hb_message *message)
 	uint64_t op_count = hb_take_hex(&at);
 	struct hb_logged_call call = { .line = scan->line_number };
 	struct hb_membership *member;
-	uint32_t speaker;
 
 	for (; op.text > scan->line.text && isalpha((unsigned char)op.text[-1]); op.len++)
 		op.text--;
 	/* Ranks rightly differ in how often they send and receive. */
-	if (hb_str_is(op, "Send") || hb_str_is(op, "Recv") || !(at = hb_text_after(at, " count ")))
+	if (hb_str_is(op, "Send") || hb_str_is(op, "Recv") || !(at = field_after(at, " count ", 2)))
 		return 0;
 	call.size = hb_take_number(&at);
-	if (!hb_starts_with(at, " datatype "))
+	if (!(at = field_after(at, " datatype ", 0)))
 		return 0;
-	at += strlen(" datatype ");
 	call.type = (int32_t)(hb_take_number(&at) & INT16_MAX);
-	if (!(at = hb_text_after(at, " comm ")))
+	if (!(at = field_after(at, " comm ", 3)))
 		return 0;
-
-	uint64_t handle = hb_take_hex(&at);
-	HB_TRY(hb_scan_speaker(scan, message, &speaker));
-	HB_TRY(hb_scan_member(scan, speaker, HB_SOURCE_LIBRARY, handle, &member));
+	HB_TRY(find_caller(scan, message, op.text, hb_take_hex(&at), &member));
+	message->read_to = at;
 	HB_TRY(hb_scan_intern(scan, op, &call.op));
 	if (member->nr_ranks == HB_UNKNOWN)
 		member->nr_ranks = hb_plausible_id(hb_number_after(at, "[nranks="));

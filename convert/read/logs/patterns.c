@@ -49,7 +49,7 @@ const struct hb_log_pattern hb_patterns[] = {
 	OF(PEER, "rank {rank} finished$", FINISHED),
 
 	/* NCCL and PCCL */
-	READ(": opCount ", collective),
+	{ .form = ": opCount ", .read = hb_read_collective, .is_frequent = true },
 	READ("- Init START", communicator),
 	READ("- Init COMPLETE", communicator),
 	READ("- Destroy COMPLETE", communicator),
@@ -62,7 +62,8 @@ const struct hb_log_pattern hb_patterns[] = {
 	READ(", nChannels {code}, *, type {name}/", graph_summary),
 	READ("INFO {code} coll channels, ", channel_count),
 	READ(" nNodes {code} localRanks ", host_count),
-	OWN("NCCL INFO Bootstrap", NONE),
+	OWN("Bootstrap : Using ", NONE),
+	OWN("Bootstrap: Using ", NONE),
 	OWN("NET/IB : No device found", NO_RDMA),
 	OWN("Failed to open libibverbs", NO_RDMA),
 	OWN("CCL_IB_DISABLE set by environment to 1", NO_RDMA),

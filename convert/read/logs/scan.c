@@ -27,22 +27,36 @@ int hb_scan_prepare(struct hb_markers *markers, struct hb_error *err)
 	return 0;
 }
 
-int hb_scan_whole_line(struct hb_log_scan *scan, struct hb_message *message)
+static int read_launch_prefix(struct hb_log_scan *scan, struct hb_message *message)
 {
 	if (!scan->launch_prefix.body)
 		hb_prefix_read(scan->line.text, &scan->launch_prefix);
-	message->pattern = NULL;
 	message->prefix = scan->launch_prefix;
-	message->text = message->prefix.body;
 	return hb_scan_stream(scan, &message->prefix, &message->stream);
+}
+
+int hb_scan_whole_line(struct hb_log_scan *scan, struct hb_message *message)
+{
+	HB_TRY(read_launch_prefix(scan, message));
+	message->pattern = NULL;
+	message->text = message->prefix.body;
+	return 0;
+}
+
+int hb_scan_prefixes(struct hb_log_scan *scan, struct hb_message *message)
+{
+	HB_TRY(read_launch_prefix(scan, message));
+	hb_prefix_read_library(message->text, &message->prefix);
+	scan->evidence->dialects |= message->prefix.dialect;
+	return 0;
 }
 
 /* Where @form begins, if it matches with its marker at @marker; or NULL. */
 static const char *find_form(const struct hb_log_scan *scan, const char *form, const char *marker,
-			     size_t marker_offset, struct hb_captures *values)
+			     size_t marker_offset, size_t marker_len, struct hb_captures *values)
 {
 	if (marker_offset == 0)
-		return hb_form_match(form, marker, values) ? marker : NULL;
+		return hb_form_match_from(form, marker, marker_len, values) ? marker : NULL;
 
 	const char *first = marker - hb_min(marker - scan->line.text, FORM_REACH_BYTES);
 	for (const char *at = marker; (at = memrchr(first, *form, (size_t)(at - first)));) {
@@ -58,18 +72,18 @@ static int visit_marker(void *context, uint32_t row, struct hb_str marker, const
 	const struct hb_log_pattern *pattern = &hb_patterns[row];
 	struct hb_message message;
 	const char *text = find_form(scan, pattern->form, at, (size_t)(marker.text - pattern->form),
-				     &message.values);
+				     marker.len, &message.values);
 
 	if (!text)
 		return 0;
-	HB_TRY(hb_scan_whole_line(scan, &message));
 	message.pattern = pattern;
 	message.text = text;
-	hb_prefix_read_library(text, &message.prefix);
+	message.read_to = at + 1;
 	scan->evidence->files.items[scan->file].is_understood = true;
-	scan->evidence->dialects |= message.prefix.dialect;
+	if (!pattern->is_frequent)
+		HB_TRY(hb_scan_prefixes(scan, &message));
 	HB_TRY(pattern->read ? pattern->read(scan, &message) : hb_read_sign(scan, &message));
-	return 1;
+	return (int)(message.read_to - at);
 }
 
 size_t hb_strip_controls(char *text, size_t len)

@@ -37,6 +37,14 @@ struct hb_stream {
 	uint32_t entry; /* the speaker, once its pid is known */
 };
 
+#define HB_NR_KNOWN_CALLERS (1 << 14)
+
+/* A cache from the text before a collective, and its communicator, to the member that called it. */
+struct hb_known_caller {
+	uint64_t hash;
+	uint32_t member;
+};
+
 /*
  * A speaker is a process as one kind of line in one file identifies it. Speakers stand in the
  * evidence's processes until hb_identify() merges them.
@@ -44,6 +52,7 @@ struct hb_stream {
 struct hb_log_scan {
 	struct hb_evidence *evidence;
 	const struct hb_markers *markers;
+	struct hb_known_caller *callers; /* HB_NR_KNOWN_CALLERS, shared by all files */
 	uint32_t file;
 	struct hb_process owner; /* what the file's path says of everything in it */
 	int64_t rank_hint;
@@ -85,6 +94,7 @@ struct hb_log_pattern {
 		HB_OF_WORKER,	/* the same, and a launcher printed it */
 		HB_OF_LAUNCHER, /* or the job as a whole */
 	} subject;
+	bool is_frequent;	 /* its reader calls hb_scan_prefixes() itself, if it must */
 	hb_message_reader *read; /* for a message that is more than a sign */
 };
 
@@ -92,6 +102,7 @@ struct hb_log_pattern {
 struct hb_message {
 	const struct hb_log_pattern *pattern;
 	const char *text;
+	const char *read_to; /* a reader may set it, to spare the search for markers up to there */
 	struct hb_captures values;
 	struct hb_prefix prefix;
 	struct hb_stream *stream;
@@ -111,6 +122,8 @@ int hb_scan_line(struct hb_log_scan *scan, char *text, size_t len);
 int hb_scan_whole_line(struct hb_log_scan *scan, struct hb_message *message);
 /* Drops colours and cursor moves, and turns NULs into spaces. Returns the new length. */
 size_t hb_strip_controls(char *text, size_t len);
+/* Fills in the prefix and the stream of a pattern's match. */
+int hb_scan_prefixes(struct hb_log_scan *scan, struct hb_message *message);
 int hb_scan_finish(struct hb_log_scan *scan);
 void hb_scan_free(struct hb_log_scan *scan);
 
