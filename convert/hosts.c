@@ -89,6 +89,22 @@ static bool is_own(const struct hb_load_options *options, const char *name)
 	       (uname(&system) == 0 && hb_is_same_host(name, system.nodename));
 }
 
+/* A name shows that a profile is another host's. A misfit may have other reasons. */
+static void warn_of_misfits(const struct hb_survey *survey, struct hb_warnings *warnings)
+{
+	const char *example = NULL;
+	size_t nr = 0;
+
+	HB_EACH(stray, &survey->profiles) {
+		if (stray->needs_fit && stray->trace == HB_NONE && nr++ == 0)
+			example = stray->found->files.list.items[0];
+	}
+	if (example && survey->traces.nr > 0)
+		hb_warn(warnings,
+			"%s%s: left out, as neither name nor threads tie it to this host's trace",
+			example, nr > 1 ? hb_label_of(" and %zu more", nr - 1).text : "");
+}
+
 static int keep_own_host(struct hb_hosts *hosts, struct hb_error *err)
 {
 	const struct hb_load_options *options = hosts->survey.options;
@@ -160,10 +176,8 @@ static int find(struct hb_hosts *hosts, struct hb_warnings *warnings, struct hb_
 	HB_TRY(hb_survey_profiles(survey));
 	HB_TRY(hb_survey_assign(survey));
 	HB_TRY(group(hosts));
-	if (must_choose)
-		return keep_own_host(hosts, err);
-	warn_of_untraced(survey, warnings);
-	return 0;
+	(must_choose ? warn_of_misfits : warn_of_untraced)(survey, warnings);
+	return must_choose ? keep_own_host(hosts, err) : 0;
 }
 
 int hb_hosts_find(const struct hb_load_options *options, struct hb_hosts **out,
@@ -208,9 +222,11 @@ int hb_hosts_split(struct hb_hosts *hosts, bool is_thorough, struct hb_error *er
 		return 0;
 	HB_TRY(hb_refuse_output(survey->options->output_path, &survey->inputs, err));
 	HB_EACH(stray, &survey->profiles) {
-		if (!stray->is_read && (is_thorough || !stray->host_name))
+		if (!stray->is_name_sure)
 			HB_TRY(hb_survey_read(survey, stray, NULL));
 	}
+	if (!names_several_hosts(survey))
+		return 0;
 	forget_groups(hosts);
 	return group(hosts);
 }

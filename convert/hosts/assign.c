@@ -110,16 +110,13 @@ static int try_profile(struct hb_survey *survey, struct hb_job *job, struct hb_s
 }
 
 /* A trace that cannot be read fits nothing; loading it will say why. */
-static int try_trace(struct hb_survey *survey, uint32_t index, const bool *is_open_question,
-		     struct hb_job *job)
+static int try_trace(struct hb_survey *survey, uint32_t index, struct hb_job *job)
 {
 	struct hb_error err;
 
 	HB_TRY(hb_trace_open(survey->traces.items[index].path, &job->trace, &job->warnings, &err));
-	for (size_t i = 0; i < survey->profiles.nr; i++) {
-		struct hb_stray_profile *stray = &survey->profiles.items[i];
-
-		if (!is_open_question[i] || !may_fit(job, stray))
+	HB_EACH(stray, &survey->profiles) {
+		if (!stray->needs_fit || !may_fit(job, stray))
 			continue;
 		if (!job->timeline)
 			HB_TRY(hb_job_read_trace(job, survey->inputs.pid_mapping_path, &err));
@@ -132,11 +129,11 @@ static int try_trace(struct hb_survey *survey, uint32_t index, const bool *is_op
 	return 0;
 }
 
-static int assign_by_fit(struct hb_survey *survey, const bool *is_open_question)
+static int assign_by_fit(struct hb_survey *survey)
 {
 	for (uint32_t i = 0; i < survey->traces.nr; i++) {
 		struct hb_job job = { 0 };
-		int status = try_trace(survey, i, is_open_question, &job);
+		int status = try_trace(survey, i, &job);
 
 		hb_job_free(&job);
 		if (status == -ENOMEM)
@@ -159,7 +156,7 @@ static bool are_names_the_hosts(const struct hb_survey *survey)
 	return true;
 }
 
-static int assign(struct hb_survey *survey, bool *is_open_question)
+int hb_survey_assign(struct hb_survey *survey)
 {
 	bool has_question = false;
 
@@ -170,9 +167,7 @@ static int assign(struct hb_survey *survey, bool *is_open_question)
 	}
 
 	bool trusts_names = are_names_the_hosts(survey);
-	for (size_t i = 0; i < survey->profiles.nr; i++) {
-		struct hb_stray_profile *stray = &survey->profiles.items[i];
-
+	HB_EACH(stray, &survey->profiles) {
 		if (stray->trace != HB_NONE || (trusts_names && stray->host_name))
 			continue;
 		if (!stray->is_read)
@@ -180,17 +175,8 @@ static int assign(struct hb_survey *survey, bool *is_open_question)
 		stray->trace = trace_named(survey, stray->host_name);
 		if (stray->trace == HB_NONE)
 			stray->trace = trace_above(survey, stray->found->files.list.items[0]);
-		is_open_question[i] = stray->trace == HB_NONE;
-		has_question |= is_open_question[i];
+		stray->needs_fit = stray->trace == HB_NONE;
+		has_question |= stray->needs_fit;
 	}
-	return has_question ? assign_by_fit(survey, is_open_question) : 0;
-}
-
-int hb_survey_assign(struct hb_survey *survey)
-{
-	bool *is_open_question = calloc(survey->profiles.nr + 1, sizeof(*is_open_question));
-	int status = is_open_question ? assign(survey, is_open_question) : -ENOMEM;
-
-	free(is_open_question);
-	return status;
+	return has_question ? assign_by_fit(survey) : 0;
 }

@@ -221,6 +221,7 @@ static int glimpse_host(struct hb_survey *survey, struct hb_stray_profile *stray
 	int status = hb_input_open(&in, path, 0, &(struct hb_error){ "" });
 	struct hb_str name = host_in_head(status == 0 ? in.at : "");
 
+	stray->is_name_sure = name.len > 0;
 	if (name.len == 0)
 		name = host_in_path(path);
 	if (status != -ENOMEM)
@@ -251,7 +252,7 @@ int hb_survey_read(struct hb_survey *survey, struct hb_stray_profile *stray,
 						&told_on_loading, &(struct hb_error){ "" });
 
 	hb_warnings_free(&told_on_loading);
-	stray->is_read = true;
+	stray->is_read = stray->is_name_sure = true;
 	stray->is_unreadable = status < 0;
 	if (status < 0)
 		return status == -ENOMEM ? status : 0;

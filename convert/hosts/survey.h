@@ -16,9 +16,11 @@ struct hb_traced_host {
 struct hb_stray_profile {
 	const struct hb_profile_files *found;
 	const char *host_name; /* or NULL */
-	bool is_read;	       /* else the name is only what the file's name or start says */
+	bool is_name_sure;     /* else it is from a path, which may name a worker instead */
+	bool is_read;
 	bool is_unreadable;
-	int64_t rank; /* this and the next may be HB_UNKNOWN */
+	bool needs_fit; /* neither name nor directory tells its host */
+	int64_t rank;	/* this and the next may be HB_UNKNOWN */
 	int64_t pid;
 	uint32_t trace; /* index of its host's, or HB_NONE */
 	uint32_t nr_fits;

@@ -8,7 +8,7 @@ import cluster
 import pytest
 from harness import hbtrace
 from perfetto import convert_and_query, needs_perfetto
-from planted import OFFSET_NS, T0_NS, BinaryTrace, ns
+from planted import OFFSET_NS, T0_NS, BinaryTrace, ns, one_bubble
 from planted_kineto import ALL_REDUCE, KinetoProfile, wall_ns
 from planted_xprof import one_gpu_bubble as one_xprof_bubble
 
@@ -197,6 +197,15 @@ def test_hosts_that_only_reading_tells_apart(tmp_path):
     paths = [one_xprof_bubble(host=name).save(tmp_path) for name in ("a", "b")]
     stderr = hbtrace("convert", *paths, "-o", tmp_path / "out.pftrace").stderr
     assert "2 hosts on one timeline" in stderr
+
+
+def test_workers_of_one_host_are_not_hosts(tmp_path):
+    for rank in (0, 1):
+        root = one_bubble(rank=rank, pid=100 + 10 * rank).save(tmp_path, host=f"worker{rank}")
+        (root / "PROF_1/host/info.json").write_text('{"hostname": "n0"}')
+    assert "hosts" not in hbtrace("convert", tmp_path, "-o", tmp_path / "out.pftrace").stderr
+    (root / "PROF_1/host/info.json").write_text('{"hostname": "n1"}')
+    assert "  n1: " in hbtrace("convert", tmp_path, "-o", tmp_path / "out.pftrace").stderr
 
 
 def test_a_damaged_host_is_named_and_the_rest_are_drawn(tmp_path):

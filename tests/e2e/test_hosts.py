@@ -139,7 +139,8 @@ def test_a_useless_trace_costs_only_itself(tmp_path, fault):
 def test_keeping_the_profiles_of_the_one_trace(tmp_path, names):
     save_run(tmp_path, names)
     inputs = tmp_path / "trace-n1.dat", tmp_path / "profiles"
-    assert hosts_of(*inputs, own_host="login")[0] == {"n1": BOTH["n1"]}
+    found, stderr = hosts_of(*inputs, own_host="login")
+    assert found == {"n1": BOTH["n1"]} and ("left out" in stderr) == (names[0] != "n0")
     assert hosts_of(*inputs)[0] == {"n1": ("trace-n1.dat", [0, 1])}
     assert hosts_of(tmp_path, own_host="n0")[0] == {"n0": BOTH["n0"]}
 
