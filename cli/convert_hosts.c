@@ -83,11 +83,21 @@ static int survey_host(struct merger *merger, size_t index)
 	return 0;
 }
 
+/* Where profiles name no group, the like calls of two pipeline stages can pass for one. */
+static bool is_sure(const struct hb_matching *matching, const struct hb_meeting *meeting)
+{
+	const struct hb_team *team = &matching->teams.items[meeting->team];
+
+	return team->name || team->is_pair || meeting->nr_arrivals == matching->order.nr;
+}
+
 static int add_ends(struct merger *merger, const struct hb_matching *matching)
 {
 	for (uint32_t i = 0; i < matching->meetings.nr; i++) {
 		const struct hb_meeting *meeting = &matching->meetings.items[i];
 
+		if (!is_sure(matching, meeting))
+			continue;
 		for (uint32_t k = 0; k < meeting->nr_arrivals; k++) {
 			struct hb_arrival by = matching->arrivals.items[meeting->first_arrival + k];
 			const struct hb_member *member = &merger->summary.members.items[by.member];
