@@ -17,7 +17,7 @@ static const char help[] =
 	"      --bubble N         one bubble as a timeline; 1 is the longest\n"
 	"      --plan FILE        save a binding plan for the whole host, for 'hbtrace bind'\n"
 	"      --summary FILE     save what it takes to compare this host's ranks with others;\n"
-	"                         %h in FILE is the host, and %r the rank\n"
+	"                         with %h or %r in FILE, only this host's or this rank's\n"
 	"      --leave NAME       never move threads of this name or pattern, or irq:N; repeatable\n"
 	"      --only NAME        move nothing else; repeatable\n"
 	"      --device-cpus N=LIST\n"
@@ -50,6 +50,18 @@ static int take_file_name(const char *option, const char **path)
 	return cli_expand_name("advise", path);
 }
 
+/* Under srun every task has this command line, and may see the files of all hosts. */
+static void take_share(const char *pattern, struct cli_advise_request *request)
+{
+	struct hb_load_options *load = &request->load;
+
+	load->has_only_rank = cli_name_has(pattern, 'r');
+	load->only_rank = cli_own_rank();
+	load->own_host = load->has_only_rank || cli_name_has(pattern, 'h') ? cli_host_name() : NULL;
+	request->is_another_tasks =
+		load->own_host && !load->has_only_rank && !cli_is_first_local_task();
+}
+
 static int take_option(int option, char **argv, struct cli_advise_request *request)
 {
 	switch (option) {
@@ -65,6 +77,7 @@ static int take_option(int option, char **argv, struct cli_advise_request *reque
 		request->planning.predicts = true;
 		return take_file_name("--plan", &request->plan_path);
 	case 's':
+		take_share(optarg, request);
 		return take_file_name("--summary", &request->summary_path);
 	case 'l':
 		return cli_status_of(HB_PUSH(&request->planning.left, optarg));
@@ -102,8 +115,9 @@ static int parse_and_run(int argc, char **argv, struct cli_advise_request *reque
 		if (status != CLI_OK)
 			return status;
 	}
-	return cli_input_paths(argc, argv, &request->load) != CLI_OK ? CLI_USAGE
-								     : cli_advise_run(request);
+	if (cli_input_paths(argc, argv, &request->load) != CLI_OK)
+		return CLI_USAGE;
+	return request->is_another_tasks ? CLI_OK : cli_advise_run(request);
 }
 
 int cli_advise(int argc, char **argv)

@@ -83,12 +83,23 @@ static int survey_host(struct merger *merger, size_t index)
 	return 0;
 }
 
-/* Where profiles name no group, the like calls of two pipeline stages can pass for one. */
+static bool uses_one_group(const struct hb_member *member)
+{
+	HB_EACH(kind, &member->kinds) {
+		if (kind->group != member->kinds.items[0].group)
+			return false;
+	}
+	return true;
+}
+
+/* Where profiles name no group, the like calls of two hosts' own groups can pass for one. */
 static bool is_sure(const struct hb_matching *matching, const struct hb_meeting *meeting)
 {
 	const struct hb_team *team = &matching->teams.items[meeting->team];
 
-	return team->name || team->is_pair || meeting->nr_arrivals == matching->order.nr;
+	return team->name || team->is_pair ||
+	       (meeting->nr_arrivals == matching->order.nr &&
+		uses_one_group(&matching->summary->members.items[team->members.items[0]]));
 }
 
 static int add_ends(struct merger *merger, const struct hb_matching *matching)

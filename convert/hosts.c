@@ -114,6 +114,11 @@ static int keep_own_host(struct hb_hosts *hosts, struct hb_error *err)
 	while (!has_one_trace && hosts->list.nr > 1 && own < hosts->list.nr &&
 	       !is_own(options, hosts->list.items[own].name))
 		own++;
+	/* A rank finds its profile even among names that are containers'. */
+	if (own == hosts->list.nr && options->has_only_rank && hosts->survey.traces.nr == 0) {
+		forget_groups(hosts);
+		return add_as_one(hosts, NULL, NULL);
+	}
 	if (own == hosts->list.nr)
 		return hb_fail(err, ENOENT,
 			       "%s: the inputs are of %zu hosts, and none is this one, '%s'; give "

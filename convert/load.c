@@ -11,6 +11,7 @@
 #include "convert/thread_match.h"
 #include "core/input.h"
 
+#include <inttypes.h>
 #include <sys/stat.h>
 
 int hb_trace_open(const char *path, struct hb_trace **out, struct hb_warnings *warnings,
@@ -81,6 +82,17 @@ static int compare_profiles(const void *left, const void *right)
 	return a->rank != b->rank ? hb_compare(a->rank, b->rank) : strverscmp(a->path, b->path);
 }
 
+/* The profile that was just read lies past the end of the job's list. */
+static void keep_if_wanted(const struct hb_load_options *options, struct hb_job *job)
+{
+	struct hb_profile *profile = job->profiles.items[job->profiles.nr];
+
+	if (options->has_only_rank && profile->rank != options->only_rank)
+		hb_profile_free(profile);
+	else
+		job->profiles.nr++;
+}
+
 /* One bad rank does not cost the user the others. */
 static int read_profiles(const struct hb_load_options *options, const struct hb_inputs *inputs,
 			 struct hb_job *job, struct hb_error *err)
@@ -97,12 +109,18 @@ static int read_profiles(const struct hb_load_options *options, const struct hb_
 						 &job->profiles.items[job->profiles.nr],
 						 &job->warnings, err);
 		if (status == 0)
-			job->profiles.nr++;
+			keep_if_wanted(options, job);
 		else if (status == -ENOMEM || is_last_hope)
 			return status;
 		else
 			hb_warn(&job->warnings, "%s. Going on without this profile", err->message);
 	}
+	if (options->has_only_rank && job->profiles.nr == 0 && inputs->profiles.nr > 0)
+		return hb_fail(err, ENOENT,
+			       "%s: none of this host's %zu profiles says that it is rank %" PRId64
+			       "; put %%h in place of %%r, to take them all",
+			       inputs->profiles.items[0].files.list.items[0], inputs->profiles.nr,
+			       options->only_rank);
 	HB_TRY(hb_drop_duplicates(job));
 	HB_SORT(&job->profiles, compare_profiles);
 	return 0;

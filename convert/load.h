@@ -15,6 +15,8 @@ struct hb_load_options {
 	 * counts as this host's, and so do profiles without a trace that all name one host.
 	 */
 	const char *own_host;
+	bool has_only_rank; /* leaves out the profiles of other ranks */
+	int64_t only_rank;
 };
 
 /* Fills @job, which the caller releases with hb_job_free() even on failure. */

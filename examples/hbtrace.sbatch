@@ -15,12 +15,13 @@ trace_dir=${TRACE_DIR:-$run_dir/traces}
 export PROFILE_DIR=${PROFILE_DIR:-$run_dir/profiles}
 mapfile -t hosts < <(scontrol show hostnames "$SLURM_JOB_NODELIST")
 
-# One task on each host that is still alive.
+# One task on each host that is still alive. A step that lost a host keeps its CPUs: overlap it.
 on_each_host() {
 	local nr_hosts
 
 	nr_hosts=$(squeue --noheader --jobs="$SLURM_JOB_ID" --format=%D)
-	srun --nodes="$nr_hosts" --ntasks="$nr_hosts" --ntasks-per-node=1 --kill-on-bad-exit=0 "$@"
+	srun --overlap --nodes="$nr_hosts" --ntasks="$nr_hosts" --ntasks-per-node=1 \
+		--kill-on-bad-exit=0 "$@"
 }
 
 # Recording needs root, and the job does not. sudo drops the two paths even with -E.
@@ -31,6 +32,10 @@ if ((EUID != 0)); then
 		"USER=$(id -un)" "LOGNAME=$(id -un)" ${LD_LIBRARY_PATH:+"LD_LIBRARY_PATH=$LD_LIBRARY_PATH"})
 fi
 
+if [[ -e $run_dir/summaries ]]; then
+	echo "$run_dir holds another run, whose files would mix with this one's; set RUN_DIR" >&2
+	exit 1
+fi
 mkdir -p "$run_dir/summaries" && on_each_host mkdir -p "$trace_dir" "$PROFILE_DIR" || exit
 srun --no-kill "${as_root[@]}" "$hbtrace" record -o "$trace_dir/trace-%h.dat" -- "${as_user[@]}" "$@"
 status=$?
@@ -38,7 +43,9 @@ status=$?
 on_each_host "$hbtrace" advise --summary "$run_dir/summaries/%h.json" \
 	"$trace_dir/trace-%h.dat" "$PROFILE_DIR" >/dev/null
 for host in "${hosts[@]}"; do
-	[[ -e $run_dir/summaries/$host.json ]] || echo "$host wrote no summary" >&2
+	[[ -e $run_dir/summaries/$host.json ]] && continue
+	echo "$host wrote no summary" >&2
+	((status)) || status=1
 done
 "$hbtrace" advise "$run_dir/summaries" | tee "$run_dir/report.txt" || ((status)) || status=1
 exit "$status"

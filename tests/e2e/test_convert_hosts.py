@@ -186,6 +186,16 @@ def test_a_simulated_cluster(tmp_path, layout):
     assert ("sends" in stderr) == bool(layout)
 
 
+@pytest.mark.parametrize("stages", [1, 4])
+def test_groups_with_no_names_never_give_a_wrong_time(tmp_path, stages):
+    """Each host has a tensor group of its own, whose calls are spaced like the next host's."""
+    job = cluster.Job(32, 8, stages, nr_steps=4, max_skew_s=0, has_nccl_args=False)
+    cluster.write_profiles(cluster.simulate(job), tmp_path / "run")
+    stderr = hbtrace("convert", tmp_path / "run", "-o", tmp_path / "out.pftrace").stderr
+    assert all(abs(ahead_us) < 50 for _, ahead_us in stated(stderr).values())
+    assert len(stated(stderr)) == 3 or "the error between them is unknown" in stderr
+
+
 def test_without_collectives_the_error_is_unknown(tmp_path):
     run = save(tmp_path / "run", kernel="sgemm")
     stderr = hbtrace("convert", run, "-o", tmp_path / "out.pftrace").stderr

@@ -4,7 +4,7 @@ import os
 import shutil
 
 import pytest
-from harness import BUILD, hbtrace, run
+from harness import BUILD, advise, hbtrace, run
 from planted import T0_NS, BinaryTrace, Trace, both_running, one_bubble
 from planted_kineto import CLOCK_PAIRS, KinetoProfile, dumps
 from planted_threads import bursts, plant_ops, plant_runs
@@ -157,6 +157,49 @@ def test_a_trace_that_no_profile_belongs_to(tmp_path):
     save_run(tmp_path, ("n0", "n1"))
     inputs = save_trace(tmp_path / "n7.dat", "n7", 7), tmp_path / "profiles"
     assert "none of the 2 profiles is of its host" in hosts_of(*inputs, own_host="n7", status=1)[1]
+
+
+def summaries_by_tasks(tmp_path, name, *inputs, status=0):
+    """Runs advise as two tasks on each of n0 and n1. Returns each file's hosts and ranks."""
+    (tmp_path / "sums").mkdir()
+    said = ""
+    for rank in range(4):
+        place = {"SLURMD_NODENAME": f"n{rank // 2}", "SLURM_LOCALID": str(rank % 2)}
+        variables = environment(SLURM_PROCID=str(rank), **place)
+        words = "advise", "--summary", f"sums/{name}", *inputs
+        done = hbtrace(*words, env=variables, cwd=tmp_path, status=status)
+        said += done.stdout + done.stderr
+    files = sorted((tmp_path / "sums").iterdir())
+    assert said.count("Wrote") == len(files)
+    return {
+        path.stem: [(device["host"], device["rank"]) for device in advise(path)["devices"]]
+        for path in files
+    }, said
+
+
+@pytest.mark.parametrize("inputs", [("trace-%h.dat", "profiles"), ("profiles",), (".",)])
+@pytest.mark.parametrize("name", ["%h", "%r"])
+def test_tasks_summarise_only_what_is_theirs(tmp_path, name, inputs):
+    expected = {}
+    for rank in range(4):
+        host = f"n{rank // 2}"
+        save_trace(tmp_path / f"trace-{host}.dat", host, rank // 2)
+        save_profile(tmp_path / "profiles", host, rank, rank // 2)
+        expected.setdefault(host if name == "%h" else str(rank), []).append((host, rank))
+    assert summaries_by_tasks(tmp_path, f"{name}.json", *inputs)[0] == expected
+
+
+def test_a_rank_finds_its_profile_under_any_host_name(tmp_path):
+    for rank in range(4):
+        save_profile(tmp_path / "profiles", f"pod{rank}", rank, rank)
+    found, _ = summaries_by_tasks(tmp_path, "%r.json", "profiles")
+    assert found == {str(rank): [(f"pod{rank}", rank)] for rank in range(4)}
+
+
+def test_a_rank_with_no_profile(tmp_path):
+    save_profile(tmp_path / "profiles", "n0", 9, 1)
+    found, said = summaries_by_tasks(tmp_path, "%r.json", "profiles", status=1)
+    assert found == {} and "says that it is rank 3; put %h in place of %r" in said
 
 
 def small_trace(path):

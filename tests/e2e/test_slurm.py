@@ -18,7 +18,10 @@ pytestmark = needs_tracefs
 
 EXAMPLE = ROOT / "examples/hbtrace.sbatch"
 PRELUDE = """
-await() { for _ in $(seq 600); do eval "$1" && return; sleep 0.1; done; echo "never: $1"; exit 1; }
+await() {
+    for _ in $(seq 600); do eval "$1" 2>/dev/null && return; sleep 0.1; done
+    echo "never: $1"; exit 1
+}
 for i in 0 1 2 3 4 5; do ln -s /bin/sh task-$i; done
 """
 # A rank of the lab. Rank 1 is slowed by a real-time thread, and has a CPU to itself.
@@ -29,7 +32,7 @@ case $SLURM_PROCID in
 esac
 ./hblab --ranks $SLURM_NTASKS --rank $SLURM_PROCID --job job.tmp --steps 16 --ops 8 \\
     --device-load 50 $options --out "$PROFILE_DIR/$SLURM_PROCID" || exit
-touch ran-$SLURM_PROCID
+echo $SLURMD_NODENAME >ran-$SLURM_PROCID
 [ "$SLURMD_NODENAME" != "$DOOMED" ] || sleep 60
 """
 
@@ -82,7 +85,7 @@ case $SLURM_PROCID in
 *) sleep 0.5; exec ./task-$SLURM_PROCID -c : ;;
 esac
 END
-        srun -N2 -n6 --ntasks-per-node=3 ./hbtrace record -o trace-%h.dat -- sh job || echo "status $?"
+        srun -N2 -n6 --ntasks-per-node=3 ./hbtrace record -o trace-%h.dat -- sh job || true
         srun -N2 -n5 ./hbtrace record -o timed-%h.dat -d 0.2
         """,
     )
@@ -96,10 +99,10 @@ END
         assert snapshot_of(place / f"trace-{host}.dat")["host_name"] == host
 
 
-# Only inside the cluster's mount namespace, and only for this copy of hbtrace.
+# Only inside the nodes' mount namespaces, and only for this copy of hbtrace.
 AS_USER = """
-mount -t tmpfs -o mode=755 none /etc/sudoers.d
-echo "nobody ALL=(root) NOPASSWD:SETENV: $PWD/hbtrace" >/etc/sudoers.d/hbtrace
+echo "nobody ALL=(root) NOPASSWD:SETENV: $PWD/hbtrace" >sudoers
+srun -N2 sh -c 'mount -t tmpfs -o mode=755 none /etc/sudoers.d && cp sudoers /etc/sudoers.d'
 """
 
 
@@ -131,3 +134,60 @@ END
     assert [path.read_text() for path in place.glob("signals-*")] == ["SIGUSR1\nSIGTERM\n"] * 4
     for host in ("node1", "node2"):
         assert "sched_switch" in report(place / f"trace-{host}.dat")
+
+
+def summaries_in(place):
+    return sorted((place / "run/summaries").iterdir())
+
+
+def test_the_example_finds_the_slow_rank(place):
+    on_cluster(place, "RUN_DIR=$PWD/run sbatch --wait -N2 -n3 hbtrace.sbatch ./rank")
+    assert [path.name for path in summaries_in(place)] == ["node1.json", "node2.json"]
+    merged, hosts, _ = verdict(place / "run/summaries")
+    assert hosts == {rank: (place / f"ran-{rank}").read_text().strip() for rank in range(3)}
+    assert merged["slow_ranks"][0] == 1
+    assert (
+        merged["slow_ranks"]
+        == verdict(place / "run/traces", place / "run/profiles")[0]["slow_ranks"]
+    )
+    assert "dev14_sq_task" in (place / "run/report.txt").read_text()
+
+    # The nodes share one clock, so any shift is error.
+    stderr = hbtrace("convert", place / "run", "-o", place / "job.pftrace").stderr
+    assert re.search(r"node2: within \S+ [nu]s of node1.* clock was (\S+ ns|\d\.\d+ us) ", stderr)
+
+
+def test_the_example_as_a_user_who_has_sudo(place):
+    submit = "setpriv --reuid=nobody --regid=nogroup --clear-groups sbatch --wait -N2 -n4"
+    job = "sh -c 'id -un >user-$SLURM_PROCID; exit 9'"
+    on_cluster(
+        place,
+        f"""{AS_USER}
+        RUN_DIR=$PWD/run {submit} --ntasks-per-node=2 hbtrace.sbatch {job} && exit 1
+        test $? = 9
+        """,
+    )
+    assert [path.read_text() for path in place.glob("user-*")] == ["nobody\n"] * 4
+    assert [path.owner() for path in (place / "run/traces").iterdir()] == ["nobody"] * 2
+
+
+def test_a_dead_host_and_a_damaged_summary_cost_only_themselves(place):
+    on_cluster(
+        place,
+        """
+        DOOMED=node3 RUN_DIR=$PWD/run sbatch -N4 -n4 hbtrace.sbatch ./rank
+        await '[ $(ls ran-* | wc -l) = 4 ]'
+        kill -KILL $(cat $SLURM_CLUSTER_DIR/node3.host)
+        await '[ -z "$(squeue -h)" ]'
+        """,
+        nr_nodes=4,
+    )
+    assert "node3 wrote no summary" in (place / "slurm-1.out").read_text()
+    assert [path.stem for path in summaries_in(place)] == ["node1", "node2", "node4"]
+    assert verdict(*summaries_in(place))[1] == {0: "node1", 1: "node2", 3: "node4"}
+    assert re.search(r"[Rr]ank 2\b", (place / "slurm-1.out").read_text())
+
+    damaged = summaries_in(place)[-1]
+    damaged.write_bytes(damaged.read_bytes()[:500])
+    _, hosts, stderr = verdict(place / "run/summaries")
+    assert hosts == {0: "node1", 1: "node2"} and str(damaged) in stderr
