@@ -28,6 +28,7 @@ static const struct hb_field brief_fields[] = {
 	HB_CPUS_FIELD(hb_brief, cpus),
 	HB_FIELD(hb_brief, count),
 	HB_FIELD(hb_brief, free_ns),
+	HB_FIELD(hb_brief, longest_ns),
 	HB_FIELD(hb_brief, own_recoverable_ns),
 	HB_FIELD(hb_brief, variant),
 	HB_FIELD(hb_brief, event),
@@ -75,6 +76,7 @@ static const struct hb_field member_fields[] = {
 	HB_STRICT_TABLE_FIELD(hb_member, groups, group_fields),
 	HB_STRICT_TABLE_FIELD(hb_member, traffic, traffic_fields),
 	HB_STRICT_TABLE_FIELD(hb_member, kinds, kind_fields),
+	HB_PACKED_FIELD(hb_member, kernels),
 	HB_PACKED_FIELD(hb_member, calls),
 	HB_PACKED_FIELD(hb_member, awaits),
 	HB_PACKED_FIELD(hb_member, ties),
@@ -129,6 +131,8 @@ static int64_t checksum_of(const struct hb_member *members, size_t nr)
 		const int64_t totals[] = { member->rank, member->span_ns, member->free_ns };
 
 		sum = mix(sum, totals, sizeof(totals));
+		sum = mix(sum, member->kernels.items,
+			  member->kernels.nr * sizeof(struct hb_kernel));
 		sum = mix(sum, member->calls.items, member->calls.nr * sizeof(struct hb_call));
 		sum = mix(sum, member->awaits.items, member->awaits.nr * sizeof(struct hb_await));
 		sum = mix(sum, member->ties.items, member->ties.nr * sizeof(struct hb_tie));
@@ -248,6 +252,8 @@ const char *hb_member_fault(const struct hb_member *member)
 
 	for (int cause = 0; cause < HB_NR_CAUSES; cause++)
 		are_totals_sound &= is_below(member->causes.ns[cause], MAX_NS);
+	HB_EACH(kernel, &member->kernels)
+		are_totals_sound &= is_below(kernel->median_ns, MAX_NS);
 	if (!are_totals_sound)
 		return "rank or totals";
 	HB_EACH(brief, &member->findings) {

@@ -13,6 +13,7 @@
 #define HB_UNNAMED_SENDS HB_UNNAMED_GROUP "sends "
 
 #define HB_MAX_BRIEFS 5
+#define HB_MAX_KERNELS 12
 #define HB_MAX_STEP (INT64_C(1) << 40)
 
 /* What calls have in common. Integers but the pattern may be HB_UNKNOWN. */
@@ -43,6 +44,11 @@ struct hb_await {
 	int64_t margin_ns;
 };
 
+struct hb_kernel {
+	int64_t name_hash;
+	int64_t median_ns;
+};
+
 /* A finding. Strings may be NULL, and integers HB_UNKNOWN. */
 struct hb_brief {
 	enum hb_cause cause;
@@ -55,11 +61,13 @@ struct hb_brief {
 	const char *cpus;
 	int64_t count;
 	int64_t free_ns;
+	int64_t longest_ns;	    /* of its stretches */
 	int64_t own_recoverable_ns; /* if its peers kept up */
 	int64_t variant;	    /* of the ties, with this fixed; or HB_UNKNOWN */
 	const char *event;	    /* "acl_thread was kept off CPU 7 by dev14_sq_task 3 times" */
 	const char *advice;
 	HB_VEC(struct hb_brief_command { const char *line; }) commands;
+	size_t place; /* among its device's findings in the report; not saved */
 };
 
 /* Strings may be NULL, and rank, device, world_size and what follows causes HB_UNKNOWN. */
@@ -80,6 +88,7 @@ struct hb_member {
 	int64_t origin_wall_ns;		  /* the date at which its extent starts */
 	int64_t cut_calls;		  /* left out at the end, to keep the file small */
 	HB_VEC(struct hb_brief) findings; /* the largest first */
+	HB_VEC(struct hb_kernel) kernels; /* those that take the most time */
 	HB_VEC(struct hb_group) groups;
 	HB_VEC(struct hb_traffic) traffic;
 	HB_VEC(struct hb_call_kind) kinds;

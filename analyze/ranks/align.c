@@ -1,5 +1,7 @@
 #include "analyze/ranks/align.h"
 
+#include <math.h>
+
 /* Ends lie within 10 us on one host. A ring over many hosts spreads them by a share of its time. */
 #define TIGHT_NS (40 * HB_NS_PER_US)
 #define TIGHT_DIVISOR 50
@@ -17,6 +19,7 @@
 struct pairing {
 	struct hb_call_list a;
 	struct hb_call_list b;
+	bool is_wary;
 	bool is_strict;
 };
 
@@ -83,16 +86,15 @@ static struct fit try_shift(const struct pairing *pairing, int64_t shift, int64_
 						  LOOSE_NS);
 		--*budget;
 		/* A dropped call puts all after it out of step, so a long good start is enough. */
-		if (!pairing->is_strict && nr_wrong > FEWEST_GAPS &&
+		if (!pairing->is_wary && nr_wrong > FEWEST_GAPS &&
 		    (int64_t)i - first - nr_wrong >= NR_PROBES + nr_wrong) {
 			fit.nr_gaps = (int64_t)i - first;
 			break;
 		}
 		/* Two groups that work in step differ in only a few gaps. */
 		int64_t most_wrong =
-			pairing->is_strict
-				? fit.nr_gaps / 100
-				: hb_min(fit.nr_gaps, (int64_t)i - first + NR_PROBES) / 3;
+			pairing->is_wary ? fit.nr_gaps / 100
+					 : hb_min(fit.nr_gaps, (int64_t)i - first + NR_PROBES) / 3;
 		if (nr_wrong > most_wrong || fit.error_ns > worst_ns * fit.nr_gaps)
 			return fit;
 	}
@@ -139,16 +141,17 @@ static struct fit find_shift(const struct pairing *pairing, int64_t *budget)
 		return best;
 
 	/* Among so many tries, a loose fit means nothing. */
-	int64_t bar_ns = best.holds ? best.error_ns / 3 : TIGHT_NS * (pairing->is_strict ? 1 : 4);
+	int64_t bar_ns = best.holds ? best.error_ns / 3 : 4 * TIGHT_NS;
+	int64_t nr_shorter = hb_min((int64_t)pairing->a.nr, (int64_t)pairing->b.nr);
+	int64_t fewest_gaps = hb_max(FEWEST_GAPS, nr_shorter / (pairing->is_wary ? 2 : 4));
+
+	if (pairing->is_wary)
+		bar_ns = hb_min(bar_ns, CERTAIN_NS / 2);
 	for (int64_t i = 0;
 	     *budget > 0 && i < 2 * hb_max((int64_t)pairing->a.nr, (int64_t)pairing->b.nr); i++) {
 		struct fit fit = try_shift(pairing, i % 2 ? -(i + 1) / 2 : i / 2, bar_ns, budget);
 
-		if (fit.holds &&
-		    fit.nr_gaps >=
-			    hb_max(FEWEST_GAPS,
-				   hb_min((int64_t)pairing->a.nr, (int64_t)pairing->b.nr) / 4) &&
-		    fit.error_ns < bar_ns) {
+		if (fit.holds && fit.nr_gaps >= fewest_gaps && fit.error_ns < bar_ns) {
 			best = fit;
 			bar_ns = fit.error_ns * 2 / 3;
 		}
@@ -216,10 +219,19 @@ static void clear(struct hb_alignment *alignment, size_t nr)
 		alignment->partners[j] = HB_NONE;
 }
 
+/* Members of one host share its clock, so calls that do not end together there are not one. */
+static bool defies_host_clock(const struct hb_member *a, const struct hb_member *b,
+			      int64_t clock_ns)
+{
+	return a->host && b->host && a->origin_wall_ns != HB_UNKNOWN &&
+	       b->origin_wall_ns != HB_UNKNOWN && strcmp(a->host, b->host) == 0 &&
+	       fabs((double)(b->origin_wall_ns - a->origin_wall_ns) - (double)clock_ns) > LOOSE_NS;
+}
+
 void hb_align_in_order(const struct hb_aligner *aligner, struct hb_call_list a,
 		       struct hb_call_list b, struct hb_alignment *out)
 {
-	const struct pairing pairing = { a, b, aligner->is_strict };
+	const struct pairing pairing = { a, b, aligner->is_wary, aligner->is_strict };
 	struct fit fit = find_shift(&pairing, aligner->budget);
 	size_t first = (size_t)hb_max(0, -fit.shift);
 	int64_t clocks_ns[5];
@@ -232,7 +244,8 @@ void hb_align_in_order(const struct hb_aligner *aligner, struct hb_call_list a,
 	for (size_t i = 0; i < nr; i++)
 		clocks_ns[i] = end_at(a, first + i) - end_at(b, first + i + (size_t)fit.shift);
 	qsort(clocks_ns, nr, sizeof(*clocks_ns), hb_compare_int64);
-	pair_up(&pairing, true, clocks_ns[nr / 2], end_at(a, first + nr / 2), out);
+	if (!aligner->is_wary || !defies_host_clock(a.member, b.member, clocks_ns[nr / 2]))
+		pair_up(&pairing, true, clocks_ns[nr / 2], end_at(a, first + nr / 2), out);
 }
 
 /* How many of the calls of the first list from @i on end with one of the second from @j on. */
@@ -262,7 +275,7 @@ static int count_hits(const struct pairing *pairing, size_t i, size_t j, int64_t
 void hb_align_by_ends(const struct hb_aligner *aligner, struct hb_call_list a,
 		      struct hb_call_list b, struct hb_alignment *out)
 {
-	const struct pairing pairing = { a, b, true };
+	const struct pairing pairing = { a, b, true, true };
 	const size_t first = a.nr / 2 - (size_t)hb_min((int64_t)a.nr / 2, NR_PROBES / 2);
 	int best_hits = (int)hb_max(FEWEST_GAPS, hb_min((int64_t)a.nr, NR_PROBES) / 4);
 	int64_t best_error_ns = 0;

@@ -22,7 +22,8 @@ struct hb_alignment {
 };
 
 struct hb_aligner {
-	bool is_strict;	 /* nothing else says that the two are in one group */
+	bool is_wary;	/* nothing else says that the two are in one group, so every gap must fit */
+	bool is_strict; /* and as closely as it does within a host */
 	int64_t *budget; /* of comparisons, for searches; once it is spent, only step numbers count
 			  */
 };

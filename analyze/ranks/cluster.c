@@ -75,12 +75,14 @@ static int compare(struct hb_race *race)
 {
 	HB_TRY(count_arrivals(race));
 	if (hb_has_meetings(race->cluster)) {
+		HB_TRY(hb_find_missing(race));
 		HB_TRY(hb_find_rounds(race));
 		HB_TRY(hb_find_roles(race));
 		HB_TRY(hb_rerun_prepare(race));
 		HB_TRY(hb_time_solos(race));
 		HB_TRY(hb_follow_waits(race));
 		HB_TRY(hb_find_laggards(race));
+		HB_TRY(hb_find_stage_faults(race));
 		HB_TRY(hb_find_strangers(race));
 		HB_TRY(hb_find_slow_links(race));
 		HB_TRY(hb_price_suspects(race));

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-static int find_missing(struct hb_race *race)
+int hb_find_missing(struct hb_race *race)
 {
 	int64_t size = 0;
 	int64_t next = 0;
@@ -86,8 +86,8 @@ static void warn(const struct hb_race *race, const struct gaps *gaps)
 			hb_describe_ranks(gaps->cut.items, gaps->cut.nr).text);
 	if (gaps->cut_off.nr > 0)
 		hb_warn(race->warnings,
-			"%s: many sends and receives have no partner, so costs there are estimates "
-			"and no replay's; give every stage's profile, from a PyTorch that names "
+			"%s: many sends and receives have no partner, so costs there are rough; "
+			"give every stage's profile, from a PyTorch that names "
 			"groups, or from Ascend's Level1",
 			hb_describe_ranks(gaps->cut_off.items, gaps->cut_off.nr).text);
 }
@@ -95,7 +95,7 @@ static void warn(const struct hb_race *race, const struct gaps *gaps)
 int hb_check_coverage(struct hb_race *race)
 {
 	struct gaps gaps = { .starts = { INT64_MAX, INT64_MIN } };
-	int status = hb_has_meetings(race->cluster) ? find_missing(race) : 0;
+	int status = 0;
 
 	HB_EACH(member, &race->matching->order)
 		status = status ? status : survey(race, *member, &gaps);

@@ -132,7 +132,9 @@ void hb_apply_job_gains(const struct hb_cluster *cluster, struct hb_report *repo
 	for (uint32_t i = 0; hb_has_meetings(cluster) && i < report->devices.nr; i++) {
 		const struct hb_standing *standing = &cluster->standings.items[i];
 		struct hb_device_report *device = &report->devices.items[i];
+		const struct hb_member *member = &cluster->summary->members.items[i];
 		size_t place = 0;
+		size_t next = 0;
 
 		if (standing->nr_matched == 0)
 			continue;
@@ -143,10 +145,11 @@ void hb_apply_job_gains(const struct hb_cluster *cluster, struct hb_report *repo
 				continue;
 
 			int64_t own_ns = hb_max(finding->gain.span_ns, finding->joint_gain_ns);
+			bool has_brief = next < member->findings.nr &&
+					 member->findings.items[next].place == place++;
 			apply(&finding->gain, device,
-			      place < HB_MAX_BRIEFS ? standing->gains[place++]
-						    : bound(&cluster->summary->members.items[i],
-							    standing, finding->gain.span_ns));
+			      has_brief ? standing->gains[next++]
+					: bound(member, standing, finding->gain.span_ns));
 			own_ns = finding->is_replayed ? hb_min(own_ns, standing->joint_ns) : 0;
 			finding->joint_gain_ns = own_ns > 2 * finding->gain.span_ns ? own_ns : 0;
 		}

@@ -30,6 +30,7 @@ struct tally {
 	int64_t nr_rounds;
 	int64_t nr_late[HB_COUNT(heights)];
 	double excess; /* the mean */
+	double worst;  /* of one round */
 	double own_ns; /* sums */
 	double extra_work_ns;
 	double extra_free_ns;
@@ -42,6 +43,7 @@ struct judge {
 	HB_VEC(struct sample) samples;
 	struct tally *tallies; /* by member */
 	values scratch;
+	bool is_work_only; /* a slow device can hide behind a slow host's noise */
 	int64_t nr_compared;
 	double spread; /* between the members' means */
 };
@@ -54,7 +56,7 @@ static int add_samples(struct judge *judge, uint32_t member)
 		struct sample sample = { { runner->role, round->label, round->is_first },
 					 member,
 					 round->work_ns,
-					 round->solo_ns - round->work_ns,
+					 judge->is_work_only ? 0 : round->solo_ns - round->work_ns,
 					 NAN };
 
 		/* Without marked steps, it could begin anywhere. */
@@ -150,6 +152,7 @@ static int count_late_rounds(struct judge *judge)
 
 	double bar = fmax(2 * deviation_of(&judge->scratch), LEAST_STEP_EXCESS);
 	HB_EACH(sample, &judge->samples) {
+		judge->tallies[sample->member].worst = sample->excess;
 		for (size_t i = 0; i < HB_COUNT(heights); i++)
 			judge->tallies[sample->member].nr_late[i] +=
 				sample->excess > heights[i] * bar;
@@ -206,38 +209,6 @@ static bool recurs(const struct judge *judge, const struct tally *own, size_t he
 	       SIGNIFICANCE;
 }
 
-static int64_t rival_free_ns(const struct hb_race *race, uint32_t member, enum hb_cause cause)
-{
-	double total_ns = 0;
-	int64_t nr = 0;
-
-	for (size_t i = 0; i < race->nr_members; i++) {
-		if (i != member && race->runners[i].role == race->runners[member].role) {
-			total_ns += (double)race->members[i].causes.ns[cause];
-			nr++;
-		}
-	}
-	return nr > 0 ? (int64_t)(total_ns / (double)nr) : 0;
-}
-
-/* Its peers may share its largest finding. What makes it slow is the one that they lack. */
-static const struct hb_brief *explain(const struct hb_race *race, uint32_t index, double extra_ns)
-{
-	const struct hb_brief *best = NULL;
-	int64_t best_ns = (int64_t)(extra_ns / 5);
-
-	HB_EACH(brief, &race->members[index].findings) {
-		int64_t own_ns =
-			brief->own_recoverable_ns - rival_free_ns(race, index, brief->cause);
-
-		if (own_ns > best_ns) {
-			best = brief;
-			best_ns = own_ns;
-		}
-	}
-	return best;
-}
-
 static bool has_more_tasks(const struct hb_race *race, uint32_t member)
 {
 	int64_t own = race->members[member].tasks_per_step;
@@ -272,12 +243,27 @@ static struct hb_slow_rank describe(const struct judge *judge, uint32_t member)
 	};
 
 	if (slow.extra_free_ns > slow.extra_work_ns)
-		slow.why = explain(race, member, tally->extra_free_ns);
+		slow.why = hb_explain_lateness(race, member, tally->extra_free_ns);
 	else
 		slow.kind = race->runners[member].has_no_twin || has_more_tasks(race, member)
 				    ? HB_SLOW_WORK
 				    : HB_SLOW_DEVICE;
 	return slow;
+}
+
+/* Two bad steps can be chance, but not when one named cause is behind both and spares the rest. */
+static bool has_named_delay(const struct judge *judge, uint32_t member)
+{
+	const struct tally *tally = &judge->tallies[member];
+
+	HB_EACH(brief, &judge->race->members[member].findings) {
+		if (tally->nr_late[0] > 0 && hb_is_repeated_delay(brief) &&
+		    tally->extra_free_ns > tally->extra_work_ns &&
+		    (double)brief->own_recoverable_ns > tally->extra_free_ns / 2)
+			return hb_rivals_in(judge->race, member, brief->cause, true).share_alike <
+			       1.0 / 3;
+	}
+	return false;
 }
 
 static int try_member(const struct judge *judge, uint32_t member)
@@ -288,21 +274,27 @@ static int try_member(const struct judge *judge, uint32_t member)
 	double sigmas = sqrt(2 * log((double)hb_max(judge->nr_compared, 2))) + 2;
 	bool lasts = false;
 
-	if (tally->nr_rounds == 0 || tally->excess < fmax(LEAST_EXCESS, sigmas * judge->spread))
+	if (tally->nr_rounds == 0 || tally->excess < LEAST_EXCESS ||
+	    judge->race->runners[member].is_suspect)
 		return 0;
-	for (size_t i = 0; i < HB_COUNT(heights); i++)
+
+	/* One hiccup must not lift a rank that is only a little slow over the bar. */
+	double nr = (double)tally->nr_rounds;
+	bool stands_out = tally->excess >= sigmas * judge->spread &&
+			  (nr < 3 || tally->excess * nr - tally->worst >= LEAST_EXCESS * (nr - 1));
+	if (!stands_out && !has_named_delay(judge, member))
+		return 0;
+	for (size_t i = 0; stands_out && i < HB_COUNT(heights); i++)
 		lasts = lasts || recurs(judge, tally, i);
+	lasts = lasts || has_named_delay(judge, member);
 
 	struct hb_slow_rank slow = describe(judge, member);
-	/* Two bad steps can be chance, but not when one named cause is behind both. */
-	lasts |= tally->nr_late[1] >= 2 && slow.why && slow.why->variant != HB_UNKNOWN &&
-		 slow.why->count >= 2 &&
-		 (double)slow.why->own_recoverable_ns > tally->extra_free_ns * 0.7;
 	slow.is_tentative = !lasts;
-	if (lasts || (tally->nr_late[0] == tally->nr_rounds && standing->times_last >= 3 &&
-		      2 * standing->times_last >= standing->nr_matched))
-		return HB_PUSH(&judge->race->cluster->slow, slow);
-	return 0;
+	judge->race->runners[member].is_suspect =
+		lasts || (tally->nr_late[0] == tally->nr_rounds && standing->times_last >= 3 &&
+			  2 * standing->times_last >= standing->nr_matched);
+	return judge->race->runners[member].is_suspect ? HB_PUSH(&judge->race->cluster->slow, slow)
+						       : 0;
 }
 
 static int judge_all(struct judge *judge)
@@ -317,9 +309,10 @@ static int judge_all(struct judge *judge)
 	return 0;
 }
 
-int hb_find_laggards(struct hb_race *race)
+static int judge_by(struct hb_race *race, bool is_work_only)
 {
 	struct judge judge = { .race = race,
+			       .is_work_only = is_work_only,
 			       .tallies = calloc(race->nr_members, sizeof(struct tally)) };
 	int status = judge.tallies ? judge_all(&judge) : -ENOMEM;
 
@@ -327,4 +320,10 @@ int hb_find_laggards(struct hb_race *race)
 	free(judge.samples.items);
 	free(judge.scratch.items);
 	return status;
+}
+
+int hb_find_laggards(struct hb_race *race)
+{
+	HB_TRY(judge_by(race, false));
+	return judge_by(race, true);
 }

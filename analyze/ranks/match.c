@@ -210,6 +210,21 @@ static size_t choose_reference(const struct hb_attendance *all, size_t nr)
 	return best < nr ? best : 0;
 }
 
+/* Groups that work in step can pass for one. Then it must hold the whole of each. */
+static bool follows(const struct hb_aligner *aligner, struct hb_call_list reference,
+		    struct hb_call_list gathered, struct hb_attendance *late)
+{
+	int64_t spent = 0;
+
+	hb_align_in_order(&(struct hb_aligner){ true, true, &spent }, gathered, late->list,
+			  &late->alignment);
+	*aligner->budget += spent - 1;
+	if (late->alignment.nr_paired > 0)
+		hb_align_in_order(&(struct hb_aligner){ true, false, aligner->budget }, reference,
+				  late->list, &late->alignment);
+	return late->alignment.nr_paired > 0;
+}
+
 /* Moves those that meet with one of them to the front, after it. Returns how many they are. */
 static size_t gather(const struct hb_aligner *aligner, struct hb_attendance *all, size_t nr)
 {
@@ -221,6 +236,12 @@ static size_t gather(const struct hb_aligner *aligner, struct hb_attendance *all
 		hb_align_in_order(aligner, all[0].list, all[i].list, &all[i].alignment);
 		if (all[i].alignment.nr_paired > 0)
 			swap(&all[nr_gathered++], &all[i]);
+	}
+	for (size_t nr_asked = 1; aligner->is_strict && nr_asked < nr_gathered; nr_asked++) {
+		for (size_t i = nr_gathered; *aligner->budget > 0 && i < nr; i++) {
+			if (follows(aligner, all[0].list, all[nr_asked].list, &all[i]))
+				swap(&all[nr_gathered++], &all[i]);
+		}
 	}
 	return nr_gathered;
 }
@@ -254,11 +275,13 @@ static int form_teams(struct matcher *matcher, const struct hb_aligner *aligner,
 /* Across many hosts, even the ends of one group lie too far apart for a strict fit. */
 static int match_group(struct matcher *matcher, struct hb_attendance *all, size_t nr, bool is_pair)
 {
-	if (is_ambiguous(all, nr))
-		HB_TRY(form_teams(matcher, &(struct hb_aligner){ true, &matcher->budget }, all, &nr,
-				  is_pair));
-	return form_teams(matcher, &(struct hb_aligner){ false, &matcher->budget }, all, &nr,
-			  is_pair);
+	struct hb_aligner aligner = { is_ambiguous(all, nr), is_ambiguous(all, nr),
+				      &matcher->budget };
+
+	if (aligner.is_strict)
+		HB_TRY(form_teams(matcher, &aligner, all, &nr, is_pair));
+	aligner.is_strict = false;
+	return form_teams(matcher, &aligner, all, &nr, is_pair);
 }
 
 /* Leaves in @attendance only the calls that have no meeting yet. */
@@ -279,7 +302,7 @@ static void drop_matched(const struct matcher *matcher, struct series *series,
 static int form_chain(struct matcher *matcher, struct series *series, struct hb_attendance *all,
 		      size_t nr)
 {
-	const struct hb_aligner aligner = { true, &matcher->budget };
+	const struct hb_aligner aligner = { true, true, &matcher->budget };
 
 	for (size_t i = 0; i < (nr > 2 ? nr : nr - 1); i++) {
 		size_t next = (i + 1) % nr;
@@ -301,7 +324,7 @@ static int form_chain(struct matcher *matcher, struct series *series, struct hb_
 /* An all-to-all is a batch of sends too, but one that the whole group takes part in. */
 static bool meet_as_one(struct matcher *matcher, struct hb_attendance *all, size_t nr)
 {
-	const struct hb_aligner aligner = { false, &matcher->budget };
+	const struct hb_aligner aligner = { is_ambiguous(all, nr), false, &matcher->budget };
 
 	for (size_t i = 1; i < nr; i++) {
 		hb_align_in_order(&aligner, all[0].list, all[i].list, &all[i].alignment);

@@ -1,5 +1,7 @@
 #include "analyze/ranks/rerun.h"
 
+#include <math.h>
+
 /* A meeting or a lone call, while what it depends on is being scheduled. */
 struct frame {
 	struct hb_arrival call;
@@ -104,8 +106,10 @@ int hb_rerun_prepare(struct hb_race *race)
 	rerun->islands = calloc(race->nr_members + 1, sizeof(*rerun->islands));
 	rerun->first_ties = calloc(nr_slots + 1, sizeof(*rerun->first_ties));
 	rerun->shifts_ns = calloc(nr_slots + 1, sizeof(*rerun->shifts_ns));
-	if (!rerun->changes || !rerun->savings || !rerun->bases || !rerun->islands ||
-	    !rerun->first_ties || !rerun->shifts_ns)
+	rerun->spare_ns = calloc(nr_slots + 1, sizeof(*rerun->spare_ns));
+	rerun->base_ns = calloc(race->nr_members + 1, sizeof(*rerun->base_ns));
+	if (!rerun->spare_ns || !rerun->base_ns || !rerun->changes || !rerun->savings ||
+	    !rerun->bases || !rerun->islands || !rerun->first_ties || !rerun->shifts_ns)
 		return -ENOMEM;
 	for (size_t i = 0; i < race->nr_members; i++) {
 		const struct hb_member *member = &race->members[i];
@@ -131,6 +135,8 @@ void hb_rerun_free(struct hb_rerun *rerun)
 	free(rerun->bases);
 	free(rerun->first_ties);
 	free(rerun->shifts_ns);
+	free(rerun->spare_ns);
+	free(rerun->base_ns);
 	free(rerun->islands);
 	free(rerun);
 }
@@ -217,9 +223,10 @@ static void meet(const struct hb_race *race, const struct hb_meeting *meeting)
 								.wait_ns);
 	}
 
-	int64_t end_ns =
-		(last_ns != INT64_MIN ? last_ns : levelled_ns) -
-		(int64_t)((double)meeting->transfer_ns * race->rerun->savings[meeting->team]);
+	int64_t end_ns = (last_ns != INT64_MIN ? last_ns : levelled_ns) -
+			 hb_max((int64_t)((double)meeting->transfer_ns *
+					  race->rerun->savings[meeting->team]),
+				race->rerun->spare_ns[slot_of(race, *arrivals)]);
 	for (uint32_t i = 0; i < meeting->nr_arrivals; i++)
 		race->rerun->shifts_ns[slot_of(race, arrivals[i])] = end_ns;
 }
@@ -251,14 +258,16 @@ void hb_rerun(struct hb_race *race)
 	struct hb_rerun *rerun = race->rerun;
 
 	memset(rerun->shifts_ns, 0, rerun->bases[race->nr_members] * sizeof(*rerun->shifts_ns));
-	memset(rerun->islands, 0, race->nr_members * sizeof(*rerun->islands));
+	for (size_t i = 0; i < race->nr_members; i++)
+		rerun->islands[i].window_ns = rerun->islands[i].gain_ns = 0;
 	HB_EACH(call, &rerun->schedule) {
 		const struct hb_meeting *meeting = meeting_of(race, *call);
 
 		if (meeting)
 			meet(race, meeting);
 		else
-			rerun->shifts_ns[slot_of(race, *call)] = start_shift_ns(race, *call);
+			rerun->shifts_ns[slot_of(race, *call)] =
+				start_shift_ns(race, *call) - rerun->spare_ns[slot_of(race, *call)];
 	}
 	HB_EACH(member, &race->matching->order) {
 		if (hb_is_matched(race, *member))
@@ -270,16 +279,27 @@ double hb_rerun_gain(const struct hb_race *race, uint32_t member)
 {
 	const struct hb_island_time *island =
 		&race->rerun->islands[hb_seat_of(race, member)->island];
-	double gain = island->gain_ns > 0 && island->window_ns > 0
-			      ? island->gain_ns / island->window_ns
-			      : 0;
+	double gain =
+		island->window_ns > 0 ? (island->gain_ns - island->base_ns) / island->window_ns : 0;
 
-	return gain < 1 ? gain : 1;
+	return fmin(fmax(gain, 0), 1);
+}
+
+void hb_rerun_set_base(struct hb_race *race)
+{
+	struct hb_rerun *rerun = race->rerun;
+
+	hb_rerun(race);
+	for (size_t i = 0; i < race->nr_members; i++) {
+		rerun->islands[i].base_ns = rerun->islands[i].gain_ns;
+		rerun->base_ns[i] = rerun->shifts_ns[rerun->bases[i + 1] - 1];
+	}
 }
 
 int64_t hb_rerun_span_gain_ns(const struct hb_race *race, uint32_t member)
 {
-	int64_t gain_ns = -race->rerun->shifts_ns[race->rerun->bases[member + 1] - 1];
+	int64_t gain_ns = race->rerun->base_ns[member] -
+			  race->rerun->shifts_ns[race->rerun->bases[member + 1] - 1];
 
 	return hb_min(hb_max(gain_ns, 0),
 		      race->members[member].span_ns - race->members[member].computing_ns);

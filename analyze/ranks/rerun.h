@@ -12,12 +12,16 @@ struct hb_rerun {
 	struct hb_map prompt_ranks; /* those with no profile that are no longer last */
 
 	HB_VEC(struct hb_arrival) schedule; /* one arrival of each meeting, and each lone call */
-	size_t *bases; /* by member: where its calls begin in the next two, with its end last */
+	size_t *bases; /* by member: where its calls begin in the next three, with its end last */
 	uint32_t *first_ties;
 	int64_t *shifts_ns;
+	int64_t *spare_ns; /* of a call beyond its transfer, where a peer that it may await is
+			      missing */
+	int64_t *base_ns;  /* by member: the shift of its end with only that taken out */
 	struct hb_island_time {
 		double window_ns;
 		double gain_ns;
+		double base_ns; /* the gain with nothing changed */
 	} * islands;
 	size_t work; /* of one run */
 };
@@ -25,6 +29,12 @@ struct hb_rerun {
 /* Sets race->rerun, which hb_rerun_free() releases. */
 int hb_rerun_prepare(struct hb_race *race);
 void hb_rerun_free(struct hb_rerun *rerun);
+
+/*
+ * A missing peer would follow the others, so a wait for it must not hold a replay back. Those waits
+ * are always taken out, and gains count from the run that this makes once spare_ns is filled.
+ */
+void hb_rerun_set_base(struct hb_race *race);
 
 void hb_rerun_reset(struct hb_race *race);
 void hb_rerun(struct hb_race *race);

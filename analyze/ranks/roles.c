@@ -117,6 +117,8 @@ int hb_find_roles(struct hb_race *race)
 		uint32_t stage = root_of(nodes, i, true);
 		bool is_staged = nodes[island].has_stages;
 
+		race->runners[i].is_in_pipeline = is_staged;
+		race->runners[i].nr_twins = nodes[stage].nr_in_stage;
 		race->runners[i].has_no_twin = is_staged && nodes[stage].nr_in_stage == 1;
 		race->runners[i].role = is_staged && !race->runners[i].has_no_twin
 						? stage

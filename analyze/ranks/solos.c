@@ -42,6 +42,32 @@ static int find_quickest(struct timer *timer)
 	return 0;
 }
 
+static void find_spare_time(const struct timer *timer, uint32_t index)
+{
+	const struct hb_race *race = timer->race;
+	const struct hb_member *member = &race->members[index];
+
+	for (uint32_t i = 0; i < member->calls.nr; i++) {
+		const struct hb_call *call = &member->calls.items[i];
+		struct hb_visit visit = hb_seat_of(race, index)->visits[i];
+		const struct hb_meeting *meeting =
+			visit.meeting == HB_NONE ? NULL
+						 : &race->matching->meetings.items[visit.meeting];
+		int64_t size =
+			meeting ? race->matching->teams.items[meeting->team].size : HB_UNKNOWN;
+		bool lacks_peer =
+			!meeting || (size == HB_UNKNOWN ? race->cluster->missing_ranks.nr > 0
+							: meeting->nr_arrivals < size);
+
+		/* Where a call's own tasks name the peer, the replay has that wait already. */
+		if (lacks_peer && !hb_has_no_peer(member, call) && member->awaits.nr == 0)
+			race->rerun->spare_ns[race->rerun->bases[index] + i] =
+				hb_max(call->duration_ns - visit.wait_ns -
+					       timer->lengths_ns.items[call->kind],
+				       0);
+	}
+}
+
 static int time_member(struct timer *timer, uint32_t index)
 {
 	struct hb_race *race = timer->race;
@@ -54,6 +80,7 @@ static int time_member(struct timer *timer, uint32_t index)
 		HB_TRY(HB_PUSH(&timer->lengths_ns,
 			       at == HB_NONE ? 0 : timer->quickest_ns.items[at]));
 	}
+	find_spare_time(timer, index);
 
 	const int64_t *shifts_ns = hb_rerun_alone(race, index, timer->lengths_ns.items);
 	HB_EACH(round, &race->runners[index].rounds) {
@@ -78,6 +105,8 @@ int hb_time_solos(struct hb_race *race)
 
 	for (uint32_t i = 0; status == 0 && i < race->nr_members; i++)
 		status = time_member(&timer, i);
+	if (status == 0)
+		hb_rerun_set_base(race);
 	hb_map_free(&timer.by_likeness);
 	free(timer.quickest_ns.items);
 	free(timer.lengths_ns.items);

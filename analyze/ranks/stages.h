@@ -22,8 +22,11 @@ struct hb_runner {
 	/* The calls between whose ends the job is timed. With from HB_NONE, it is the whole run. */
 	uint32_t from;
 	uint32_t to;
-	uint32_t role; /* shared by those with the same work */
+	uint32_t role;	 /* shared by those with the same work */
+	size_t nr_twins; /* in its stage, with itself */
+	bool is_in_pipeline;
 	bool has_no_twin;
+	bool is_suspect;
 	bool is_cut_off; /* most of its sends have no partner, so no replay shows what it holds up
 			  */
 };
@@ -45,18 +48,35 @@ struct hb_race {
 	struct hb_rerun *rerun;
 };
 
+int hb_find_missing(struct hb_race *race);
 int hb_find_rounds(struct hb_race *race);
 int hb_find_roles(struct hb_race *race);
 /* hb_rerun_prepare() comes here. */
 int hb_time_solos(struct hb_race *race);
 int hb_follow_waits(struct hb_race *race);
-/* These three add suspects, which the next prices, keeping those that cost enough. */
+/* These four add suspects, which the next prices, keeping those that cost enough. */
 int hb_find_laggards(struct hb_race *race);
+int hb_find_stage_faults(struct hb_race *race);
 int hb_find_strangers(struct hb_race *race);
 int hb_find_slow_links(struct hb_race *race);
 int hb_price_suspects(struct hb_race *race);
 int hb_price_fixes(struct hb_race *race);
 int hb_check_coverage(struct hb_race *race);
+
+/* What the peers of a member lose to one cause. */
+struct hb_rivals {
+	double mean_ns;
+	double share_alike; /* of those that lose at least a third as much */
+};
+
+/* Its peers are those of its role, or else all of its island. */
+struct hb_rivals hb_rivals_in(const struct hb_race *race, uint32_t member, enum hb_cause cause,
+			      bool in_its_role);
+/* Whether something got in the job's way, and more than once. */
+bool hb_is_repeated_delay(const struct hb_brief *brief);
+/* The finding behind the @extra_ns of Free that member @index has beyond its peers, or NULL. */
+const struct hb_brief *hb_explain_lateness(const struct hb_race *race, uint32_t index,
+					   double extra_ns);
 
 static inline const struct hb_seat *hb_seat_of(const struct hb_race *race, size_t member)
 {

@@ -30,7 +30,7 @@ static int keep_party(struct hb_names *strings, const struct hb_party *party,
 	return keep(strings, party->name, &out->name);
 }
 
-static int add_brief(struct summariser *summariser, const struct hb_finding *finding)
+static int add_brief(struct summariser *summariser, const struct hb_finding *finding, size_t place)
 {
 	struct hb_names *strings = summariser->strings;
 
@@ -39,6 +39,8 @@ static int add_brief(struct summariser *summariser, const struct hb_finding *fin
 			       .cause = finding->cause,
 			       .count = finding->count,
 			       .free_ns = finding->cost_ns,
+			       .longest_ns = hb_range_ns(finding->worst),
+			       .place = place,
 			       .own_recoverable_ns = finding->gain.span_ns,
 			       .variant = finding->variant ? finding->variant : HB_UNKNOWN,
 		       }));
@@ -55,6 +57,26 @@ static int add_brief(struct summariser *summariser, const struct hb_finding *fin
 
 		HB_TRY(keep(strings, *line, &command.line));
 		HB_TRY(HB_PUSH(&brief->commands, command));
+	}
+	return 0;
+}
+
+/* The largest, but with room for all that have a variant: the job's own work would crowd them out.
+ */
+static int add_briefs(struct summariser *summariser, const struct hb_report *report)
+{
+	uint32_t device = (uint32_t)(summariser->device - report->devices.items);
+	int nr_others = HB_MAX_BRIEFS;
+	size_t place = 0;
+
+	HB_EACH(finding, &report->findings)
+		nr_others -= finding->device == device && finding->variant;
+	HB_EACH(finding, &report->findings) {
+		if (finding->device != device)
+			continue;
+		if (finding->variant || nr_others-- > 0)
+			HB_TRY(add_brief(summariser, finding, place));
+		place++;
 	}
 	return 0;
 }
@@ -261,6 +283,7 @@ static int fill(struct summariser *summariser, const struct hb_job *job)
 	if (nr == 0)
 		return 0;
 	HB_TRY(find_work(summariser));
+	HB_TRY(hb_list_kernels(device, member));
 	HB_TRY(copy_groups(summariser));
 	HB_TRY(add_unnamed_groups(summariser, all, nr));
 	HB_TRY(add_calls(summariser, all, nr));
@@ -285,21 +308,11 @@ int hb_summarise(const struct hb_job *job, const struct hb_report *report, struc
 						 .strings = &out->strings };
 		int status = fill(&summariser, job);
 
+		status = status ? status : add_briefs(&summariser, report);
 		free(summariser.work.items);
 		hb_map_free(&summariser.kind_by_hash);
 		hb_map_free(&summariser.group_by_lane);
 		HB_TRY(status);
-	}
-	HB_EACH(finding, &report->findings) {
-		if (finding->device == HB_NONE)
-			continue;
-
-		struct summariser summariser = {
-			.member = &out->members.items[first + finding->device],
-			.strings = &out->strings
-		};
-		if (summariser.member->findings.nr < HB_MAX_BRIEFS)
-			HB_TRY(add_brief(&summariser, finding));
 	}
 	return 0;
 }

@@ -96,15 +96,6 @@ static int compare_costs(const void *left, const void *right)
 					    : hb_compare(a->rank, b->rank);
 }
 
-/* A pipeline runs at the pace of its slowest stage. */
-static double estimate(const struct hb_race *race, const struct hb_slow_rank *slow)
-{
-	const struct hb_member *member = &race->members[slow->member];
-	double round_ns = (double)member->span_ns / (double)race->runners[slow->member].rounds.nr;
-
-	return fmin((double)(slow->extra_work_ns + slow->extra_free_ns) / round_ns, 1);
-}
-
 static int price_ranks(struct hb_race *race, const double *gains)
 {
 	HB_EACH(slow, &race->cluster->slow) {
@@ -114,9 +105,6 @@ static int price_ranks(struct hb_race *race, const double *gains)
 		if (slow < race->cluster->slow.items + MOST_PRICED)
 			HB_TRY(price(race, (struct fault){ slow, NULL }, slow->witness,
 				     &slow->toll));
-		if (slow->member != HB_NONE && race->runners[slow->member].is_cut_off &&
-		    slow->toll.cost < estimate(race, slow))
-			slow->toll = (struct hb_toll){ estimate(race, slow), -1 };
 		/* In one step, the rest of its lateness may be that its profiler started late. */
 		if (slow->toll.gain < 0 || slow->is_tentative) {
 			slow->toll.cost = fmin(slow->toll.cost, own_cost);
@@ -227,11 +215,8 @@ static int price_all(struct hb_race *race, double *gains)
 		if (link->culprit != HB_UNKNOWN)
 			HB_TRY(add_culprit(race, link));
 	}
-	HB_EACH(slow, &cluster->slow) {
+	HB_EACH(slow, &cluster->slow)
 		most += slow->is_tentative ? slow->toll.cost : 1;
-		if (slow->toll.gain < 0)
-			cluster->gain = fmax(cluster->gain, slow->toll.cost);
-	}
 	cluster->gain = fmin(cluster->gain, most);
 	HB_SORT(&cluster->slow, compare_costs);
 	return 0;

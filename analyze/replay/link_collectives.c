@@ -7,6 +7,9 @@
 
 /* Times of a task and of the collective that it follows are rounded apart. */
 #define OVERLAP_NS (2 * HB_NS_PER_US)
+/* A launch that waited for room returns this soon after a task ends. */
+#define RETURN_NS (50 * HB_NS_PER_US)
+#define MOST_STREAMS 16
 
 static const struct hb_span *span_of(const struct hb_builder *builder, size_t call)
 {
@@ -169,6 +172,38 @@ static int fork_call(struct hb_builder *builder, uint32_t call, uint32_t before_
 	return 0;
 }
 
+/*
+ * A host that is far ahead of a waiting device blocks in a launch. That can be too rare to pass for
+ * a full stream, but taken for the host's own time it would make a victim look slow.
+ */
+static int link_held_launch(struct hb_builder *builder, size_t at)
+{
+	const struct hb_profile *profile = builder->device->profile;
+	const struct hb_occupant *all = builder->occupants.items;
+	const struct hb_launch *launch = &profile->launches.items[all[at].launch];
+	int64_t returned_ns = launch->call.end_ns;
+
+	if (hb_range_ns(launch->call) < 2 * RETURN_NS ||
+	    all[at].range.start_ns < returned_ns + RETURN_NS ||
+	    hb_track_before(hb_tier_track(builder->activities, launch->lane, HB_TIER_STALLED),
+			    returned_ns)
+			    .value != HB_NONE)
+		return 0;
+
+	size_t nr_started = HB_COUNT_BEFORE(at, i, all[i].range.start_ns < returned_ns);
+	for (size_t i = nr_started; i-- > 0 && nr_started - i <= MOST_STREAMS;) {
+		int64_t room_ns = all[i].range.end_ns;
+
+		if (room_ns <= returned_ns && returned_ns - room_ns <= RETURN_NS)
+			return hb_graph_add_wait(
+				builder->graph, launch->call.start_ns, 0,
+				hb_tight_link(on_device(builder, room_ns),
+					      (struct hb_point){ launch->lane, returned_ns },
+					      HB_EDGE_FIXED));
+	}
+	return 0;
+}
+
 int hb_fork_collectives(struct hb_builder *builder, int64_t latency_ns)
 {
 	struct hb_map last_by_lane = { 0 };
@@ -182,6 +217,10 @@ int hb_fork_collectives(struct hb_builder *builder, int64_t latency_ns)
 	}
 	hb_map_free(&last_by_lane);
 	HB_TRY(status);
+	for (size_t i = 0; i < builder->occupants.nr; i++) {
+		if (builder->occupants.items[i].launch != HB_NONE)
+			HB_TRY(link_held_launch(builder, i));
+	}
 	return add_need(builder,
 			(struct hb_need){ (uint32_t)builder->apart->nr_calls, HB_NONE,
 					  on_device(builder, builder->device->extent.end_ns), 0 });

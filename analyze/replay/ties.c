@@ -2,7 +2,10 @@
 
 #include <string.h>
 
-/* A point depends on every collective before it, but only the tightest few can decide its time. */
+/*
+ * A point depends on every collective before it, but mostly the tightest few decide its time. The
+ * start of the run is kept too: the way from there is the pace of a host that never waits.
+ */
 #define MAX_SOURCES 4
 /* A collective has up to four needs. */
 #define MAX_CANDIDATES (4 * MAX_SOURCES)
@@ -25,7 +28,9 @@ struct reducer {
 	const struct hb_collective_links *links;
 	const struct hb_profile *profile;
 	struct sources *by_node;
-	tie_list ties; /* of this variant, in full */
+	int64_t *from_start_ns; /* by collective: the least slack on any way to its end, at no
+				   length */
+	tie_list ties;		/* of this variant, in full */
 };
 
 static void offer(struct source *items, uint32_t *nr, uint32_t most, struct source source)
@@ -37,11 +42,13 @@ static void offer(struct source *items, uint32_t *nr, uint32_t most, struct sour
 			items[i].slack_ns = hb_min(items[i].slack_ns, source.slack_ns);
 			return;
 		}
-		loosest = items[i].slack_ns > items[loosest].slack_ns ? i : loosest;
+		if (items[loosest].number == 0 ||
+		    (items[i].number != 0 && items[i].slack_ns > items[loosest].slack_ns))
+			loosest = i;
 	}
 	if (*nr < most)
 		items[(*nr)++] = source;
-	else if (source.slack_ns < items[loosest].slack_ns)
+	else if (source.number == 0 || source.slack_ns < items[loosest].slack_ns)
 		items[loosest] = source;
 }
 
@@ -91,23 +98,33 @@ static int64_t back_to(int64_t to, uint32_t source)
 	return source == 0 ? 0 : to + 1 - source;
 }
 
+static int64_t length_ns(const struct reducer *reducer, uint32_t call)
+{
+	const struct hb_span *span =
+		&reducer->profile->spans.items[reducer->links->calls[call].span];
+
+	return span->end_ns - span->start_ns;
+}
+
 /* Whether @source can never decide, since @through depends on it and is tighter even at no length.
  */
 static bool is_implied(const struct reducer *reducer, struct source source, struct source through)
 {
 	if (through.number <= source.number)
 		return false;
+	if (source.number == 0)
+		return source.slack_ns >=
+		       through.slack_ns + reducer->from_start_ns[through.number - 1];
 
-	const struct hb_span *span =
-		&reducer->profile->spans.items[reducer->links->calls[through.number - 1].span];
 	const struct hb_tie *ties = reducer->ties.items;
 	int64_t to = through.number - 1;
 
 	for (size_t i = first_tie_to(ties, reducer->ties.nr, to);
 	     i < reducer->ties.nr && ties[i].to == to; i++) {
 		if (ties[i].back == back_to(to, source.number))
-			return source.slack_ns >=
-			       through.slack_ns + span->end_ns - span->start_ns + ties[i].slack_ns;
+			return source.slack_ns >= through.slack_ns +
+							  length_ns(reducer, (uint32_t)to) +
+							  ties[i].slack_ns;
 	}
 	return false;
 }
@@ -123,6 +140,7 @@ static int tie_call(struct reducer *reducer, uint32_t call, size_t *next_need, i
 	const struct hb_collective_links *links = reducer->links;
 	struct source candidates[MAX_CANDIDATES];
 	size_t nr_before = reducer->ties.nr;
+	int64_t from_start_ns = HB_MAX_TIME_NS / 2;
 	uint32_t nr = 0;
 
 	for (; *next_need < links->needs.nr && links->needs.items[*next_need].call == call;
@@ -140,6 +158,13 @@ static int tie_call(struct reducer *reducer, uint32_t call, size_t *next_need, i
 	for (uint32_t i = 0; i < nr; i++) {
 		bool is_needless = candidates[i].number > call;
 
+		if (!is_needless)
+			from_start_ns = hb_min(
+				from_start_ns,
+				candidates[i].slack_ns +
+					(candidates[i].number
+						 ? reducer->from_start_ns[candidates[i].number - 1]
+						 : 0));
 		for (uint32_t j = 0; j < i && !is_needless; j++)
 			is_needless = candidates[j].number <= call &&
 				      is_implied(reducer, candidates[i], candidates[j]);
@@ -148,6 +173,8 @@ static int tie_call(struct reducer *reducer, uint32_t call, size_t *next_need, i
 				       (struct hb_tie){ call, back_to(call, candidates[i].number),
 							candidates[i].slack_ns, variant }));
 	}
+	if (call < links->nr_calls)
+		reducer->from_start_ns[call] = from_start_ns + length_ns(reducer, call);
 	return reducer->ties.nr > nr_before
 		       ? 0
 		       : HB_PUSH(&reducer->ties, (struct hb_tie){ call, 0, 0, variant });
@@ -197,9 +224,10 @@ int hb_add_ties(const struct hb_graph *graph, const struct hb_collective_links *
 				   links,
 				   device->profile,
 				   calloc(graph->nodes.nr, sizeof(struct sources)),
+				   calloc(links->nr_calls + 1, sizeof(int64_t)),
 				   { 0 } };
 	size_t next_need = 0;
-	int status = reducer.by_node ? 0 : -ENOMEM;
+	int status = reducer.by_node && reducer.from_start_ns ? 0 : -ENOMEM;
 
 	if (status == 0)
 		trace_sources(&reducer, is_fixed);
@@ -208,6 +236,7 @@ int hb_add_ties(const struct hb_graph *graph, const struct hb_collective_links *
 	if (status == 0)
 		status = merge(&reducer.ties, device);
 	free(reducer.by_node);
+	free(reducer.from_start_ns);
 	free(reducer.ties.items);
 	return status;
 }

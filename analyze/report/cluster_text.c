@@ -135,6 +135,13 @@ static void print_evidence(const struct hb_page *page, const struct hb_slow_rank
 			     " of %" PRId64
 			     " collectives. It may be passing on a delay from another group.",
 			     slow->times_last, standing->nr_matched);
+	} else if (slow->nr_late_steps == HB_UNKNOWN) {
+		hb_paragraph(page, 2,
+			     "Its stage of the pipeline has no healthy rank. Beside the other "
+			     "stages, %s %s a step.",
+			     is_host ? "this leaves its device idle for"
+				     : "the same kernels take an extra",
+			     hb_duration(is_host ? slow->extra_free_ns : slow->extra_work_ns).text);
 	} else {
 		hb_paragraph(page, 2,
 			     "Its device %s %s a step longer than %s, and it was late in %" PRId64
