@@ -232,6 +232,7 @@ struct hb_phase_run {
 struct hb_lifetime {
 	uint32_t process;
 	uint64_t main_thread;
+	struct hb_place first_place;
 	struct hb_place init_place;
 	struct hb_place exit_place;
 	struct hb_place last_place; /* of a phase */

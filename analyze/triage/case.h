@@ -72,6 +72,7 @@ struct hb_case {
 	int64_t nr_ranks;			  /* at least */
 	struct hb_map process_by_seat;
 	bool has_trouble;
+	bool has_survivor; /* of a traceback */
 	bool has_unattributed_wait;
 	HB_VEC(struct hb_fault) faults;
 };

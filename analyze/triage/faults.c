@@ -124,9 +124,11 @@ static bool take_exception(struct hb_case *case_, const struct hb_clue *clue)
 	bool is_fatal = clue->is_uncaught || (standing->exit && standing->exit->code > 0);
 
 	if (!is_fatal && (went_on(case_, clue) || (standing->exit && !stop))) {
-		hb_cite(case_, HB_WEIGHT_NOTE, "survived_exception", clue,
-			"%s printed a traceback, but went on.",
-			hb_title_of(case_, clue->process).text);
+		if (!case_->has_survivor)
+			hb_cite(case_, HB_WEIGHT_NOTE, "survived_exception", clue,
+				"%s printed a traceback, but went on.",
+				hb_title_of(case_, clue->process).text);
+		case_->has_survivor = true;
 		return false;
 	}
 

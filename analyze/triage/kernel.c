@@ -299,6 +299,7 @@ static void weigh_alone(struct hb_case *case_, const series_list *list)
 {
 	const struct series *first = NULL;
 	int64_t nr_faults = 0;
+	int64_t nr_others = 0;
 
 	HB_EACH(series, list) {
 		const struct hb_fault *fault = &series->fault;
@@ -306,7 +307,8 @@ static void weigh_alone(struct hb_case *case_, const series_list *list)
 		bool is_fault = fault->meaning.bearing != HB_BEARING_NONE &&
 				fault->clue->sign != HB_SIGN_LINK_DOWN;
 
-		cite(case_, series, is_fault ? HB_WEIGHT_PROOF : HB_WEIGHT_WARNING, "");
+		if (is_fault ? nr_faults < MAX_CITED : nr_others++ < MAX_CITED)
+			cite(case_, series, is_fault ? HB_WEIGHT_PROOF : HB_WEIGHT_WARNING, "");
 		if (!is_fault)
 			continue;
 		nr_faults++;
@@ -322,12 +324,14 @@ static void weigh_alone(struct hb_case *case_, const series_list *list)
 		return;
 	hb_advise_step(case_,
 		       "Give the job's own logs too, to tie this to a rank and to the job's time.");
-	hb_decide(case_,
-		  first->fault.clue->sign == HB_SIGN_HUNG_TASK ? HB_OUTCOME_HUNG
-							       : HB_OUTCOME_FAILED,
-		  first->fault.meaning.error_class, first->fault.meaning.cause, "%s %s.%s",
-		  subject_of(case_, first).text, first->fault.meaning.what,
-		  nr_faults > 1 ? " The kernel logged other faults too." : "");
+	hb_decide(
+		case_,
+		first->fault.clue->sign == HB_SIGN_HUNG_TASK ? HB_OUTCOME_HUNG : HB_OUTCOME_FAILED,
+		first->fault.meaning.error_class, first->fault.meaning.cause, "%s %s.%s",
+		subject_of(case_, first).text, first->fault.meaning.what,
+		nr_faults > 1
+			? hb_keep(case_, " The kernel logged %" PRId64 " faults in all.", nr_faults)
+			: "");
 }
 
 static void check_coverage(struct hb_case *case_, const struct window *window, int64_t nr_outside)

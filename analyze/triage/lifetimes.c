@@ -71,7 +71,7 @@ int64_t hb_lifetime_busy_ns(const struct hb_lifetime *lifetime, bool in_steps)
 	return total_ns;
 }
 
-/* The scheduler, the launcher and data workers log an init too, and have no phases. */
+/* A helper process can log an init too, and has no phases. */
 static bool is_worker(const struct hb_case *case_, const struct hb_lifetime *lifetime)
 {
 	const struct hb_standing *standing = &case_->standings[lifetime->process];
@@ -84,7 +84,7 @@ static struct hb_place last_place_of(const struct hb_lifetime *lifetime)
 {
 	if (lifetime->open.nr > 0)
 		return HB_LAST(&lifetime->open)->place;
-	return lifetime->last_place.line ? lifetime->last_place : lifetime->init_place;
+	return lifetime->last_place.line ? lifetime->last_place : lifetime->first_place;
 }
 
 void hb_cite_stops(struct hb_case *case_)

@@ -260,8 +260,7 @@ static void add_victim(struct hb_case *case_, uint32_t process)
 		party.place = standing->exit->place;
 	} else if (standing->is_ahead) {
 		party.cause = "waiting";
-	} else if (standing->lifetime && standing->lifetime->init_place.line &&
-		   !standing->lifetime->exit_place.line) {
+	} else if (standing->lifetime && !standing->lifetime->exit_place.line) {
 		party.cause = "no_exit";
 		party.place = standing->lifetime->last_place;
 	}

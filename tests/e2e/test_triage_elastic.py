@@ -125,6 +125,12 @@ def test_a_missing_log_is_not_a_silent_rank(tmp_path):
     assert "logs of rank 2" in report.advice
 
 
+def test_a_ranks_own_log_can_be_silent(tmp_path):
+    for rank in range(4):
+        write(tmp_path / f"rank{rank}.log", "step 7" if rank == 3 else traceback(TIMED_OUT))
+    assert triage(tmp_path).answer == ("hung", [(3, "stalled")])
+
+
 def test_victims_that_the_lines_do_not_name(tmp_path):
     """Rank 0's exit status may come from that very timeout."""
     log = write(tmp_path / "job.log", traceback(TIMED_OUT), summary(entry(0, 1), entry(1, -15)))

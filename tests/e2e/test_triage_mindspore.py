@@ -89,6 +89,12 @@ def test_workers_that_the_launcher_killed_are_victims(tmp_path):
     )
 
 
+def test_a_worker_that_dies_before_its_first_record(tmp_path):
+    silent = [mindspore(101, 0, "Load dynamic library.")]
+    report = triage(workers(tmp_path, lifetime(100), silent, lifetime(102)))
+    assert report.answer == ("failed", [(1, "no_exit")])
+
+
 def test_no_exit_proves_nothing_after_a_launchers_kill(tmp_path):
     workers(tmp_path, lifetime(100)[:-2], lifetime(101), lifetime(102))
     write(tmp_path / "msrun.log", KILLS_ALL)

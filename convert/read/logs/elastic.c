@@ -93,7 +93,7 @@ static int read_error_text(struct hb_log_scan *scan, struct hb_message *message,
 		return 0;
 	message->prefix.body = message->text = text;
 	HB_TRY(hb_python_conclude(scan, message, message->stream->entry, NULL));
-	hb_scan_clue(scan, scan->last_hit)->is_uncaught = true;
+	hb_scan_clue(scan, scan->own_hit)->is_uncaught = true;
 	return 0;
 }
 

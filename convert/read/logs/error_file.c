@@ -77,7 +77,7 @@ static int add_clues(struct hb_log_scan *scan, const struct error_file *error)
 	HB_TRY(hb_scan_speaker(scan, &message, &speaker));
 	HB_TRY(hb_python_conclude(scan, &message, speaker, error->traceback));
 
-	struct hb_clue *clue = hb_scan_clue(scan, scan->last_hit);
+	struct hb_clue *clue = hb_scan_clue(scan, scan->own_hit);
 	clue->is_uncaught = true;
 	/* torchrun takes a missing time for 0, which then always comes first. */
 	if (error->epoch_s > 0 && error->epoch_s < HB_MAX_TIME_NS / HB_NS_PER_S)

@@ -426,7 +426,7 @@ static int compare_lifetimes(const void *left, const void *right, void *files)
 		return a->init_place.line ? -1 : 1;
 	if (a->nr_records != b->nr_records)
 		return hb_compare(b->nr_records, a->nr_records);
-	return hb_compare(file[a->init_place.file].nr_lines, file[b->init_place.file].nr_lines);
+	return hb_compare(file[a->first_place.file].nr_lines, file[b->first_place.file].nr_lines);
 }
 
 static int compare_phases(const void *left, const void *right)
@@ -439,14 +439,23 @@ static int compare_phases(const void *left, const void *right)
 static void keep_one_lifetime_each(struct hb_evidence *evidence)
 {
 	size_t nr_kept = 0;
+	bool has_records = false;
 
 	if (evidence->lifetimes.nr > 1)
 		qsort_r(evidence->lifetimes.items, evidence->lifetimes.nr,
 			sizeof(struct hb_lifetime), compare_lifetimes, evidence->files.items);
+	HB_EACH(lifetime, &evidence->lifetimes)
+		has_records |= lifetime->nr_records > 0;
 	HB_EACH(lifetime, &evidence->lifetimes) {
+		bool is_copy = nr_kept > 0 &&
+			       evidence->lifetimes.items[nr_kept - 1].process == lifetime->process;
+		/* msrun and its scheduler log an exit, and nothing else. */
+		bool is_worker = lifetime->init_place.line || lifetime->last_place.line ||
+				 evidence->processes.items[lifetime->process].rank != HB_UNKNOWN ||
+				 evidence->lifetimes.nr == 1;
+
 		HB_SORT(&lifetime->phases, compare_phases);
-		if (nr_kept > 0 &&
-		    evidence->lifetimes.items[nr_kept - 1].process == lifetime->process)
+		if (is_copy || !is_worker || !has_records)
 			hb_lifetime_free(lifetime);
 		else
 			evidence->lifetimes.items[nr_kept++] = *lifetime;

@@ -162,6 +162,21 @@ static int note_state_dump(struct hb_log_scan *scan)
 	return hb_scan_add_clue(scan, &message, speaker, HB_SIGN_TOLD_TO_DUMP);
 }
 
+/* A rank's own log shows that it ran, and its silence counts, whatever the log holds. */
+static int note_owner(struct hb_log_scan *scan, const char *path)
+{
+	static const char *const logs[] = { "*.log*", "*.out*", "*.err*", NULL };
+	struct hb_stream *stream;
+	uint32_t speaker;
+
+	if (scan->rank_hint == HB_UNKNOWN || !hb_matches_any(logs, hb_base_name(path)))
+		return 0;
+	HB_TRY(hb_scan_stream(scan, &(struct hb_prefix){ .task = HB_UNKNOWN }, &stream));
+
+	struct hb_process owner = hb_scan_nobody(scan, stream);
+	return hb_scan_add_speaker(scan, &owner, &speaker);
+}
+
 static int read_content(struct hb_log_scan *scan, struct hb_input *in, bool is_named,
 			struct hb_error *err)
 {
@@ -179,6 +194,7 @@ static int read_content(struct hb_log_scan *scan, struct hb_input *in, bool is_n
 		return hb_fabric_read(scan->evidence, scan->file, in, err);
 	if (hb_is_error_file(in->path, head))
 		return hb_error_file_read(scan, in, err);
+	HB_TRY(note_owner(scan, in->path));
 	return hb_scan_file(scan, in, err);
 }
 

@@ -113,10 +113,10 @@ static void read_frame(struct hb_traceback *traceback, const char *frame)
 int hb_python_conclude(struct hb_log_scan *scan, const struct hb_message *message, uint32_t speaker,
 		       const char *traceback)
 {
-	if (scan->last_hit == HB_NONE)
+	if (scan->own_hit == HB_NONE)
 		HB_TRY(hb_scan_add_clue(scan, message, speaker, HB_SIGN_EXCEPTION));
 
-	struct hb_clue *clue = hb_scan_clue(scan, scan->last_hit);
+	struct hb_clue *clue = hb_scan_clue(scan, scan->own_hit);
 	if (!traceback)
 		return 0;
 	free(clue->traceback);
@@ -133,12 +133,12 @@ static int conclude_launchers(struct hb_log_scan *scan, struct hb_message *messa
 	uint32_t launcher;
 
 	HB_TRY(hb_scan_subject(scan, message, HB_OF_LAUNCHER, &launcher));
-	if (scan->last_hit == HB_NONE && strstr(message->text, "CalledProcessError"))
+	if (scan->own_hit == HB_NONE && strstr(message->text, "CalledProcessError"))
 		sign = HB_SIGN_WORKER_FAILED;
-	if (scan->last_hit == HB_NONE)
+	if (scan->own_hit == HB_NONE)
 		HB_TRY(hb_scan_add_clue(scan, message, launcher, sign));
 
-	struct hb_clue *clue = hb_scan_clue(scan, scan->last_hit);
+	struct hb_clue *clue = hb_scan_clue(scan, scan->own_hit);
 	if (clue->place.line == scan->line_number && clue->process == traceback->speaker) {
 		clue->process = launcher;
 		if (clue->sign == HB_SIGN_PEER_LOST || clue->sign == HB_SIGN_INIT_TIMEOUT)
@@ -155,7 +155,7 @@ static int conclude(struct hb_log_scan *scan, struct hb_message *message,
 		HB_TRY(conclude_launchers(scan, message, traceback));
 	if (!traceback->is_ignored) {
 		HB_TRY(hb_python_conclude(scan, message, traceback->speaker, traceback->text));
-		hb_scan_clue(scan, scan->last_hit)->is_uncaught |= traceback->is_uncaught;
+		hb_scan_clue(scan, scan->own_hit)->is_uncaught |= traceback->is_uncaught;
 	}
 
 	const struct hb_traceback *last = &scan->tracebacks.items[--scan->tracebacks.nr];

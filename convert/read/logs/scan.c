@@ -112,6 +112,8 @@ static int read_opening(struct hb_log_scan *scan)
 
 	if (!file->first_time.kind)
 		file->first_time = hb_stamp_find(head);
+	if (!scan->has_noted_process && hb_starts_with(head.text, "[INFO] "))
+		HB_TRY(hb_status_note_process(scan));
 	if (file->is_kernel || file->is_understood || !hb_is_kernel_line(head.text, &host))
 		return 0;
 	file->is_kernel = file->is_understood = true;
@@ -121,7 +123,7 @@ static int read_opening(struct hb_log_scan *scan)
 static int read_text(struct hb_log_scan *scan, struct hb_str text)
 {
 	scan->line = text;
-	scan->last_hit = HB_NONE;
+	scan->last_hit = scan->own_hit = HB_NONE;
 	scan->opened_traceback = false;
 	if (scan->line_number <= NR_OPENING_LINES)
 		HB_TRY(read_opening(scan));

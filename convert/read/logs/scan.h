@@ -62,7 +62,8 @@ struct hb_log_scan {
 	struct hb_str line;
 	int64_t line_number;
 	struct hb_prefix launch_prefix; /* its body is NULL until it is needed */
-	uint32_t last_hit;		/* the clue that a pattern made of it, or HB_NONE */
+	uint32_t last_hit;		/* the last clue that was made of it, or HB_NONE */
+	uint32_t own_hit;		/* the same, of those about whoever printed it */
 	bool opened_traceback;
 
 	struct hb_map index; /* by hb_scan_key() */
@@ -76,6 +77,7 @@ struct hb_log_scan {
 	int64_t nr_dropped_kernel_lines;
 	uint32_t hung_task; /* the clue whose call trace is being read, or HB_NONE */
 	int64_t hung_task_line;
+	bool has_noted_process;
 	bool reports_on_subgroup;
 	HB_VEC(int64_t) connected_ranks; /* as HCCL lists them when some are missing */
 	struct hb_place connected_place;
@@ -225,6 +227,8 @@ int hb_hccl_finish(struct hb_log_scan *scan, int64_t nr_ranks);
 
 /* status.c */
 hb_message_reader hb_read_status_record, hb_read_lost_nodes;
+/* Notes the process whose INFO line opens a log, as it may die before its first record. */
+int hb_status_note_process(struct hb_log_scan *scan);
 
 /* kernel.c */
 hb_message_reader hb_read_kernel_event, hb_read_ppu_line;

@@ -206,6 +206,8 @@ int hb_scan_add_clue(struct hb_log_scan *scan, const struct hb_message *message,
 		HB_TRY(hb_map_put(&scan->index, key, at));
 	}
 	scan->last_hit = at;
+	if (hb_scan_process(scan, speaker)->scope != HB_NONE && sign != HB_SIGN_EXIT)
+		scan->own_hit = at;
 
 	struct hb_clue *clue = hb_scan_clue(scan, at);
 	if (clue->count++ > 0 && sign != HB_SIGN_EXCEPTION)

@@ -27,12 +27,27 @@ static int lifetime_of(struct hb_log_scan *scan, const struct hb_message *messag
 		at = (uint32_t)scan->evidence->lifetimes.nr;
 		HB_TRY(HB_PUSH(&scan->evidence->lifetimes,
 			       (struct hb_lifetime){ .process = speaker,
+						     .first_place = hb_scan_place(scan),
 						     .init_ns = HB_UNKNOWN,
 						     .exit_ns = HB_UNKNOWN }));
 		HB_TRY(hb_map_put(&scan->index, key, at));
 	}
 	*out = &scan->evidence->lifetimes.items[at];
 	return 0;
+}
+
+int hb_status_note_process(struct hb_log_scan *scan)
+{
+	struct hb_message message = { .text = strstr(scan->line.text, " [mindspore/") };
+	struct hb_lifetime *lifetime;
+
+	if (!message.text)
+		return 0;
+	HB_TRY(hb_scan_prefixes(scan, &message));
+	if (message.prefix.dialect != HB_DIALECT_MINDSPORE)
+		return 0;
+	scan->has_noted_process = true;
+	return lifetime_of(scan, &message, &lifetime);
 }
 
 static int64_t graph_of(const char *suffix)
@@ -191,6 +206,7 @@ static void read_init(struct hb_log_scan *scan, const struct record *record)
 	hb_lifetime_free(lifetime);
 	*lifetime = (struct hb_lifetime){ .process = lifetime->process,
 					  .main_thread = record->run.thread,
+					  .first_place = lifetime->first_place,
 					  .init_place = record->run.place,
 					  .init_ns = record->run.start_ns,
 					  .exit_ns = HB_UNKNOWN,
