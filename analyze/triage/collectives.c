@@ -208,6 +208,20 @@ static bool may_have_been_running(const struct hb_case *case_)
 	       (hb_outside_stop(case_) || case_->has_trouble);
 }
 
+/* Ranks that wait for one all come to rest at the same call. In a running job they are spread. */
+static bool stand_together(const struct hb_communicator *group, int64_t fewest)
+{
+	int64_t others = fewest;
+
+	HB_EACH_SEAT(seat, group) {
+		if (others == fewest)
+			others = seat->member->nr_calls;
+		if (seat->member->nr_calls != fewest && seat->member->nr_calls != others)
+			return false;
+	}
+	return true;
+}
+
 static bool judge_laggards(struct hb_case *case_, const struct hb_communicator *group)
 {
 	int64_t fewest = fewest_calls(group);
@@ -227,6 +241,9 @@ static bool judge_laggards(struct hb_case *case_, const struct hb_communicator *
 			behind = behind ? behind : seat;
 	}
 	if (!ahead || !behind || (nr_behind > 1 && !is_minority(nr_behind, group->nr_seats)))
+		return false;
+
+	if (!case_->has_trouble && !stand_together(group, fewest))
 		return false;
 
 	bool has_left = behind->member->stage == HB_STAGE_DESTROYED;

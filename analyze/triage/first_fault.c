@@ -113,7 +113,7 @@ static void prefer_rare(const struct hb_case *case_, fault_list *leaders)
 
 static const char *story_of(struct hb_case *case_, const struct hb_fault *fault)
 {
-	if (fault->clue->sign == HB_SIGN_EXCEPTION)
+	if (fault->clue->sign == HB_SIGN_EXCEPTION && *fault->clue->quote)
 		return hb_keep(case_, "raised %.200s", fault->clue->quote);
 	if (fault->clue->sign == HB_SIGN_PORT_IN_USE && fault->clue->code != HB_UNKNOWN)
 		return hb_keep(case_, "could not listen on port %" PRId64, fault->clue->code);
@@ -262,6 +262,17 @@ bool hb_judge_weak_faults(struct hb_case *case_)
 	hb_cite(case_, HB_WEIGHT_PROOF, stray->meaning.cause, stray->clue,
 		"%s %s; the line does not tell its rank.", who.text, stray->meaning.what);
 	hb_advise_step(case_, stray->meaning.advice);
+	if (is_decided && case_->triage->culprits.nr == 1 &&
+	    strcmp(case_->triage->cause, "exit") == 0) {
+		struct hb_involved *culprit = case_->triage->culprits.items;
+
+		culprit->cause = stray->meaning.cause;
+		culprit->traceback = stray->clue->traceback;
+		return hb_decide(case_, HB_OUTCOME_FAILED, stray->meaning.error_class,
+				 culprit->cause,
+				 "%s alone exited with an error, so it is likely the one that %s%s",
+				 hb_involved_title(culprit).text, story, full_stop(story));
+	}
 	return is_decided ||
 	       hb_decide(case_, HB_OUTCOME_FAILED, stray->meaning.error_class, stray->meaning.cause,
 			 "%s %s%s", who.text, story, full_stop(story));

@@ -9,6 +9,7 @@
 #define LOOK_BACK_NS (35 * MINUTE_NS)
 /* Links go down and up while a host boots. */
 #define BOOT_NS (5 * MINUTE_NS)
+#define MAX_ZONE_NS (15 * 60 * MINUTE_NS)
 #define MAX_CITED 12
 
 struct window {
@@ -26,7 +27,7 @@ static void keep_earliest(struct hb_stamp *earliest, struct hb_stamp time)
 
 static struct window window_of(const struct hb_case *case_)
 {
-	struct window window = { 0 };
+	struct window window = { .has_job = case_->evidence->processes.nr > 0 };
 	struct hb_stamp trouble = { 0 };
 
 	HB_EACH(clue, &case_->evidence->clues) {
@@ -42,7 +43,6 @@ static struct window window_of(const struct hb_case *case_)
 	HB_EACH(process, &case_->evidence->processes) {
 		const struct hb_log_file *file = &case_->evidence->files.items[process->file];
 
-		window.has_job |= !file->is_kernel;
 		if (!file->is_kernel)
 			keep_earliest(&window.start, file->first_time);
 	}
@@ -359,6 +359,22 @@ static void check_coverage(struct hb_case *case_, const struct window *window, i
 			nr_outside);
 }
 
+/* A container often keeps UTC on a host that does not. */
+static void check_zone(struct hb_case *case_, const struct window *window,
+		       const struct hb_clue *event, hb_name host)
+{
+	int64_t gap_ns = hb_stamp_gap_ns(window->end, event->time);
+	uint32_t process = process_by_pid(case_, event->pid, host);
+
+	if (process != HB_NONE && case_->standings[process].exit && gap_ns != HB_UNKNOWN &&
+	    imaxabs(gap_ns) <= MAX_ZONE_NS)
+		hb_cite(case_, HB_WEIGHT_WARNING, "clocks_differ", event,
+			"this has the pid of %s, but lies outside the job's time, so it was not "
+			"counted. If the logs are in different time zones, run 'dmesg -T' with the "
+			"job's TZ.",
+			hb_title_of(case_, process).text);
+}
+
 bool hb_weigh_kernel_events(struct hb_case *case_)
 {
 	struct window window = window_of(case_);
@@ -373,11 +389,14 @@ bool hb_weigh_kernel_events(struct hb_case *case_)
 		if (event->place.file != file)
 			files_host = host_in_path(case_->evidence, event->place.file);
 		file = event->place.file;
-		if (is_outside(&window, event))
+
+		hb_name host = event->host ? event->host : files_host;
+		if (is_outside(&window, event)) {
 			nr_outside += event->count;
-		else
-			add_event(case_, &list, &window, event,
-				  event->host ? event->host : files_host);
+			check_zone(case_, &window, event, host);
+		} else {
+			add_event(case_, &list, &window, event, host);
+		}
 	}
 	check_coverage(case_, &window, nr_outside);
 	if (window.has_job)

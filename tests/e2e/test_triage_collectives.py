@@ -38,6 +38,18 @@ def test_a_rank_that_falls_behind(tmp_path, ending, cause):
     assert "collective #98" in report["summary"]
 
 
+def test_a_running_job_is_spread_out(tmp_path):
+    lines = calls(4, 9, lambda rank, number: None if number > 6 + rank else {})
+    assert triage(write(tmp_path / "job.log", init(4), lines)).answer == ("healthy", [])
+
+
+def test_a_dying_watchdog_repeats_itself_with_its_rank_in_a_subgroup(tmp_path):
+    lines = [watchdog(rank) for rank in (0, 2)] + [watchdog(3).replace("[Rank 3]", "[Rank 1]")]
+    repeat = "  what():  [PG 3 Rank 1] Process group watchdog thread terminated with exception: "
+    log = write(tmp_path / "job.log", init(4), lines, repeat + lines[-1].split("] ", 1)[1])
+    assert triage(log).answer == ("hung", [(1, "stalled")])
+
+
 def test_being_behind_when_cancelled_is_no_verdict(tmp_path):
     lines = calls(4, 9, lambda rank, number: None if (rank, number) == (2, 9) else {})
     report = triage(

@@ -142,8 +142,10 @@ def test_a_bare_traceback_and_the_one_rank_that_exited(tmp_path):
         tmp_path / "job.log", traceback(BUG), summary(entry(2, 1), entry(0, -15), entry(1, -15))
     )
     report = triage(log)
+    assert report.answer == ("failed", [(2, "exception")])
+    assert report.culprit["inferred"] and report.finding("exception")["quote"] == BUG
+    report = triage(write(log, summary(entry(2, 1), entry(0, -15))))
     assert report.answer == ("failed", [(2, "exit")])
-    assert report.finding("exception")["quote"] == BUG
     assert "@record" in report.advice
 
 

@@ -35,6 +35,7 @@ FORMS = {
     "megabytes of line": TEXT.replace(BUG, BUG + "x" * 3_000_000).encode(),
     "srun": "".join(f" 0: {line}\n" for line in LINES).encode(),
     "tee": re.sub(r"(?m)^\[rank(\d)", r"[default\1]:[rank\1", TEXT).encode(),
+    "from a web page": TEXT.replace(" ", "\xa0").encode(),
     "pasted": re.sub(r"(?<=\w) +:", " :", TEXT).encode(),
 }
 

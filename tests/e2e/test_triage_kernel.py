@@ -90,6 +90,18 @@ def test_only_events_after_the_start_count(tmp_path):
     assert "--since" in hbtrace("triage", *paths, "--since", "noon", status=2).stderr
 
 
+def test_a_kernel_log_in_another_time_zone(tmp_path):
+    log = write(tmp_path / "kernel", BOOTED, dmesg(oom(5002), 599 + 8 * 3600))
+    report = triage(killed_job(tmp_path), log)
+    assert (report.answer, report.warnings) == (("failed", [(6, "killed")]), ["clocks_differ"])
+
+
+def test_other_services_in_a_journal(tmp_path):
+    lines = ["kernel: Linux version 6.1.0", "agent[7]: OSError: [Errno 98] Address already in use"]
+    log = write(tmp_path / "journal", [f"Mar 10 09:00:00 node-0 {line}" for line in lines])
+    assert triage(log).answer == ("healthy", [])
+
+
 def test_new_years_eve(tmp_path):
     write(
         tmp_path / "job.log",

@@ -115,6 +115,8 @@ LINES = {
     ],
     "library_error": [
         "torch.distributed.DistBackendError: invalid usage",
+        "RuntimeError: NCCL Error 2: unhandled system error",
+        "RuntimeError: create: HCCL function error: HcclCommInitRootInfo, error code is 9",
         "RuntimeError: NCCL error in: ProcessGroupNCCL.cpp:825",
         "HcclCommInitRootInfo failed, return[0x5], rankNum[8], rank[0], rootInfo",
     ],

@@ -116,6 +116,8 @@ const struct hb_log_pattern hb_patterns[] = {
 	OWN("Error: Socket Timeout", INIT_TIMEOUT),
 	OWN("DistBackendError: ", LIBRARY_ERROR),
 	OWN("Error: NCCL error", LIBRARY_ERROR),
+	OWN("Error: NCCL Error", LIBRARY_ERROR),
+	OWN("HCCL function error", LIBRARY_ERROR),
 
 	/* HCCL and CANN */
 	OWN("(PID:{pid}, Device:{_}, RankID:{rank})", NONE),

@@ -13,6 +13,7 @@
 #define NR_OPENING_LINES 100
 #define STAMP_REACH_BYTES 120
 #define ESCAPE '\x1b'
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 int hb_scan_prepare(struct hb_markers *markers, struct hb_error *err)
 {
@@ -66,6 +67,15 @@ static const char *find_form(const struct hb_log_scan *scan, const char *form, c
 	return NULL;
 }
 
+/* A journal holds the tracebacks of all the host's services. */
+static bool is_of_daemon(const struct hb_log_scan *scan)
+{
+	struct hb_captures found;
+
+	return scan->evidence->files.items[scan->file].is_kernel &&
+	       hb_form_match("*:{_}:{_}* {host} {name}[{pid}]: ", scan->line.text, &found);
+}
+
 static int visit_marker(void *context, uint32_t row, struct hb_str marker, const char *at)
 {
 	struct hb_log_scan *scan = context;
@@ -74,7 +84,7 @@ static int visit_marker(void *context, uint32_t row, struct hb_str marker, const
 	const char *text = find_form(scan, pattern->form, at, (size_t)(marker.text - pattern->form),
 				     marker.len, &message.values);
 
-	if (!text)
+	if (!text || (pattern->sign < HB_SIGN_XID && is_of_daemon(scan)))
 		return 0;
 	message.pattern = pattern;
 	message.text = text;
@@ -94,6 +104,9 @@ size_t hb_strip_controls(char *text, size_t len)
 		if (text[i] == ESCAPE && i + 1 < len && text[i + 1] == '[') {
 			for (i += 2; i < len && text[i] >= ' ' && text[i] < '@';)
 				i++;
+		} else if (i + 1 < len && memcmp(text + i, NO_BREAK_SPACE, 2) == 0) {
+			text[kept++] = ' ';
+			i++;
 		} else if (text[i] != '\0') {
 			text[kept++] = text[i];
 		} else if (kept > 0) {
@@ -165,16 +178,17 @@ static int read_plain(struct hb_log_scan *scan, char *text, size_t len)
 	return read_text(scan, (struct hb_str){ text, len });
 }
 
-static bool has_controls(const char *text, size_t len)
+static bool needs_stripping(const char *text, size_t len)
 {
-	return memchr(text, '\r', len) || memchr(text, ESCAPE, len) || memchr(text, '\0', len);
+	return memchr(text, ESCAPE, len) || memchr(text, '\0', len) ||
+	       memchr(text, NO_BREAK_SPACE[0], len);
 }
 
 int hb_scan_line(struct hb_log_scan *scan, char *text, size_t len)
 {
 	while (len > 0 && text[len - 1] == '\r')
 		len--;
-	if (memchr(text, ESCAPE, len) || memchr(text, '\0', len))
+	if (needs_stripping(text, len))
 		len = hb_strip_controls(text, len);
 	text[len] = '\0';
 	return memchr(text, '\r', len) ? read_redrawn(scan, text, text + len)
@@ -184,7 +198,8 @@ int hb_scan_line(struct hb_log_scan *scan, char *text, size_t len)
 /* Most logs have no controls, and one look at the whole buffer is cheaper than one a line. */
 static int read_whole_lines(struct hb_log_scan *scan, struct hb_input *in)
 {
-	bool is_plain = !has_controls(in->at, (size_t)(in->end - in->at));
+	size_t nr_bytes = (size_t)(in->end - in->at);
+	bool is_plain = !needs_stripping(in->at, nr_bytes) && !memchr(in->at, '\r', nr_bytes);
 
 	for (char *stop; (stop = memchr(in->at, in->line_end, (size_t)(in->end - in->at)));) {
 		size_t len = (size_t)(stop - in->at);

@@ -78,6 +78,7 @@ struct hb_log_scan {
 	uint32_t hung_task; /* the clue whose call trace is being read, or HB_NONE */
 	int64_t hung_task_line;
 	bool has_noted_process;
+	bool has_work_timeout;
 	bool reports_on_subgroup;
 	HB_VEC(int64_t) connected_ranks; /* as HCCL lists them when some are missing */
 	struct hb_place connected_place;
@@ -122,7 +123,7 @@ int hb_scan_file(struct hb_log_scan *scan, struct hb_input *in, struct hb_error 
 int hb_scan_line(struct hb_log_scan *scan, char *text, size_t len);
 /* The current line as a message with no pattern, which begins after the launchers' prefixes. */
 int hb_scan_whole_line(struct hb_log_scan *scan, struct hb_message *message);
-/* Drops colours and cursor moves, and turns NULs into spaces. Returns the new length. */
+/* Drops colours and cursor moves, and makes NULs and no-break spaces plain. Gives the length. */
 size_t hb_strip_controls(char *text, size_t len);
 /* Fills in the prefix and the stream of a pattern's match. */
 int hb_scan_prefixes(struct hb_log_scan *scan, struct hb_message *message);

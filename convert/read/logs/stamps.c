@@ -161,7 +161,9 @@ bool hb_is_kernel_line(const char *line, struct hb_str *host)
 	struct hb_captures found;
 
 	*host = (struct hb_str){ "", 0 };
-	if (space && hb_stamp_find((struct hb_str){ line, (size_t)(space - line) }).kind) {
+	/* The stamp stands right before the host, or is that word. */
+	if (space && space > line && hb_is_digit(space[-1]) &&
+	    hb_stamp_find((struct hb_str){ line, (size_t)(end - line) }).kind) {
 		if (!memchr(space, ':', (size_t)(end - space)))
 			*host = (struct hb_str){ space + 1, (size_t)(end - space - 1) };
 		return true;

@@ -20,7 +20,7 @@ static struct group_tag read_tag(const struct hb_message *message)
 	for (const char *at = body; (at = strstr(at, "Rank ")) && at < message->text; at++) {
 		const char *open = memrchr(body, '[', (size_t)(at - body));
 
-		if (!open || !hb_form_match("Rank {rank}]", at, &found))
+		if (tag.group || !open || !hb_form_match("Rank {rank}]", at, &found))
 			continue;
 
 		/* One ID can go with several GUIDs, and one GUID with several IDs. */
@@ -73,6 +73,11 @@ int hb_read_work_timeout(struct hb_log_scan *scan, struct hb_message *message)
 	struct hb_captures found;
 	uint32_t speaker;
 
+	/* The C++ runtime repeats it as the process dies, with no prefix to tell the rank. */
+	if (scan->has_work_timeout && message->prefix.rank == HB_UNKNOWN &&
+	    strstr(message->prefix.body, "terminated with exception"))
+		return 0;
+	scan->has_work_timeout = true;
 	HB_TRY(speaker_of(scan, message, tag, &speaker));
 	message->values.code = hb_number_after(work, " ran for ");
 	HB_TRY(hb_scan_add_clue(scan, message, speaker, HB_SIGN_TIMEOUT));
