@@ -161,7 +161,8 @@ def main() -> None:
                 grep_seconds, _, _ = measure([*GREP, folder], options.runs)
                 is_right = [party["rank"] for party in json.loads(output)["culprits"]] == [culprit]
                 print(
-                    f"{title:24} {size_mb:6.0f} {size_mb / seconds:9.0f} {size_mb / grep_seconds:8.0f}"
+                    f"{title:24} {size_mb:6.0f} {size_mb / seconds:9.0f} "
+                    f"{size_mb / grep_seconds:8.0f}"
                     f" {peak_mb:8.1f}  {'right' if is_right else 'WRONG'}",
                     flush=True,
                 )

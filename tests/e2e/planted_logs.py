@@ -72,7 +72,8 @@ def watchdog(rank: int, number: int = 216, op: str = "ALLREDUCE", size: int = 32
     return (
         f"[rank{rank}]:[E310 09:50:00.864467604 ProcessGroupNCCL.cpp:616] [Rank {rank}] Watchdog "
         f"caught collective operation timeout: WorkNCCL(SeqNum={number}, OpType={op}, NumelIn="
-        f"{size}, NumelOut={size}, Timeout(ms)=600000) ran for 600045 milliseconds before timing out."
+        f"{size}, NumelOut={size}, Timeout(ms)=600000) ran for 600045 milliseconds before "
+        "timing out."
     )
 
 

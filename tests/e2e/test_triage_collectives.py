@@ -150,7 +150,8 @@ def test_one_watchdog_alone_names_nobody(tmp_path):
 
 def test_progress_that_ranks_report_on_a_dump_signal(tmp_path):
     lines = [
-        f"[rank{rank}]:[E310 09:50:00.1 a.cpp:1] [PG ID 0 PG GUID 0(default_pg) Rank {rank}] Received a dump signal. "
+        f"[rank{rank}]:[E310 09:50:00.1 a.cpp:1] [PG ID 0 PG GUID 0(default_pg) Rank "
+        f"{rank}] Received a dump signal. "
         f"Last enqueued NCCL work: {215 if rank == 3 else 216}, last completed NCCL work: 215."
         for rank in range(4)
     ]
@@ -174,7 +175,8 @@ def test_a_desync_report_counts_within_its_group(tmp_path):
 
 
 def monitor(rank):
-    return f"RAS kernel begins at 41 may hang in polling, comm 0x55d1, rank {rank}, nranks 8, commhash de81, channel 0, time 1"
+    where = f"comm 0x55d1, rank {rank}, nranks 8, commhash de81, channel 0"
+    return f"RAS kernel begins at 41 may hang in polling, {where}, time 1"
 
 
 def test_pccls_monitor(tmp_path):
@@ -194,7 +196,8 @@ def test_pccls_monitor(tmp_path):
 )
 def test_pccls_dump_folder(tmp_path, waiting, answer):
     for rank in waiting:
-        name = f"pccl_state_monitor_dump_comm-de81_nranks-8_rank-{rank}_hgmldev-0_{host_of(rank)}_pid-{pid_of(rank)}.txt"
+        owner = f"rank-{rank}_hgmldev-0_{host_of(rank)}_pid-{pid_of(rank)}"
+        name = f"pccl_state_monitor_dump_comm-de81_nranks-8_{owner}.txt"
         write(tmp_path / ".pccl" / "state_monitor_dump" / name, monitor(rank))
     report = triage(tmp_path)
     assert report.answer == ("hung", answer)
@@ -285,10 +288,12 @@ def test_shared_memory_is_harmless_on_a_host_with_no_links(tmp_path):
         ),
         (
             [
-                '<graphs><graph nchannels="1" typeintra="SYS" typeinter="PIX"><channel><gpu dev="0"/><gpu dev="1"/></channel></graph></graphs>'
+                '<graphs><graph nchannels="1" typeintra="SYS" '
+                'typeinter="PIX"><channel><gpu dev="0"/><gpu dev="1"/></channel></graph></graphs>'
             ],
             [
-                "Graph: 1 channels, over SYS inside the host (PCIe, not NVLink or ICN) and PIX to the network."
+                "Graph: 1 channels, over SYS inside the host (PCIe, not NVLink or ICN) "
+                "and PIX to the network."
             ],
         ),
     ],

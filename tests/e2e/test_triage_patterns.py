@@ -46,7 +46,8 @@ LINES = {
         "train.py: error: argument --lr: invalid float value: 'x'",
     ],
     "port_in_use": [
-        "torch.distributed.DistNetworkError: The server socket has failed to listen. name: EADDRINUSE",
+        "torch.distributed.DistNetworkError: The server socket has failed to listen. "
+        "name: EADDRINUSE",
         "RuntimeError: The server socket has failed to bind (errno: 98 - Address already in use).",
         "socket type[1], listen on ip[192.0.2.1] and specific port[16666] fail. Please check",
     ],
@@ -85,7 +86,8 @@ LINES = {
         "The total number of timed out node is 1. Timed out node list is: [3]",
     ],
     "timeout": [
-        "Watchdog caught collective operation timeout: WorkHCCL(SeqNum=2, OpType=ALLREDUCE, Timeout(ms)=8)",
+        "Watchdog caught collective operation timeout: WorkHCCL(SeqNum=2, "
+        "OpType=ALLREDUCE, Timeout(ms)=8)",
         "Watchdog caught collective operation timeout: NCCL operation timed out",
         "Timeout at NCCL work: 216, last enqueued NCCL work: 220, last completed NCCL work: 215.",
         "Timeout at HCCL work: 216, last enqueued HCCL work: 220, last completed HCCL work: 215.",
@@ -93,10 +95,12 @@ LINES = {
         "Rank 1 successfully reached monitoredBarrier, but received errors while waiting",
         "Timed out waiting 6000ms for send operation to complete",
         "Application timeout caused pair closure",
-        "EI0002: [PID: 2969] The wait execution times out. Reason: no record from remote rank: [24].",
+        "EI0002: [PID: 2969] The wait execution times out. Reason: no record from remote "
+        "rank: [24].",
         "EI0002: The wait execution of the Notify register times out. remote rank: [unknown]",
         "RAS kernel begins at 41 may hang in polling, comm 0x1, rank 3, nranks 16, commhash 9f",
-        "RAS no pending work(s) completed over 300.02 seconds, comm 0x1, rank 3, nranks 16, commhash 9f, channel 0, enqueued 42, completed 41",
+        "RAS no pending work(s) completed over 300.02 seconds, comm 0x1, rank 3, nranks "
+        "16, commhash 9f, channel 0, enqueued 42, completed 41",
     ],
     "init_timeout": [
         "[4] is setting up NCCL communicator and retreiving ncclUniqueId from [0]",
@@ -111,7 +115,8 @@ LINES = {
     "mismatch": [
         "op.preamble.length <= op.nbytes. 1024 vs 512",
         "Received data size doesn't match expected size.",
-        f"Detected mismatch between collectives on ranks. Rank 1 {FINGERPRINT}A), but Rank 0 {FINGERPRINT}B).",
+        f"Detected mismatch between collectives on ranks. Rank 1 {FINGERPRINT}A), but "
+        f"Rank 0 {FINGERPRINT}B).",
     ],
     "library_error": [
         "torch.distributed.DistBackendError: invalid usage",
@@ -149,7 +154,8 @@ LINES = {
         "There's worker exits with exception, kill all other workers.",
         "RuntimeError: Distributed job exited with exception. Please check logs",
         "torch.distributed.elastic.multiprocessing.errors.ChildFailedError: ",
-        "subprocess.CalledProcessError: Command '['torchrun', 'a.py']' returned non-zero exit status 1.",
+        "subprocess.CalledProcessError: Command '['torchrun', 'a.py']' returned non-zero "
+        "exit status 1.",
         "Sending process 2631 closing signal SIGTERM",
         "Closing process 2631 via signal SIGTERM",
         "Unable to shutdown process 2631 via 15, forcefully exiting via 9",
@@ -220,7 +226,8 @@ LINES = {
         UP + "[alixpu] IH ring initialised",
     ],
     "unknown": [
-        "Exception ignored in: <function f>\nTraceback (most recent call last):\n  File\nKeyError: 1",
+        "Exception ignored in: <function f>\nTraceback (most recent call last):\n  "
+        "File\nKeyError: 1",
         *(f"{rank} 3 {word}" for rank in ("Rank", "rank") for word in ("completed", "finished")),
         "a:1:2 [0] NCCL INFO Bootstrap : Using eth0:192.0.2.1<0>",
         "a:1:2 [0] NCCL INFO Bootstrap: Using eth0:192.0.2.1<0>",
@@ -233,7 +240,8 @@ LINES = {
         "SetupAgent rankNum[8], rank[0], rootInfo x, server[192.0.2.1%eth0], logicDevId[0]",
         "Topology build timed out., retry(1/1200).\nThis node 3 rank id: 3",
         "Use the compilation cache and execute the backend actions only.",
-        "The new node: 3(role: MS_WORKER), rank id: 3, device id: 3, hostname: node-a, ip: 192.0.2.1",
+        "The new node: 3(role: MS_WORKER), rank id: 3, device id: 3, hostname: node-a, "
+        "ip: 192.0.2.1",
         "Start worker process with rank id:3, log file:worker_3.log.",
         "Setting OMP_NUM_THREADS environment variable for each process to be 1",
     ],

@@ -37,8 +37,6 @@ def train(options: argparse.Namespace) -> None:
     dist.barrier()
     dist.distributed_c10d._set_pg_timeout(datetime.timedelta(seconds=options.timeout))
     is_faulty = dist.get_rank() == options.rank
-    if int(os.environ["TORCHELASTIC_RESTART_COUNT"]) > options.last_attempt:
-        is_faulty = False
     for step in range(NR_STEPS):
         take_step(options.fault if is_faulty and step == options.step else None)
         print(f"step {step} done", flush=True)
@@ -51,7 +49,6 @@ def main() -> None:
     parser.add_argument("--rank", type=int, required=True)
     parser.add_argument("--step", type=int, required=True)
     parser.add_argument("--timeout", type=float, default=4)
-    parser.add_argument("--last-attempt", type=int, default=99, help="that has the fault")
     parser.add_argument("--record", action="store_true", help="write error.json")
     options = parser.parse_args()
     (record(train) if options.record else train)(options)
