@@ -14,6 +14,7 @@
 #define CERTAIN_NS (10 * HB_NS_PER_US)
 /* Fewer gaps than this can fit by chance. */
 #define FEWEST_GAPS 3
+#define GOOD_START_GAPS 10
 #define NR_PROBES 24
 
 struct pairing {
@@ -56,18 +57,25 @@ static int64_t shorter_ns(const struct pairing *pairing, size_t i, size_t j)
 
 static int64_t tolerance_ns(const struct pairing *pairing, size_t i, size_t j, int64_t elapsed_ns)
 {
-	return (pairing->is_strict ? TIGHT_NS + shorter_ns(pairing, i, j) / TIGHT_DIVISOR
-				   : LOOSE_NS + shorter_ns(pairing, i, j) / LOOSE_DIVISOR) +
+	int64_t length_ns = shorter_ns(pairing, i, j);
+
+	/* Two groups that wait for the same rank have long calls, whose ends are still far apart.
+	 */
+	if (pairing->is_wary)
+		length_ns = hb_min(length_ns, 2 * HB_NS_PER_MS);
+	return (pairing->is_strict ? TIGHT_NS + length_ns / TIGHT_DIVISOR
+				   : LOOSE_NS + length_ns / LOOSE_DIVISOR) +
 	       llabs(elapsed_ns) / DRIFT_DIVISOR;
 }
 
-/* Gives up once the mean error must exceed @worst_ns. */
+/* Gives up once the mean error must exceed @worst_ns, which is LOOSE_NS only for the guess. */
 static struct fit try_shift(const struct pairing *pairing, int64_t shift, int64_t worst_ns,
 			    int64_t *budget)
 {
 	int64_t first = hb_max(0, -shift);
 	int64_t end = hb_min((int64_t)pairing->a.nr, (int64_t)pairing->b.nr - shift);
 	struct fit fit = { shift, end - first - 1, 0, false };
+	bool is_guess = worst_ns == LOOSE_NS;
 	int64_t nr_wrong = 0;
 
 	if (fit.nr_gaps < 0)
@@ -85,9 +93,10 @@ static struct fit try_shift(const struct pairing *pairing, int64_t shift, int64_
 					 : hb_min(hb_max(error_ns - gap_ns / DRIFT_DIVISOR / 2, 0),
 						  LOOSE_NS);
 		--*budget;
-		/* A dropped call puts all after it out of step, so a long good start is enough. */
-		if (!pairing->is_wary && nr_wrong > FEWEST_GAPS &&
-		    (int64_t)i - first - nr_wrong >= NR_PROBES + nr_wrong) {
+		/* A dropped call puts all after it out of step, so for a guess a good start is
+		 * enough. */
+		if (is_wrong && nr_wrong == 1 && is_guess && !pairing->is_wary &&
+		    (int64_t)i - first > GOOD_START_GAPS) {
 			fit.nr_gaps = (int64_t)i - first;
 			break;
 		}

@@ -67,7 +67,7 @@ static void warn(const struct hb_race *race, const struct gaps *gaps)
 			"compared; "
 			"give profiles of the same steps of one run, and of whole groups",
 			hb_describe_ranks(gaps->unmatched.items, gaps->unmatched.nr).text);
-	if (!hb_has_meetings(cluster))
+	if (!hb_has_meetings(cluster) || race->nr_members == 1)
 		return;
 	if (cluster->missing_ranks.nr > 0)
 		hb_warn(race->warnings,
