@@ -295,6 +295,7 @@ struct hb_evidence {
 	HB_VEC(struct hb_fabric) fabrics;
 	unsigned dialects;
 	int64_t last_attempt;
+	bool has_torn_calls;
 	bool mixes_runs; /* two workers claim one rank */
 	int64_t nr_bytes;
 	struct hb_warnings warnings;

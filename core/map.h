@@ -19,6 +19,11 @@ static inline uint64_t hb_hash_u64(uint64_t key)
 	return key ^ key >> 29;
 }
 
+static inline uint64_t hb_hash_pair(uint64_t a, uint64_t b)
+{
+	return hb_hash_u64(hb_hash_u64(a + 1) + b);
+}
+
 uint64_t hb_hash_bytes(const char *bytes, size_t len);
 
 static inline struct hb_map_slot *hb_map_probe(const struct hb_map *map, uint64_t key)

@@ -56,7 +56,7 @@ struct hb_label hb_involved_title(const struct hb_involved *party)
 		       : hb_label_of("%s (pid %" PRId64 ")", title.text, party->pid);
 }
 
-struct hb_label hb_rank_list(const int64_t *ranks, size_t nr_ranks)
+struct hb_label hb_ranks_label(const int64_t *ranks, size_t nr_ranks)
 {
 	enum {
 		LONGEST_BYTES = 60

@@ -70,4 +70,4 @@ struct hb_label hb_signal_name(int64_t number);
 /* "rank 3 on node-a (pid 5277)", or as much of that as is known. */
 struct hb_label hb_involved_title(const struct hb_involved *party);
 /* @ranks are sorted: "rank 4", "ranks 0-3, 7". A long list ends in "...". */
-struct hb_label hb_rank_list(const int64_t *ranks, size_t nr_ranks);
+struct hb_label hb_ranks_label(const int64_t *ranks, size_t nr_ranks);

@@ -126,7 +126,7 @@ static void print_victims_like(const struct page *page, const struct hb_involved
 			break;
 	}
 	if (ranks.nr == count)
-		print_wrapped(page, 2, 2, "%s: %s", hb_rank_list(ranks.items, ranks.nr).text,
+		print_wrapped(page, 2, 2, "%s: %s", hb_ranks_label(ranks.items, ranks.nr).text,
 			      first->cause);
 	else
 		print_wrapped(page, 2, 2, "%zu process%s: %s", count, count == 1 ? "" : "es",

@@ -204,5 +204,5 @@ struct hb_label hb_title_of(const struct hb_case *case_, uint32_t process)
 struct hb_label hb_ranks_text(hb_ranks *ranks)
 {
 	HB_SORT(ranks, hb_compare_int64);
-	return hb_rank_list(ranks->items, ranks->nr);
+	return hb_ranks_label(ranks->items, ranks->nr);
 }

@@ -157,6 +157,8 @@ void hb_check_transports(struct hb_case *case_);
 void hb_check_fabrics(struct hb_case *case_);
 void hb_advise_settings(struct hb_case *case_);
 
+/* A helper process can log an init too, and has no phases. */
+bool hb_is_working(const struct hb_case *case_, const struct hb_lifetime *lifetime);
 /* Whether a dump shows a host of several devices with no links between them. */
 bool hb_is_linkless_host(const struct hb_evidence *evidence);
 /* Whether a library's path, such as "NVL" or "PIX", is over the devices' own links. */

@@ -1,166 +1,5 @@
-/* Within each communicator: who made another call than the rest, fell behind, or never came. */
+/* Within each communicator: who fell behind, left early, or never came. */
 #include "analyze/triage/groups.h"
-
-static struct hb_involved party_in(const struct hb_case *case_, const struct hb_communicator *group,
-				   const struct hb_seated *seat)
-{
-	return seat->process == HB_NONE ? hb_group_party(case_, group, seat->rank)
-					: hb_involved_as(case_, seat->process);
-}
-
-static bool is_known(const struct hb_involved *party)
-{
-	return party->process != HB_NONE || party->rank != HB_UNKNOWN;
-}
-
-static bool is_minority(size_t count, size_t total)
-{
-	return count * 2 < total;
-}
-
-static struct hb_place place_of_call(const struct hb_membership *member, int64_t number)
-{
-	const struct hb_logged_call *call = hb_member_call(member, number);
-
-	return call ? (struct hb_place){ member->place.file, call->line } : member->place;
-}
-
-static const char *call_text(struct hb_case *case_, const struct hb_logged_call *call)
-{
-	const char *text = hb_evidence_text(case_->evidence, call->op);
-
-	if (call->size != HB_UNKNOWN)
-		text = hb_keep(case_, "%s of %" PRId64 " elements", text, call->size);
-	return call->type < 0 ? text : hb_keep(case_, "%s of type %d", text, call->type);
-}
-
-/*
- * Our counts are of lines, and a torn line is lost. Ranks that the library itself counts alike, or
- * that have all finished, were in step whatever their lines say.
- */
-static bool is_in_step(const struct hb_case *case_, const struct hb_communicator *group)
-{
-	const struct hb_membership *first = group->seats[0].member;
-	bool are_all_destroyed = true;
-	bool have_one_count = first->op_count > 0;
-	bool have_as_many_lines = true;
-
-	if (group->source != HB_SOURCE_LIBRARY)
-		return false;
-	HB_EACH_SEAT(seat, group) {
-		are_all_destroyed &= seat->member->stage == HB_STAGE_DESTROYED;
-		have_one_count &= seat->member->op_count == first->op_count;
-		have_as_many_lines &= seat->member->nr_calls == first->nr_calls;
-	}
-	return are_all_destroyed || case_->first[HB_SIGN_JOB_FINISHED] ||
-	       (have_one_count && !have_as_many_lines);
-}
-
-struct vote {
-	int64_t number; /* of the call */
-	const struct hb_seated *winner;
-	size_t nr_voters;
-	size_t nr_against;
-};
-
-static bool dissents(const struct vote *vote, const struct hb_seated *seat)
-{
-	const struct hb_logged_call *call = hb_member_call(seat->member, vote->number);
-
-	return call && call->history != hb_member_call(vote->winner->member, vote->number)->history;
-}
-
-/* Boyer and Moore's majority vote, on each rank's calls up to @number. */
-static struct vote vote_on(const struct hb_communicator *group, int64_t number)
-{
-	struct vote vote = { .number = number };
-	int64_t lead = 0;
-
-	HB_EACH_SEAT(seat, group) {
-		if (!hb_member_call(seat->member, number))
-			continue;
-		if (lead == 0)
-			vote.winner = seat;
-		lead += dissents(&vote, seat) ? -1 : 1;
-		vote.nr_voters++;
-	}
-	HB_EACH_SEAT(seat, group)
-		vote.nr_against += vote.winner && dissents(&vote, seat);
-	return vote;
-}
-
-/* At the first call, of those still kept, on which ranks differ. */
-static struct vote first_disagreement(const struct hb_communicator *group)
-{
-	int64_t fewest = INT64_MAX;
-	int64_t most = 0;
-
-	HB_EACH_SEAT(seat, group) {
-		fewest = hb_min(fewest, seat->member->nr_calls);
-		most = hb_max(most, seat->member->nr_calls);
-	}
-
-	struct vote vote = { 0 };
-	int64_t last = hb_min(most, fewest + HB_NR_KEPT_CALLS);
-	for (int64_t number = hb_max(fewest - HB_NR_KEPT_CALLS, 1);
-	     number <= last && vote.nr_against == 0; number++)
-		vote = vote_on(group, number);
-	return vote;
-}
-
-static bool judge_mismatch(struct hb_case *case_, const struct hb_communicator *group)
-{
-	struct vote vote = first_disagreement(group);
-	enum hb_outcome outcome =
-		group->source == HB_SOURCE_CHECK ? HB_OUTCOME_FAILED : HB_OUTCOME_HUNG;
-	const struct hb_seated *odd = NULL;
-
-	if (vote.nr_against == 0 || is_in_step(case_, group))
-		return false;
-	HB_EACH_SEAT(seat, group) {
-		struct hb_involved party = party_in(case_, group, seat);
-
-		if (!dissents(&vote, seat))
-			continue;
-		odd = odd ? odd : seat;
-		if (is_minority(vote.nr_against, vote.nr_voters) && is_known(&party))
-			hb_blame_party(case_, party, "mismatch",
-				       place_of_call(seat->member, vote.number), false);
-	}
-	if (!odd)
-		return false;
-	HB_EACH_SEAT(seat, group) {
-		if (seat->process != HB_NONE)
-			case_->standings[seat->process].is_ahead = true;
-	}
-
-	const char *own = call_text(case_, hb_member_call(odd->member, vote.number));
-	const char *usual = call_text(case_, hb_member_call(vote.winner->member, vote.number));
-	const char *which = group->source == HB_SOURCE_CHECK
-				    ? "a collective"
-				    : hb_keep(case_, "collective #%" PRId64, vote.number);
-	struct hb_involved parties[] = { party_in(case_, group, odd),
-					 party_in(case_, group, vote.winner) };
-	hb_point_at(case_, HB_WEIGHT_PROOF, "mismatch", place_of_call(odd->member, vote.number),
-		    "%s called %s.", hb_involved_title(&parties[0]).text, own);
-	hb_point_at(case_, HB_WEIGHT_PROOF, "mismatch",
-		    place_of_call(vote.winner->member, vote.number), "%s called %s.",
-		    hb_involved_title(&parties[1]).text, usual);
-	hb_advise_step(case_,
-		       "Find why that call differs: a branch, or a shape that depends on the "
-		       "rank's data.");
-	if (case_->triage->culprits.nr == 0)
-		return hb_decide(case_, outcome, HB_CLASS_USER, "mismatch",
-				 "ranks disagreed on %s, and the logs do not show which was wrong.",
-				 which);
-	if (strcmp(own, usual) == 0)
-		return hb_decide(case_, outcome, HB_CLASS_USER, "mismatch",
-				 "%s made other calls than the rest, some time before %s.",
-				 hb_culprits_text(case_).text, which);
-	return hb_decide(case_, outcome, HB_CLASS_USER, "mismatch",
-			 "%s joined %s with %s; the rest had %s.", hb_culprits_text(case_).text,
-			 which, own, usual);
-}
 
 static int64_t fewest_calls(const struct hb_communicator *group)
 {
@@ -183,7 +22,7 @@ static void mark_waiters(struct hb_case *case_, const struct hb_communicator *gr
 {
 	int64_t fewest = fewest_calls(group);
 
-	if (is_in_step(case_, group))
+	if (hb_is_in_step(case_, group))
 		return;
 	HB_EACH_SEAT(seat, group) {
 		if (seat->process != HB_NONE && is_waiting(group, seat->member, fewest))
@@ -222,6 +61,14 @@ static bool stand_together(const struct hb_communicator *group, int64_t fewest)
 	return true;
 }
 
+/* If not, the one behind has lost a line on the way, or the other rule would have spoken. */
+static bool share_history(const struct hb_membership *behind, const struct hb_membership *ahead)
+{
+	const struct hb_logged_call *same = hb_member_call(ahead, behind->nr_calls);
+
+	return !same || same->history == behind->history;
+}
+
 static bool judge_laggards(struct hb_case *case_, const struct hb_communicator *group)
 {
 	int64_t fewest = fewest_calls(group);
@@ -230,7 +77,7 @@ static bool judge_laggards(struct hb_case *case_, const struct hb_communicator *
 	size_t nr_behind = 0;
 
 	if ((group->source != HB_SOURCE_LIBRARY && group->source != HB_SOURCE_PROGRESS) ||
-	    is_in_step(case_, group))
+	    hb_is_in_step(case_, group))
 		return false;
 	HB_EACH_SEAT(seat, group) {
 		nr_behind += seat->member->nr_calls == fewest;
@@ -240,10 +87,11 @@ static bool judge_laggards(struct hb_case *case_, const struct hb_communicator *
 			 is_free(case_, seat->process))
 			behind = behind ? behind : seat;
 	}
-	if (!ahead || !behind || (nr_behind > 1 && !is_minority(nr_behind, group->nr_seats)))
+	if (!ahead || !behind || (nr_behind > 1 && !hb_is_minority(nr_behind, group->nr_seats)))
 		return false;
 
-	if (!case_->has_trouble && !stand_together(group, fewest))
+	if (!case_->has_trouble &&
+	    (!stand_together(group, fewest) || !share_history(behind->member, ahead->member)))
 		return false;
 
 	bool has_left = behind->member->stage == HB_STAGE_DESTROYED;
@@ -251,7 +99,7 @@ static bool judge_laggards(struct hb_case *case_, const struct hb_communicator *
 	bool is_verdict = has_left || !may_have_been_running(case_);
 	hb_point_at(
 		case_, is_verdict ? HB_WEIGHT_PROOF : HB_WEIGHT_NOTE, cause,
-		has_left ? behind->member->place : place_of_call(behind->member, fewest),
+		has_left ? behind->member->place : hb_place_of_call(behind->member, fewest),
 		"%s %s after %" PRId64 " collectives%s.", hb_title_of(case_, behind->process).text,
 		has_left ? "destroyed its communicator" : "made no call", fewest,
 		is_verdict ? ""
@@ -262,10 +110,10 @@ static bool judge_laggards(struct hb_case *case_, const struct hb_communicator *
 		if (seat->member->nr_calls == fewest && seat->process != HB_NONE &&
 		    is_free(case_, seat->process))
 			hb_blame_party(case_, hb_involved_as(case_, seat->process), cause,
-				       place_of_call(seat->member, fewest),
+				       hb_place_of_call(seat->member, fewest),
 				       !hb_first_timeout(case_));
 	}
-	hb_point_at(case_, HB_WEIGHT_PROOF, "waiting", place_of_call(ahead->member, fewest + 1),
+	hb_point_at(case_, HB_WEIGHT_PROOF, "waiting", hb_place_of_call(ahead->member, fewest + 1),
 		    "%zu of %zu ranks made call #%" PRId64 ".", group->nr_seats - nr_behind,
 		    group->nr_seats, fewest + 1);
 	if (!case_->has_trouble)
@@ -285,15 +133,15 @@ static bool blame_absentees(struct hb_case *case_, const struct hb_communicator 
 	bool have_logs = true;
 
 	hb_group_absentees(case_, group, &ranks);
-	if (ranks.nr > 1 && !is_minority(ranks.nr, (size_t)group->nr_ranks))
+	if (ranks.nr > 1 && !hb_is_minority(ranks.nr, (size_t)group->nr_ranks))
 		ranks.nr = 0;
 	HB_EACH(rank, &ranks)
 		have_logs &= hb_group_party(case_, group, *rank).process != HB_NONE;
 	HB_EACH(rank, &ranks) {
 		struct hb_involved party = hb_group_party(case_, group, *rank);
 
-		if ((have_logs || (ranks.nr == 1 && group->nr_seats > 1)) && is_known(&party) &&
-		    is_free(case_, party.process))
+		if ((have_logs || (ranks.nr == 1 && group->nr_seats > 1)) &&
+		    hb_is_identified(&party) && is_free(case_, party.process))
 			hb_blame_party(case_, party, cause, group->seats[0].member->place, true);
 	}
 	free(ranks.items);
@@ -344,7 +192,7 @@ static bool judge_init(struct hb_case *case_, const struct hb_communicator *grou
 	HB_EACH_SEAT(seat, group) {
 		if (!is_starting(seat->member) || seat->process == HB_NONE)
 			continue;
-		if (is_minority(nr_starting, group->nr_seats))
+		if (hb_is_minority(nr_starting, group->nr_seats))
 			hb_blame_party(case_, hb_involved_as(case_, seat->process),
 				       "init_incomplete", seat->member->place, true);
 		else
@@ -381,7 +229,7 @@ bool hb_judge_collectives(struct hb_case *case_)
 
 	hb_groups_find(case_, &groups);
 
-	bool is_decided = try_rule(case_, &groups, judge_mismatch);
+	bool is_decided = try_rule(case_, &groups, hb_judge_mismatch);
 	if (!is_decided) {
 		HB_EACH(group, &groups.list)
 			mark_waiters(case_, group);

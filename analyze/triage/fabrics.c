@@ -33,8 +33,7 @@ static struct hb_place place_in(const struct hb_fabric *fabric, int64_t line)
 	return (struct hb_place){ fabric->file, line };
 }
 
-/* A link has two ends, and both should count the same. Switches and unused devices are not listed.
- */
+/* Both ends of a link should count the same. Switches and unused devices are not listed. */
 static int check_ends(struct hb_case *case_, const struct hb_fabric *fabric)
 {
 	int nr_warnings = 0;

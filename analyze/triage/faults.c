@@ -186,8 +186,7 @@ static void take_exit(struct hb_case *case_, uint32_t process)
 	bool is_first = hb_clue_of(case_, process, HB_SIGN_ROOT_CAUSE);
 	bool is_sent = signal == HB_SIGKILL || signal == HB_SIGTERM;
 
-	/* A launcher ends the other workers; a watchdog aborts its own; a scheduler ends them all.
-	 */
+	/* A watchdog aborts a rank that waited; a launcher or a scheduler ends the rest. */
 	if (standing->wait || (is_sent && hb_clue_of(case_, process, HB_SIGN_STOPPED)) ||
 	    hb_clue_of(case_, process, HB_SIGN_INTERRUPTED) ||
 	    (signal == HB_SIGTERM && !is_first) || (is_sent && hb_outside_stop(case_) && !is_first))

@@ -1,23 +1,19 @@
 #include "analyze/triage/groups.h"
 
-static uint64_t mix(uint64_t a, uint64_t b)
-{
-	return hb_hash_u64(hb_hash_u64(a + 1) + b);
-}
-
 /* Old libraries print no id, but every rank creates its communicators in the same order. */
 static uint64_t key_of(struct hb_case *case_, const struct hb_membership *member,
 		       struct hb_map *counts)
 {
 	if (member->group || member->source != HB_SOURCE_LIBRARY)
-		return mix(member->source, member->group);
+		return hb_hash_pair(member->source, member->group);
 
-	uint64_t owner = mix(mix(member->process, member->place.file), (uint64_t)member->nr_ranks);
+	uint64_t owner = hb_hash_pair(hb_hash_pair(member->process, member->place.file),
+				      (uint64_t)member->nr_ranks);
 	uint32_t count = hb_map_get(counts, owner);
 	count = count == HB_NONE ? 1 : count + 1;
 	if (hb_map_put(counts, owner, count) < 0)
 		case_->status = -ENOMEM;
-	return mix(mix(member->source, (uint64_t)member->nr_ranks), count);
+	return hb_hash_pair(hb_hash_pair(member->source, (uint64_t)member->nr_ranks), count);
 }
 
 static int compare_seats(const void *left, const void *right)
@@ -145,4 +141,24 @@ void hb_group_absentees(struct hb_case *case_, const struct hb_communicator *gro
 			HB_CASE_PUSH(case_, ranks, next);
 		next++;
 	}
+}
+
+bool hb_is_in_step(const struct hb_case *case_, const struct hb_communicator *group)
+{
+	const struct hb_membership *first = group->seats[0].member;
+	bool have_all_ended = true;
+	bool have_one_count = first->op_count > 0;
+	bool have_as_many_lines = true;
+
+	if (group->source != HB_SOURCE_LIBRARY)
+		return false;
+	HB_EACH_SEAT(seat, group) {
+		/* Older PyTorch aborts its communicators at a clean exit too. */
+		have_all_ended &= seat->member->stage == HB_STAGE_DESTROYED ||
+				  (seat->member->stage == HB_STAGE_ABORTED && !case_->has_trouble);
+		have_one_count &= seat->member->op_count == first->op_count;
+		have_as_many_lines &= seat->member->nr_calls == first->nr_calls;
+	}
+	return have_all_ended || case_->evidence->has_torn_calls ||
+	       case_->first[HB_SIGN_JOB_FINISHED] || (have_one_count && !have_as_many_lines);
 }

@@ -38,3 +38,29 @@ struct hb_involved hb_group_party(const struct hb_case *case_, const struct hb_c
 /* Appends the group's ranks that have no seat. */
 void hb_group_absentees(struct hb_case *case_, const struct hb_communicator *group,
 			hb_ranks *ranks);
+
+/*
+ * Our counts are of lines, and a torn line is lost. Ranks that the library itself counts alike, or
+ * that have all finished, were in step whatever their lines say.
+ */
+bool hb_is_in_step(const struct hb_case *case_, const struct hb_communicator *group);
+
+/* Returns whether it decided the case. */
+bool hb_judge_mismatch(struct hb_case *case_, const struct hb_communicator *group);
+
+static inline bool hb_is_identified(const struct hb_involved *party)
+{
+	return party->process != HB_NONE || party->rank != HB_UNKNOWN;
+}
+
+static inline bool hb_is_minority(size_t count, size_t total)
+{
+	return count * 2 < total;
+}
+
+static inline struct hb_place hb_place_of_call(const struct hb_membership *member, int64_t number)
+{
+	const struct hb_logged_call *call = hb_member_call(member, number);
+
+	return call ? (struct hb_place){ member->place.file, call->line } : member->place;
+}

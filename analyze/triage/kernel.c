@@ -1,11 +1,10 @@
-/* Ties the kernel's events to the job, by time, host, pid and device. */
-#include "analyze/triage/case.h"
+/* Which of the kernel's events fall in the job's time, and what they did to it. */
+#include "analyze/triage/kernel_ties.h"
 
 #define MINUTE_NS (60 * HB_NS_PER_S)
 /* dmesg -T works its times out from the uptime, and drifts. */
 #define SLACK_NS (5 * HB_NS_PER_S)
-/* How far back to look if a job's logs show no time before its failure: a default timeout, and
- * more. */
+/* If a job's logs have no time before its failure: PyTorch's 30-minute timeout, and 5. */
 #define LOOK_BACK_NS (35 * MINUTE_NS)
 /* Links go down and up while a host boots. */
 #define BOOT_NS (5 * MINUTE_NS)
@@ -57,109 +56,6 @@ static struct window window_of(const struct hb_case *case_)
 	return window;
 }
 
-static bool has_word(const char *path, const char *word)
-{
-	for (const char *at = path; (at = strstr(at, word)); at++) {
-		if ((at == path || strchr("/._-", at[-1])) && strchr("/._-", at[strlen(word)]))
-			return true;
-	}
-	return false;
-}
-
-/* dmesg names no host, but people name its file after one. */
-static hb_name host_in_path(const struct hb_evidence *evidence, uint32_t file)
-{
-	hb_name longest = evidence->files.items[file].host;
-
-	if (longest)
-		return longest;
-	HB_EACH(process, &evidence->processes) {
-		const char *host = hb_evidence_text(evidence, process->host);
-
-		if (strlen(host) > strlen(hb_evidence_text(evidence, longest)) &&
-		    has_word(hb_evidence_path(evidence, file), host))
-			longest = process->host;
-	}
-	return longest;
-}
-
-static bool may_be_on(const struct hb_case *case_, uint32_t process, hb_name host)
-{
-	hb_name own = case_->evidence->processes.items[process].host;
-
-	return !host || !own || own == host ||
-	       strcmp(hb_evidence_text(case_->evidence, own), "localhost") == 0;
-}
-
-/* Finds the only process that fits. */
-struct search {
-	uint32_t found;
-	int64_t count;
-};
-
-static void offer(struct search *search, uint32_t process)
-{
-	search->count += search->count == 0 || search->found != process;
-	search->found = process;
-}
-
-static uint32_t process_by_pid(const struct hb_case *case_, int64_t pid, hb_name host)
-{
-	struct search search = { 0 };
-
-	HB_EACH_PROCESS(process, case_) {
-		if (pid != HB_UNKNOWN && case_->evidence->processes.items[process].pid == pid &&
-		    may_be_on(case_, process, host))
-			offer(&search, process);
-	}
-	return search.count == 1 ? search.found : HB_NONE;
-}
-
-static uint32_t process_by_device(const struct hb_case *case_, const struct hb_clue *event,
-				  hb_name host)
-{
-	int64_t bus_id = hb_bus_id_parse(hb_evidence_text(case_->evidence, event->name));
-	struct search search = { 0 };
-
-	HB_EACH(member, &case_->evidence->members) {
-		if (bus_id != HB_UNKNOWN && member->bus_id == bus_id &&
-		    case_->standings[member->process].is_present &&
-		    may_be_on(case_, member->process, host))
-			offer(&search, member->process);
-	}
-	return search.count == 1 ? search.found : HB_NONE;
-}
-
-/* A container's pids are not the kernel's, and a segfault's is a thread's. The signal still fits.
- */
-static uint32_t process_by_signal(const struct hb_case *case_, const struct hb_clue *event,
-				  hb_name host)
-{
-	bool is_kill = event->sign == HB_SIGN_OOM_KILL || event->sign == HB_SIGN_CGROUP_OOM_KILL;
-	int64_t code = is_kill ? -HB_SIGKILL : -HB_SIGSEGV;
-	struct search search = { 0 };
-
-	HB_EACH(fault, &case_->faults) {
-		int64_t gap_ns = hb_stamp_gap_ns(event->time, fault->clue->time);
-
-		if ((is_kill || event->sign == HB_SIGN_SEGFAULT) &&
-		    fault->strength == HB_STRENGTH_SIGNAL && fault->clue->code == code &&
-		    gap_ns != HB_UNKNOWN && imaxabs(gap_ns) < 2 * MINUTE_NS &&
-		    may_be_on(case_, fault->process, host))
-			offer(&search, fault->process);
-	}
-	return search.count == 1 ? search.found : HB_NONE;
-}
-
-static bool is_jobs_host(const struct hb_case *case_, hb_name host)
-{
-	HB_EACH_PROCESS(process, case_) {
-		if (case_->standings[process].is_named && may_be_on(case_, process, host))
-			return true;
-	}
-	return false;
-}
-
 /* Like events, whenever they came. */
 struct series {
 	struct hb_fault fault;
@@ -205,13 +101,13 @@ static void add_event(struct hb_case *case_, series_list *list, const struct win
 		}
 	}
 	if (added.is_of_process)
-		added.fault.process = process_by_pid(case_, event->pid, host);
+		added.fault.process = hb_process_by_pid(case_, event->pid, host);
 	if (added.fault.process == HB_NONE && added.is_placed) {
-		added.fault.process = process_by_device(case_, event, host);
+		added.fault.process = hb_process_by_device(case_, event, host);
 		added.fault.is_inferred = added.fault.process == HB_NONE;
 	}
 	if (added.fault.process == HB_NONE && added.is_placed)
-		added.fault.process = process_by_signal(case_, event, host);
+		added.fault.process = hb_process_by_signal(case_, event, host);
 	HB_CASE_PUSH(case_, list, added);
 }
 
@@ -247,7 +143,7 @@ static bool bears_on_job(const struct hb_case *case_, const struct series *serie
 		       (!case_->standings[fault->process].wait && case_->faults.nr == 0 &&
 			case_->has_trouble);
 	if (!series->is_placed || series->is_of_process || !case_->has_trouble ||
-	    !is_jobs_host(case_, fault->host))
+	    !hb_is_jobs_host(case_, fault->host))
 		return false;
 	/* What cannot be tied to a rank does not overrule a rank's own error. */
 	HB_EACH(other, &case_->faults) {
@@ -364,7 +260,7 @@ static void check_zone(struct hb_case *case_, const struct window *window,
 		       const struct hb_clue *event, hb_name host)
 {
 	int64_t gap_ns = hb_stamp_gap_ns(window->end, event->time);
-	uint32_t process = process_by_pid(case_, event->pid, host);
+	uint32_t process = hb_process_by_pid(case_, event->pid, host);
 
 	if (process != HB_NONE && case_->standings[process].exit && gap_ns != HB_UNKNOWN &&
 	    imaxabs(gap_ns) <= MAX_ZONE_NS)
@@ -387,7 +283,7 @@ bool hb_weigh_kernel_events(struct hb_case *case_)
 		if (event->process != HB_NONE || is_boot_noise(case_, event))
 			continue;
 		if (event->place.file != file)
-			files_host = host_in_path(case_->evidence, event->place.file);
+			files_host = hb_host_in_path(case_->evidence, event->place.file);
 		file = event->place.file;
 
 		hb_name host = event->host ? event->host : files_host;

@@ -81,7 +81,22 @@ def test_a_rank_that_makes_another_call(tmp_path, how, words):
 
 def test_a_mismatch_older_than_the_calls_kept(tmp_path):
     lines = calls(3, 300, lambda rank, number: {"size": 1} if (rank, number) == (1, 5) else {})
-    assert triage(write(tmp_path / "job.log", init(3), lines)).answer == ("hung", [(1, "mismatch")])
+    log = write(tmp_path / "job.log", init(3), lines, TIME_LIMIT)
+    assert triage(log).answer == ("hung", [(1, "mismatch")])
+
+
+def test_a_line_lost_long_ago_in_a_job_that_went_on(tmp_path):
+    lines = calls(3, 300, lambda rank, n: None if (rank, n) == (1, 5) else {"size": n % 7})
+    assert triage(write(tmp_path / "job.log", init(3), lines)).answer == ("healthy", [])
+
+
+@pytest.mark.parametrize("nr_kept, is_lost", [(70, True), (125, True), (150, False)])
+def test_a_torn_collective_line_blames_nobody(tmp_path, nr_kept, is_lost):
+    lines = calls(3, 9)
+    lines[-2:] = [lines[-2][:nr_kept] + lines[-1]]
+    report = triage(write(tmp_path / "job.log", init(3), lines))
+    assert report.answer == ("healthy", [])
+    assert ["line 32" in warning for warning in report["warnings"]] == [True] * is_lost
 
 
 def test_two_ranks_that_disagree_are_a_tie(tmp_path):

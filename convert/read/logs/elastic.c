@@ -183,8 +183,7 @@ int hb_read_agent_verdict(struct hb_log_scan *scan, struct hb_message *message)
 	HB_TRY(add_agent_clue(scan, message, HB_SIGN_EXIT));
 	stream->nr_agents += nr_failures == HB_NONE;
 	nr_failures = nr_failures == HB_NONE ? 1 : nr_failures + 1;
-	/* A restarted worker can have the pid of an earlier one. */
-	memset(scan->callers, 0, HB_NR_KNOWN_CALLERS * sizeof(*scan->callers));
+	scan->nr_agent_failures++;
 	stream->attempt = hb_max(stream->attempt, nr_failures);
 	return hb_map_put(&scan->index, key, nr_failures);
 }

@@ -8,3 +8,5 @@
 
 /* Leaves the evidence as its header describes it. Returns 0 or -ENOMEM. */
 int hb_identify(struct hb_evidence *evidence);
+/* Its last step. */
+void hb_order_evidence(struct hb_evidence *evidence);

@@ -105,6 +105,12 @@ static int add_call(struct hb_membership *member, struct hb_logged_call call)
 	return 0;
 }
 
+static void count_torn(struct hb_log_scan *scan)
+{
+	if (scan->nr_torn_calls++ == 0)
+		scan->first_torn_line = scan->line_number;
+}
+
 /* These lines can be all of a log, and each caller's begin alike. */
 static int find_caller(struct hb_log_scan *scan, struct hb_message *message, const char *op,
 		       uint64_t handle, struct hb_membership **member)
@@ -112,7 +118,9 @@ static int find_caller(struct hb_log_scan *scan, struct hb_message *message, con
 	size_t len = (size_t)(op - scan->line.text);
 	bool is_whole = len <= MAX_RECORD_BYTES && !scan->launch_prefix.body;
 	uint64_t prefix = is_whole ? hb_hash_bytes(scan->line.text, len) : 0;
-	uint64_t hash = hb_hash_pair(prefix + scan->file, handle);
+	/* A restarted worker can have the pid of an earlier one. */
+	uint64_t hash = hb_hash_pair(
+		prefix ^ ((uint64_t)scan->file << 32 | scan->nr_agent_failures), handle);
 	struct hb_known_caller *known = &scan->callers[hash % HB_NR_KNOWN_CALLERS];
 	uint32_t speaker;
 
@@ -123,6 +131,8 @@ static int find_caller(struct hb_log_scan *scan, struct hb_message *message, con
 	HB_TRY(hb_scan_prefixes(scan, message));
 	HB_TRY(hb_scan_speaker(scan, message, &speaker));
 	HB_TRY(hb_scan_member(scan, speaker, HB_SOURCE_LIBRARY, handle, member));
+	if (message->prefix.is_glued && !hb_scan_process(scan, speaker)->host)
+		count_torn(scan);
 	if (is_whole)
 		*known = (struct hb_known_caller){
 			hash, (uint32_t)(*member - scan->evidence->members.items)
@@ -146,6 +156,20 @@ static inline const char *field_after(const char *at, const char *key, size_t ra
 	return NULL;
 }
 
+/* Returns where the communicator's address stands, or NULL if the line was cut before it. */
+static const char *read_shape(const char *at, struct hb_logged_call *call)
+{
+	at = field_after(at, " count ", 2);
+	if (!at)
+		return NULL;
+	call->size = hb_take_number(&at);
+	at = field_after(at, " datatype ", 0);
+	if (!at)
+		return NULL;
+	call->type = (int32_t)(hb_take_number(&at) & INT16_MAX);
+	return field_after(at, " comm ", 3);
+}
+
 /* "AllReduce: opCount 1a ... count 2097152 datatype 7 op 0 root 0 comm 0x55d5 [nranks=2] ..." */
 int hb_read_collective(struct hb_log_scan *scan, struct hb_message *message)
 {
@@ -158,15 +182,19 @@ int hb_read_collective(struct hb_log_scan *scan, struct hb_message *message)
 	for (; op.text > scan->line.text && isalpha((unsigned char)op.text[-1]); op.len++)
 		op.text--;
 	/* Ranks rightly differ in how often they send and receive. */
-	if (hb_str_is(op, "Send") || hb_str_is(op, "Recv") || !(at = field_after(at, " count ", 2)))
+	if (hb_str_is(op, "Send") || hb_str_is(op, "Recv"))
 		return 0;
-	call.size = hb_take_number(&at);
-	if (!(at = field_after(at, " datatype ", 0)))
+	at = read_shape(at, &call);
+
+	uint64_t handle = at ? hb_take_hex(&at) : 0;
+	/* A colon among the fields is the prefix of a line that another process wrote over them. */
+	if (!at || *at != ' ' ||
+	    memchr(message->values.end, ':', (size_t)(at - message->values.end))) {
+		if (strstr(message->values.end, " sendbuff "))
+			count_torn(scan);
 		return 0;
-	call.type = (int32_t)(hb_take_number(&at) & INT16_MAX);
-	if (!(at = field_after(at, " comm ", 3)))
-		return 0;
-	HB_TRY(find_caller(scan, message, op.text, hb_take_hex(&at), &member));
+	}
+	HB_TRY(find_caller(scan, message, op.text, handle, &member));
 	message->read_to = at;
 	HB_TRY(hb_scan_intern(scan, op, &call.op));
 	if (member->nr_ranks == HB_UNKNOWN)

@@ -170,9 +170,8 @@ static bool take_ccl(const char *colon, struct hb_prefix *prefix)
 	prefix->pid = hb_plausible_id(hb_take_number(&pid));
 	prefix->dialect = is_nccl ? HB_DIALECT_NCCL : HB_DIALECT_PCCL;
 	prefix->may_be_torn = is_nccl && host > prefix->body;
-	/* Glued to other text, there is no telling where the name begins. */
-	if (!prefix->may_be_torn || host[-1] == ' ')
-		prefix->host = (struct hb_str){ host, (size_t)(end - host) };
+	prefix->is_glued = prefix->may_be_torn && host[-1] != ' ';
+	prefix->host = (struct hb_str){ host, (size_t)(end - host) };
 	return true;
 }
 

@@ -15,6 +15,7 @@ struct hb_prefix {
 	const char *body;  /* what follows the launchers' prefixes */
 	const char *stamp; /* in a MindSpore or CANN prefix, or NULL */
 	bool may_be_torn;  /* the host follows other text, and may have the end of that on it */
+	bool is_glued;	   /* with not even a space between */
 };
 
 /* Reads the stack of prefixes that launchers put at the start of @line. */

@@ -251,6 +251,15 @@ int hb_scan_finish(struct hb_log_scan *scan)
 			"--since'",
 			hb_evidence_path(scan->evidence, scan->file),
 			scan->nr_dropped_kernel_lines);
+	if (scan->nr_torn_calls > 0)
+		hb_warn(&scan->evidence->warnings,
+			"%s: line %" PRId64 ": a collective's line is torn (%" PRId64
+			" in all), so ranks' calls are "
+			"not compared; give each process its own file with "
+			"NCCL_DEBUG_FILE=nccl.%%h.%%p",
+			hb_evidence_path(scan->evidence, scan->file), scan->first_torn_line,
+			scan->nr_torn_calls);
+	scan->evidence->has_torn_calls |= scan->nr_torn_calls > 0;
 	hb_elastic_settle_attempts(scan);
 	return hb_hccl_finish(scan, HB_UNKNOWN);
 }

@@ -37,7 +37,7 @@ struct hb_stream {
 	uint32_t entry; /* the speaker, once its pid is known */
 };
 
-#define HB_NR_KNOWN_CALLERS (1 << 14)
+#define HB_NR_KNOWN_CALLERS (1 << 16)
 
 /* A cache from the text before a collective, and its communicator, to the member that called it. */
 struct hb_known_caller {
@@ -77,6 +77,9 @@ struct hb_log_scan {
 	int64_t nr_dropped_kernel_lines;
 	uint32_t hung_task; /* the clue whose call trace is being read, or HB_NONE */
 	int64_t hung_task_line;
+	uint32_t nr_agent_failures;
+	int64_t nr_torn_calls;
+	int64_t first_torn_line;
 	bool has_noted_process;
 	bool has_work_timeout;
 	bool reports_on_subgroup;
@@ -159,15 +162,13 @@ enum hb_key_kind {
 	HB_KEY_BURST,
 };
 
-static inline uint64_t hb_hash_pair(uint64_t a, uint64_t b)
-{
-	return hb_hash_u64(hb_hash_u64(a + 1) + b);
-}
-
 static inline uint64_t hb_scan_key(enum hb_key_kind kind, uint64_t a, uint64_t b)
 {
 	return hb_hash_pair(hb_hash_pair(kind, a), b);
 }
+
+/* paths.c. Sets the owner and the rank hint. All files share @scope_by_folder. */
+int hb_scan_path(struct hb_map *scope_by_folder, struct hb_log_scan *scan, const char *path);
 
 /* speakers.c */
 int hb_scan_stream(struct hb_log_scan *scan, const struct hb_prefix *prefix,

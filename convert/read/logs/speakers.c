@@ -92,6 +92,9 @@ static int host_of(struct hb_log_scan *scan, const struct hb_prefix *prefix, hb_
 		    memcmp(prefix->host.text + nr_extra, name.text, name.len) == 0)
 			return 0;
 	}
+	*host = HB_NO_NAME;
+	if (prefix->is_glued)
+		return 0;
 	HB_TRY(hb_scan_host(scan, prefix->host, host));
 	return hb_map_put(&scan->index, key, *host);
 }
