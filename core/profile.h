@@ -116,7 +116,7 @@ struct hb_profile {
 	int64_t rank;
 	int64_t world_size;
 	bool is_from_log; /* it is only drawn, and has no device */
-	int64_t pid; /* as the process saw it */
+	int64_t pid;	  /* as the process saw it */
 
 	struct hb_range range;	    /* of the spans */
 	int64_t raw_offset_ns;	    /* a time here, less this, is on CLOCK_MONOTONIC_RAW */

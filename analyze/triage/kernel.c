@@ -232,17 +232,20 @@ static void weigh_alone(struct hb_case *case_, const series_list *list)
 
 static void check_coverage(struct hb_case *case_, const struct window *window, int64_t nr_outside)
 {
-	for (uint32_t i = 0; i < case_->evidence->files.nr && !window->is_start_guessed; i++) {
+	struct hb_stamp running = window->start;
+
+	if (window->is_start_guessed)
+		running.ns += LOOK_BACK_NS;
+	for (uint32_t i = 0; i < case_->evidence->files.nr; i++) {
 		const struct hb_log_file *file = &case_->evidence->files.items[i];
 
-		if (file->is_kernel && hb_stamp_precedes(window->start, file->first_time, SLACK_NS))
+		if (file->is_kernel && hb_stamp_precedes(running, file->first_time, SLACK_NS))
 			hb_point_at(
 				case_, HB_WEIGHT_WARNING, "kernel_log_late",
 				(struct hb_place){ i, 1 },
-				"this kernel log begins at %s, after the job did (%s), so earlier "
+				"this kernel log begins at %s, and the job ran by %s, so earlier "
 				"events are missing.",
-				hb_stamp_text(file->first_time).text,
-				hb_stamp_text(window->start).text);
+				hb_stamp_text(file->first_time).text, hb_stamp_text(running).text);
 	}
 	if (nr_outside > 0)
 		hb_point_at(

@@ -88,6 +88,15 @@ def test_many_agents_with_the_same_pids(tmp_path, layout):
     assert {(1, "peer_lost"), (5, "peer_lost"), (8, "stopped")} <= set(report.victims)
 
 
+def test_two_agents_that_fail_together_are_no_restart(tmp_path):
+    tracebacks = of_rank(0, PEER_LOST) + of_rank(5, BUG)
+    reports = summary(entry(0, 1)) + summary(entry(5, 1))
+    report = triage(
+        write(tmp_path / "job.log", tracebacks, gives_up(0, 1), gives_up(5, 1), reports)
+    )
+    assert (report["attempt"], report.answer) == (0, ("failed", [(5, "exception")]))
+
+
 def test_tracebacks_printed_line_by_line_into_one_stream(tmp_path):
     each = [of_rank(rank, BUG if rank == 1 else PEER_LOST) for rank in range(3)]
     lines = [line for row in zip(*each, ["Epoch: 3"] * 4, strict=True) for line in row]

@@ -120,6 +120,8 @@ def test_new_years_eve(tmp_path):
 def test_a_kernel_log_that_begins_late(tmp_path):
     report = triage(hung_job(tmp_path), write(tmp_path / "dmesg.txt", dmesg("eth0: renamed", 300)))
     assert report.warnings == ["kernel_log_late"]
+    only_the_end = write(tmp_path / "job.log", summary(entry(6, -9, 200)))
+    assert triage(only_the_end, tmp_path / "dmesg.txt").warnings == ["kernel_log_late"]
 
 
 def test_an_event_that_did_the_job_no_harm(tmp_path):

@@ -44,6 +44,7 @@ int hb_read_summary_start(struct hb_log_scan *scan, struct hb_message *message)
 	scan->nr_open_summaries++;
 	stream->summary_line = scan->line_number;
 	stream->is_at_root_cause = *message->text == 'R';
+	scan->nr_summaries += stream->is_at_root_cause;
 	stream->entry_rank = stream->entry_local_rank = HB_UNKNOWN;
 	stream->entry_host = HB_NO_NAME;
 	return 0;
@@ -196,6 +197,11 @@ void hb_elastic_settle_attempts(struct hb_log_scan *scan)
 		return;
 	HB_EACH(stream, &scan->streams)
 		settle_scope(scan, stream);
+	/* Agents can share a stream and a pid. A failure with a summary was no restart. */
+	for (size_t i = scan->first_scope; i < evidence->scopes.nr; i++) {
+		if (scan->nr_agent_failures <= scan->nr_summaries)
+			evidence->scopes.items[i].last_attempt = 0;
+	}
 	for (size_t i = scan->first_speaker; i < evidence->processes.nr; i++) {
 		struct hb_process *speaker = &evidence->processes.items[i];
 		const struct hb_scope *scope =

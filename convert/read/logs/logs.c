@@ -132,6 +132,7 @@ static int read_file(struct walk *walk, const char *path, bool is_named)
 			   .scope = HB_NONE,
 			   .file = file },
 		.first_speaker = evidence->processes.nr,
+		.first_scope = evidence->scopes.nr,
 		.line_number = 1,
 		.hung_task = HB_NONE,
 	};

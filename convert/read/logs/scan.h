@@ -57,6 +57,7 @@ struct hb_log_scan {
 	struct hb_process owner; /* what the file's path says of everything in it */
 	int64_t rank_hint;
 	size_t first_speaker;
+	size_t first_scope;
 
 	/* The current line. */
 	struct hb_str line;
@@ -78,6 +79,7 @@ struct hb_log_scan {
 	uint32_t hung_task; /* the clue whose call trace is being read, or HB_NONE */
 	int64_t hung_task_line;
 	uint32_t nr_agent_failures;
+	uint32_t nr_summaries;
 	int64_t nr_torn_calls;
 	int64_t first_torn_line;
 	bool has_noted_process;
