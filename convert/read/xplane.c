@@ -363,17 +363,23 @@ static int walk_space(struct walker *walker, struct hb_error *err)
 static int map_file(struct walker *walker, struct hb_error *err)
 {
 	struct stat info;
+	bool is_empty = false;
 	int fd;
 
 	HB_TRY(hb_file_open_unpacked(walker->path, &fd, err));
 	walker->file = MAP_FAILED;
 	if (fstat(fd, &info) == 0) {
+		is_empty = S_ISREG(info.st_mode) && info.st_size == 0;
 		walker->size = (size_t)info.st_size;
 		walker->file = mmap(NULL, walker->size, PROT_READ, MAP_PRIVATE, fd, 0);
 	}
 
 	int problem = errno;
 	close(fd);
+	if (is_empty)
+		return hb_fail(err, ENODATA,
+			       "%s: is empty; copy it again, or profile again if its disk was full",
+			       walker->path);
 	if (walker->file == MAP_FAILED)
 		return hb_fail(err, problem, "%s: cannot map it: %s; copy it to a local disk",
 			       walker->path, strerror(problem));

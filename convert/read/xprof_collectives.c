@@ -38,10 +38,22 @@ static int keep_instruction(void *self, const struct hb_hlo_op *op)
 	return hb_map_put(&module->hlo->op_by_program, key_of(module->program_id, op->name), index);
 }
 
+/* A run finds its module by the number in "NAME(PROGRAM_ID)", whatever the entry's own id. */
+static uint64_t id_in_name(struct hb_str name, uint64_t otherwise)
+{
+	const char *open = name.len > 0 ? memrchr(name.text, '(', name.len) : NULL;
+
+	if (!open)
+		return otherwise;
+
+	int len = (int)hb_min(name.text + name.len - open - 1, 24);
+	return strtoull(hb_label_of("%.*s", len, open + 1).text, NULL, 10) ?: otherwise;
+}
+
 int hb_xprof_add_hlo_module(struct hb_xprof_import *import, struct hb_str name, uint64_t program_id,
 			    struct hb_str proto)
 {
-	struct module module = { &import->hlo, program_id };
+	struct module module = { &import->hlo, id_in_name(name, program_id) };
 	int status = hb_hlo_parse_module(&import->profile->names, proto, keep_instruction, &module);
 
 	if (status != -EBADMSG)

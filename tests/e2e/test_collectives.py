@@ -162,6 +162,49 @@ def test_a_host_is_not_averaged_away(tmp_path, blocked, expected):
     assert "node3" in hbtrace("collectives", tmp_path).stdout
 
 
+@pytest.mark.parametrize("common_us", [1, 300])
+def test_a_slow_host_is_found_outside_the_leading_collective(tmp_path, common_us):
+    for number in range(16):
+        program, space = Program(), slice_host(f"node{number}")
+        run = []
+        for name, at, us in [("A", 100, common_us), ("B", 5000, 900 if number == 7 else 1)]:
+            times = [(at, 1), (at + 1, 1), (at + 2, 1), (at + 4000, us)]
+            run += [(op, *time) for op, time in zip(program.transfer(name), times, strict=True)]
+        add_run(space, program, run)
+        space.save(tmp_path)
+    report = collectives(tmp_path)
+    assert "negligible" not in kinds(report)
+    assert pick(report["findings"][-2:], "kind", "name", "host") == [
+        ("one_host", "B", "node7"),
+        ("host_stalls_most", "B", "node7"),
+    ]
+
+
+def test_a_late_host_does_not_accuse_the_hardware(tmp_path):
+    for number in range(4):
+        one_transfer(blocked=1 if number == 2 else 300, host=f"node{number}").save(tmp_path)
+    found = pick(collectives(tmp_path)["findings"], "kind", "host")
+    assert found == [("stands_out", None), ("host_stalls_least", "node2")]
+
+
+def test_congestion_that_cannot_be_checked_does_not_accuse_the_hardware(tmp_path):
+    path = worked_example().save(tmp_path, "json")
+    assert kinds(collectives(path, "--link-gbps", "100")) == ["stands_out", "unknown"]
+
+
+def test_a_module_is_found_by_its_name(tmp_path):
+    space = worked_example("proto")
+    title, _, proto = space.modules[0]
+    space.modules[0] = (title, 1, proto)
+    assert pick(collectives(space.save(tmp_path))["collectives"], "name") == [("A",), ("B",)]
+
+
+def test_an_empty_file_is_called_empty(tmp_path):
+    worked_example().save(tmp_path)
+    (tmp_path / "node2.xplane.pb").touch()
+    assert "node2.xplane.pb: is empty" in collectives(tmp_path)["warnings"][0]
+
+
 # With 1 ms of slack, a core needs 50.3 Gbit/s.
 @pytest.mark.parametrize(
     ("slack", "blocked", "options", "expected"),
@@ -172,6 +215,9 @@ def test_a_host_is_not_averaged_away(tmp_path, blocked, expected):
         (1000, 2000, ["--link-gbps", "100"], ["stands_out", "congestion", "bandwidth"]),
         (1000, 2000, [], ["stands_out", "bandwidth"]),
         (20, 2000, [], ["stands_out", "too_close"]),
+        # Over the whole 2 ms, a host sends 199 Gbit/s.
+        (20, 2000, ["--link-gbps", "200"], ["stands_out", "congestion", "too_close"]),
+        (20, 2000, ["--link-gbps", "1000"], ["stands_out", "too_close"]),
         (0, 2000, ["--link-gbps", "100"], ["stands_out", "too_close"]),
         (1000, 2, [], ["negligible"]),
     ],
@@ -297,14 +343,14 @@ def test_an_xla_kernel_on_a_gpu_is_sized_from_its_module(tmp_path):
     ]
 
 
-def nccl_job(parent, late_us, ranks=range(4)):
+def nccl_job(parent, late_us, ranks=range(4), ends=(2000, 4500, 6100)):
     """All-reduces of 4 MB take 200 us once all have come. Compute hides the last 50 us of each."""
     group = {"Process Group Name": "0", "Group size": 4, "Process Group Ranks": "[0, 1, 2, 3]"}
     size = {"In msg nelems": 10**6, "Out msg nelems": 10**6, "dtype": "Float"}
     for rank in ranks:
         profile = KinetoProfile(pid=100 + rank, rank=rank, device=rank)
         skew = 7777 * rank
-        for end in (2000 + skew, 4500 + skew, 6100 + skew):
+        for end in (us + skew for us in ends):
             start = end - 200 - (0 if rank == 3 else late_us)
             profile.on_device("kernel", ALL_REDUCE, start, end, 20, None, **group, **size)
             profile.kernel(end - 50, end + 100)
@@ -334,6 +380,13 @@ def test_waiting_for_an_absent_rank_is_not_called_transfer(tmp_path):
     nccl_job(tmp_path, 800, ranks=range(3))
     assert kinds(collectives(tmp_path)) == ["stands_out", "unknown"]
     assert "<= 1.00 ms" in hbtrace("collectives", tmp_path).stdout
+
+
+def test_a_late_rank_whose_capture_stops_early_is_not_called_transfer(tmp_path):
+    ends = [2000, 4500, 6100, 8900, 10_300, 13_400, 15_200]
+    nccl_job(tmp_path, 800, range(3), ends)
+    nccl_job(tmp_path, 800, [3], ends[:4])
+    assert kinds(collectives(tmp_path))[1] in ("unknown", "late_peer")
 
 
 def test_one_rank_has_no_split(tmp_path):
