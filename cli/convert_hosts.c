@@ -207,6 +207,7 @@ static void report_placements(const struct hb_placements *all, struct hb_warning
 	bool lists_all = all->hosts.nr <= MAX_LISTED_HOSTS;
 	const struct hb_placement *worst = all->hosts.items;
 	const struct hb_placement *loose = NULL;
+	const struct hb_placement *doubtful = NULL;
 	size_t nr_loose = 0;
 
 	fprintf(stderr, "hbtrace: %zu hosts on one timeline%s:\n", all->hosts.nr,
@@ -218,9 +219,20 @@ static void report_placements(const struct hb_placements *all, struct hb_warning
 			worst = host;
 		if (host->anchor != all->hosts.items[0].anchor && nr_loose++ == 0)
 			loose = host;
+		if (host->may_be_steps_off && !doubtful)
+			doubtful = host;
 	}
+	if (loose || doubtful)
+		worst = loose ? loose : doubtful;
 	if (!lists_all)
 		print_placement(all, (size_t)(worst - all->hosts.items));
+	if (doubtful)
+		hb_warn(warnings,
+			"%s was moved to fit collectives that may be of other steps than those of "
+			"%s, so the "
+			"error between them is unknown. Check that all hosts profiled the same "
+			"steps",
+			doubtful->name, all->hosts.items[doubtful->anchor].name);
 	if (loose)
 		hb_warn(warnings,
 			"no collectives tie %s%s to %s, so the error between them is unknown: it "

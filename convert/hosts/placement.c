@@ -6,6 +6,8 @@
 #define MAX_RATE_PPB 1000000
 #define MIN_ENDS 3
 #define MIN_ENDS_FOR_RATE 8
+#define MAX_ENDS_A_STEP 4096
+#define MAX_SAMPLES 64
 
 static bool is_time(int64_t ns)
 {
@@ -108,6 +110,7 @@ static void start_the_undated_together(struct hb_placements *all)
 struct point {
 	int64_t own_ns;
 	int64_t gap_ns;
+	int64_t fixed_ns; /* the same end on the timeline */
 };
 
 struct refiner {
@@ -240,6 +243,51 @@ static void fit(struct refiner *refiner, struct hb_placement *host)
 					       host->line.rate_ppb + best.rate_ppb };
 }
 
+/*
+ * How well the ends would fit if each were of the collective @shift places later, once the host's
+ * line is fitted. Gives in *@step_ns how far that would move it.
+ */
+static int64_t spread_if_shifted(struct refiner *refiner, const struct hb_placement *host,
+				 size_t shift, int64_t *step_ns)
+{
+	const struct point *points = refiner->points.items;
+	int64_t *values = refiner->values.items;
+	size_t nr_pairs = refiner->points.nr - shift;
+	size_t nr = nr_pairs < MAX_SAMPLES ? nr_pairs : MAX_SAMPLES;
+
+	for (size_t i = 0; i < nr; i++) {
+		size_t at = i * nr_pairs / nr;
+
+		values[i] = points[at + shift].fixed_ns -
+			    hb_device_host_ns(&host->line, points[at].own_ns);
+	}
+	*step_ns = percentile(refiner, nr, 50);
+	for (size_t i = 0; i < nr; i++)
+		values[i] = llabs(values[i] - *step_ns);
+	return percentile(refiner, nr, 95);
+}
+
+/*
+ * Steps repeat, so captures of different steps match too, and the time between them passes for
+ * clock error. The right match fits far better than one that is a step off, or else the wall clocks
+ * bear it out.
+ */
+static bool may_be_steps_off(struct refiner *refiner, const struct hb_placement *host)
+{
+	size_t nr = refiner->points.nr;
+
+	for (size_t shift = 1; shift <= nr / 2 && shift <= MAX_ENDS_A_STEP; shift++) {
+		int64_t step_ns;
+		int64_t spread_ns = spread_if_shifted(refiner, host, shift, &step_ns);
+
+		if (host->knows_wall_time && step_ns / 2 > llabs(host->moved_ns))
+			return false;
+		if (spread_ns / 2 <= host->error_ns)
+			return true;
+	}
+	return false;
+}
+
 /* No member can finish these before it has heard from all the others. */
 static bool ends_together(enum hb_pattern pattern)
 {
@@ -252,6 +300,7 @@ static bool try_to_place(struct refiner *refiner, size_t index, uint32_t anchor,
 	struct hb_placement *host = &refiner->all->hosts.items[index];
 	int64_t inherited_error_ns = 0;
 	bool inherits_sends = false;
+	bool inherits_doubt = false;
 
 	refiner->points.nr = 0;
 	for (size_t i = refiner->first_ends.items[index]; i < refiner->first_ends.items[index + 1];
@@ -263,14 +312,17 @@ static bool try_to_place(struct refiner *refiner, size_t index, uint32_t anchor,
 		    !(by_sends ? hb_is_point_to_point(end->pattern) : ends_together(end->pattern)))
 			continue;
 		refiner->points.items[refiner->points.nr++] = (struct point){
-			end->end_ns, fixed->time_ns - hb_device_host_ns(&host->line, end->end_ns)
+			end->end_ns, fixed->time_ns - hb_device_host_ns(&host->line, end->end_ns),
+			fixed->time_ns
 		};
 		inherited_error_ns = hb_max(inherited_error_ns, fixed->host->error_ns);
 		inherits_sends |= fixed->host->is_by_sends;
+		inherits_doubt |= fixed->host->may_be_steps_off;
 	}
 	if (refiner->points.nr < MIN_ENDS)
 		return false;
 	fit(refiner, host);
+	host->may_be_steps_off = inherits_doubt || may_be_steps_off(refiner, host);
 	host->error_ns = hb_min(host->error_ns + inherited_error_ns, HB_MAX_TIME_NS);
 	host->is_by_sends = by_sends || inherits_sends;
 	host->anchor = anchor;
@@ -344,7 +396,13 @@ struct hb_placement_text hb_describe_placement(const struct hb_placements *all, 
 	const struct hb_placement *host = &all->hosts.items[index];
 	struct hb_placement_text out;
 
-	if (host->nr_ends > 0)
+	if (host->may_be_steps_off)
+		snprintf(out.text, sizeof(out.text),
+			 "may be whole steps off %s, as its %zu ends fit other steps as well; "
+			 "%s%.60s",
+			 hb_printable(all->hosts.items[host->anchor].name).text, host->nr_ends,
+			 host->knows_wall_time ? "if not, " : "", describe_move(host).text);
+	else if (host->nr_ends > 0)
 		snprintf(out.text, sizeof(out.text),
 			 "within %.20s of %s, by the ends of %zu %s; %.60s",
 			 hb_duration(host->error_ns).text,

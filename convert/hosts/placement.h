@@ -18,7 +18,8 @@ struct hb_placement {
 	int64_t moved_ns; /* from where its wall clock put it */
 	/* 95% of those ends are this close to the anchor's, counting each host on the way. */
 	int64_t error_ns;
-	bool is_by_sends; /* whose two sides need not end together */
+	bool is_by_sends;      /* whose two sides need not end together */
+	bool may_be_steps_off; /* those ends may be of other steps, so error_ns is no bound */
 };
 
 /* When one device ended one collective. */

@@ -171,7 +171,7 @@ static int draw_placement(struct hb_pf *pf, const struct hb_placements *all, siz
 	bool is_refined = host->nr_ends > 0;
 	const struct hb_note notes[] = {
 		{ "relative_to", all->hosts.items[host->anchor].name, true },
-		{ "error_ns", is_refined ? error.text : NULL, false },
+		{ "error_ns", is_refined && !host->may_be_steps_off ? error.text : NULL, false },
 		{ "moved_ns", is_refined && host->knows_wall_time ? moved.text : NULL, false },
 	};
 	struct hb_stroke slice = { .range = host->extent,

@@ -196,6 +196,33 @@ def test_groups_with_no_names_never_give_a_wrong_time(tmp_path, stages):
     assert len(stated(stderr)) == 3 or "the error between them is unknown" in stderr
 
 
+@pytest.mark.parametrize(("first", "is_doubted"), [(0, False), (300, True)])
+def test_other_steps_do_not_pass_for_a_wrong_clock(tmp_path, first, is_doubted):
+    """Either n1's clock is 3 s ahead, or it is right and n1 profiled 300 steps later."""
+    for rank in range(2):
+        profile = KinetoProfile(rank=rank)
+        for step in range(first * rank, first * rank + 20):
+            end = 10_000 * (step + 1) + random.Random(step).randrange(300)
+            end += 0 if first else 3_000_000 * rank
+            profile.kernel(end - 200, end, (end - 300, end - 290), ALL_REDUCE)
+        profile.save(tmp_path, f"n{rank}")
+    stderr = hbtrace("convert", tmp_path, "-o", tmp_path / "out.pftrace").stderr
+    assert ("n1: may be whole steps off n0" in stderr) == is_doubted
+    assert list(stated(stderr)) == ([] if is_doubted else ["n1"])
+
+
+def test_a_host_that_nothing_ties_is_the_least_exact(tmp_path):
+    group = {"Process Group Name": "0", "Group size": 9}
+    for rank in range(9):
+        profile, kernel = KinetoProfile(rank=rank), "sgemm" if rank == 5 else ALL_REDUCE
+        for end in ENDS_US:
+            profile.op(end - 400, end - 300, "step")
+            profile.on_device("kernel", kernel, end - 200, end, 20, None, **group)
+        profile.save(tmp_path, f"n{rank}")
+    stderr = hbtrace("convert", tmp_path, "-o", tmp_path / "out.pftrace").stderr
+    assert "the least exact:\n  n5: on its own wall clock" in stderr
+
+
 def test_without_collectives_the_error_is_unknown(tmp_path):
     run = save(tmp_path / "run", kernel="sgemm")
     stderr = hbtrace("convert", run, "-o", tmp_path / "out.pftrace").stderr
