@@ -31,12 +31,21 @@ static bool are_alike(const struct hb_fault *a, const struct hb_fault *b)
 	}
 }
 
+/* Then the workers' own output is at hand, and would show if the one that left had waited. */
+static bool is_felt_by_others(const struct hb_case *case_)
+{
+	return case_->first[HB_SIGN_PEER_LOST] && !case_->first[HB_SIGN_MISMATCH];
+}
+
 static bool is_eligible(const struct hb_case *case_, const struct hb_fault *fault, bool is_weak)
 {
 	if ((fault->strength == HB_STRENGTH_WEAK) != is_weak)
 		return false;
 	if (!is_weak)
 		return true;
+	/* Watchdogs and gloo abort the rank that notices a fault, whoever made it. */
+	if (strcmp(fault->meaning.cause, "abort") == 0 && !is_felt_by_others(case_))
+		return false;
 	/* An unattributed complaint about a peer could be this very process's. */
 	return case_->standings[fault->process].is_named &&
 	       !(fault->clue->sign == HB_SIGN_EXIT && case_->has_unattributed_wait);
@@ -229,6 +238,12 @@ static bool judge(struct hb_case *case_, bool is_weak)
 	find_leaders(case_, is_weak, &leaders);
 
 	bool is_decided = leaders.nr > 0 && decide_among(case_, &leaders);
+	if (is_decided && case_->triage->culprits.nr > 0 &&
+	    strcmp(case_->triage->cause, "exit") == 0)
+		case_->triage->summary = hb_keep(
+			case_,
+			"%s No line says why, and a rank that only timed out exits this way too.",
+			case_->triage->summary);
 	free(leaders.items);
 	return is_decided;
 }

@@ -78,9 +78,6 @@ void hb_advise_settings(struct hb_case *case_)
 			case_,
 			"For a worker's traceback in torchrun's report, put @record on the entry "
 			"function; --log-dir DIR --tee 3 keeps each rank's output apart.");
-	if (has_cause(case_, (const char *[]){ "abort", NULL }))
-		hb_advise_step(case_, "A watchdog aborts ranks that only waited, too: give the "
-				      "workers' own output.");
 	if ((evidence->dialects & HB_DIALECT_PCCL) && has_cause(case_, crashes))
 		hb_advise_step(case_,
 			       "For a PPU core file, set ALIPPU_ENABLE_COREDUMP_ON_EXCEPTION=1, "

@@ -149,6 +149,25 @@ bool hb_judge_outside_stop(struct hb_case *case_)
 			 "the job %s. No rank is shown to be at fault.", what);
 }
 
+static bool judge_abort(struct hb_case *case_)
+{
+	HB_EACH(fault, &case_->faults) {
+		if (strcmp(fault->meaning.cause, "abort") != 0)
+			continue;
+
+		struct hb_label who = hb_title_of(case_, fault->process);
+		hb_cite(case_, HB_WEIGHT_PROOF, "abort", fault->clue, "%s aborted.", who.text);
+		hb_advise_step(case_,
+			       "Give the workers' own output, where an abort states its reason.");
+		hb_advise_step(case_, fault->meaning.advice);
+		return hb_decide(case_, HB_OUTCOME_FAILED, HB_CLASS_USER, "abort",
+				 "%s aborted (SIGABRT), and no line says why. It may be a victim: "
+				 "watchdogs and gloo abort the rank that notices a fault.",
+				 who.text);
+	}
+	return false;
+}
+
 /* The launcher's word is the last resort. */
 bool hb_judge_launcher(struct hb_case *case_)
 {
@@ -157,6 +176,8 @@ bool hb_judge_launcher(struct hb_case *case_)
 					      HB_SIGN_STOPS_ALL,    HB_SIGN_WORKER_FAILED,
 					      HB_SIGN_STOPPED };
 
+	if (judge_abort(case_))
+		return true;
 	for (size_t i = 0; i < HB_COUNT(signs); i++) {
 		const struct hb_clue *clue = case_->first[signs[i]];
 		bool is_explained = i < 3;

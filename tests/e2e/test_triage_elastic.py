@@ -146,6 +146,18 @@ def test_victims_that_the_lines_do_not_name(tmp_path):
     assert triage(log).answer == ("hung", [])
 
 
+def test_an_abort_alone_names_nobody(tmp_path):
+    report = triage(write(tmp_path / "job.log", summary(entry(1, -6), entry(0, -15))))
+    assert (report.answer, report["cause"]) == (("failed", []), "abort")
+    assert "Rank 1" in report["summary"]
+
+
+def test_an_abort_that_the_others_only_felt(tmp_path):
+    victims = of_rank(0, PEER_LOST) + of_rank(2, PEER_LOST)
+    log = write(tmp_path / "job.log", victims, summary(entry(1, -6), entry(0, 1), entry(2, 1)))
+    assert triage(log).answer == ("failed", [(1, "abort")])
+
+
 def test_a_bare_traceback_and_the_one_rank_that_exited(tmp_path):
     log = write(
         tmp_path / "job.log", traceback(BUG), summary(entry(2, 1), entry(0, -15), entry(1, -15))
