@@ -122,15 +122,25 @@ static uint64_t mix(uint64_t sum, const void *numbers, size_t nr_bytes)
 	return sum;
 }
 
+#define MIX(sum, ...) \
+	mix(sum, (const int64_t[]){ __VA_ARGS__ }, sizeof((const int64_t[]){ __VA_ARGS__ }))
+
 /* One changed digit could name another rank. It has 48 bits, to survive a trip through doubles. */
 static int64_t checksum_of(const struct hb_member *members, size_t nr)
 {
 	uint64_t sum = 0;
 
 	for (const struct hb_member *member = members; nr > 0; member++, nr--) {
-		const int64_t totals[] = { member->rank, member->span_ns, member->free_ns };
-
-		sum = mix(sum, totals, sizeof(totals));
+		sum = MIX(sum, member->rank, member->span_ns, member->free_ns);
+		HB_EACH(brief, &member->findings)
+			sum = MIX(sum, brief->free_ns, brief->own_recoverable_ns, brief->variant);
+		HB_EACH(group, &member->groups)
+			sum = MIX(sum, group->size, group->own_place, group->first_rank,
+				  group->stride);
+		HB_EACH(link, &member->traffic)
+			sum = MIX(sum, link->group, link->place, link->bytes, link->busy_ns);
+		HB_EACH(kind, &member->kinds)
+			sum = MIX(sum, kind->group, kind->bytes, kind->peer, kind->peer_place);
 		sum = mix(sum, member->kernels.items,
 			  member->kernels.nr * sizeof(struct hb_kernel));
 		sum = mix(sum, member->calls.items, member->calls.nr * sizeof(struct hb_call));

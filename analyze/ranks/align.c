@@ -181,7 +181,7 @@ static bool is_nearest(const struct pairing *pairing, size_t i, size_t j, int64_
 	       (j + 1 == pairing->b.nr || distance_ns(pairing, i, j + 1, clock_ns) >= own_ns);
 }
 
-static bool run_together(const struct pairing *pairing, size_t i, size_t j, int64_t clock_ns)
+static int64_t overlap_ns(const struct pairing *pairing, size_t i, size_t j, int64_t clock_ns)
 {
 	const struct hb_call *a = hb_call_at(pairing->a, i);
 	const struct hb_call *b = hb_call_at(pairing->b, j);
@@ -189,7 +189,7 @@ static bool run_together(const struct pairing *pairing, size_t i, size_t j, int6
 		(struct hb_range){ a->end_ns - a->duration_ns, a->end_ns },
 		(struct hb_range){ b->end_ns + clock_ns - b->duration_ns, b->end_ns + clock_ns });
 
-	return hb_range_ns(both) > shorter_ns(pairing, i, j) / 2;
+	return hb_range_ns(both);
 }
 
 /* Follows the drift of the clocks. @since_ns is when @clock_ns held, by the first list. */
@@ -205,7 +205,8 @@ static void pair_up(const struct pairing *pairing, bool is_in_order, int64_t clo
 				is_nearest(pairing, i, j, clock_ns);
 
 		if (!are_alike(pairing, i, j) ||
-		    !(is_close || (is_in_order && run_together(pairing, i, j, clock_ns)))) {
+		    !(is_close || (is_in_order && overlap_ns(pairing, i, j, clock_ns) >
+							  shorter_ns(pairing, i, j) / 2))) {
 			*(a->end_ns < b->end_ns + clock_ns ? &i : &j) += 1;
 			continue;
 		}
@@ -237,24 +238,93 @@ static bool defies_host_clock(const struct hb_member *a, const struct hb_member 
 	       fabs((double)(b->origin_wall_ns - a->origin_wall_ns) - (double)clock_ns) > LOOSE_NS;
 }
 
+/* The median of what the first few pairs of @fit say. Sets *@since_ns to their time. */
+static int64_t first_clock_ns(const struct pairing *pairing, struct fit fit, int64_t *since_ns)
+{
+	size_t first = (size_t)hb_max(0, -fit.shift);
+	int64_t clocks_ns[5];
+	size_t nr = (size_t)hb_min(fit.nr_gaps + 1, HB_COUNT(clocks_ns));
+
+	for (size_t i = 0; i < nr; i++)
+		clocks_ns[i] = end_at(pairing->a, first + i) -
+			       end_at(pairing->b, first + i + (size_t)fit.shift);
+	qsort(clocks_ns, nr, sizeof(*clocks_ns), hb_compare_int64);
+	*since_ns = end_at(pairing->a, first + nr / 2);
+	return clocks_ns[nr / 2];
+}
+
+/*
+ * Over sockets, or on a shared device, ends lie milliseconds apart. The calls still run at the same
+ * time, which those of two different runs soon cease to do.
+ */
+static struct fit fit_by_overlap(const struct pairing *pairing)
+{
+	struct fit fit = { 0 };
+	int64_t nr_together = 0;
+	int64_t since_ns;
+
+	if (!guess_shift(pairing, &fit.shift))
+		return fit;
+
+	int64_t first = hb_max(0, -fit.shift);
+	int64_t end = hb_min((int64_t)pairing->a.nr, (int64_t)pairing->b.nr - fit.shift);
+	fit.nr_gaps = end - first - 1;
+
+	int64_t clock_ns = first_clock_ns(pairing, fit, &since_ns);
+	for (size_t i = (size_t)first, j = i + (size_t)fit.shift; (int64_t)i < end; i++, j++)
+		nr_together += are_alike(pairing, i, j) && overlap_ns(pairing, i, j, clock_ns) > 0;
+	fit.holds = nr_together > fit.nr_gaps - fit.nr_gaps / 5;
+	return fit;
+}
+
+static void pair_by_order(const struct pairing *pairing, int64_t shift, int64_t clock_ns,
+			  struct hb_alignment *out)
+{
+	out->clock_ns = clock_ns;
+	for (size_t i = (size_t)hb_max(0, -shift), j = i + (size_t)shift;
+	     i < pairing->a.nr && j < pairing->b.nr; i++, j++) {
+		if (!are_alike(pairing, i, j))
+			continue;
+		out->partners[j] = (uint32_t)i;
+		out->nr_paired++;
+	}
+}
+
+/* Whether both have the same calls in the same steps, so that none can have been dropped. */
+static bool agree_throughout(const struct pairing *pairing, int64_t shift)
+{
+	for (size_t i = (size_t)hb_max(0, -shift), j = i + (size_t)shift;
+	     i < pairing->a.nr && j < pairing->b.nr; i++, j++) {
+		int64_t step = hb_call_at(pairing->a, i)->step;
+
+		if (step != hb_call_at(pairing->b, j)->step || !are_alike(pairing, i, j) ||
+		    (step == HB_UNKNOWN && pairing->a.nr != pairing->b.nr))
+			return false;
+	}
+	return true;
+}
+
 void hb_align_in_order(const struct hb_aligner *aligner, struct hb_call_list a,
 		       struct hb_call_list b, struct hb_alignment *out)
 {
 	const struct pairing pairing = { a, b, aligner->is_wary, aligner->is_strict };
 	struct fit fit = find_shift(&pairing, aligner->budget);
-	size_t first = (size_t)hb_max(0, -fit.shift);
-	int64_t clocks_ns[5];
-	size_t nr = (size_t)hb_min(fit.nr_gaps + 1, HB_COUNT(clocks_ns));
+	int64_t since_ns;
 
 	out->nr_paired = 0;
+	if (!fit.holds && !aligner->is_wary)
+		fit = fit_by_overlap(&pairing);
 	if (!fit.holds)
 		return;
+
+	int64_t clock_ns = first_clock_ns(&pairing, fit, &since_ns);
+	if (aligner->is_wary && defies_host_clock(a.member, b.member, clock_ns))
+		return;
 	clear(out, b.nr);
-	for (size_t i = 0; i < nr; i++)
-		clocks_ns[i] = end_at(a, first + i) - end_at(b, first + i + (size_t)fit.shift);
-	qsort(clocks_ns, nr, sizeof(*clocks_ns), hb_compare_int64);
-	if (!aligner->is_wary || !defies_host_clock(a.member, b.member, clocks_ns[nr / 2]))
-		pair_up(&pairing, true, clocks_ns[nr / 2], end_at(a, first + nr / 2), out);
+	if (agree_throughout(&pairing, fit.shift))
+		pair_by_order(&pairing, fit.shift, clock_ns, out);
+	else
+		pair_up(&pairing, true, clock_ns, since_ns, out);
 }
 
 /* How many of the calls of the first list from @i on end with one of the second from @j on. */
@@ -281,21 +351,24 @@ static int count_hits(const struct pairing *pairing, size_t i, size_t j, int64_t
 	return nr_hits;
 }
 
-void hb_align_by_ends(const struct hb_aligner *aligner, struct hb_call_list a,
-		      struct hb_call_list b, struct hb_alignment *out)
+/* Returns the offset with the most hits, or HB_UNKNOWN. */
+static int64_t vote(const struct pairing *pairing, size_t first, bool in_same_step, int64_t *budget)
 {
-	const struct pairing pairing = { a, b, true, true };
-	const size_t first = a.nr / 2 - (size_t)hb_min((int64_t)a.nr / 2, NR_PROBES / 2);
+	const struct hb_call_list a = pairing->a;
+	const struct hb_call_list b = pairing->b;
 	int best_hits = (int)hb_max(FEWEST_GAPS, hb_min((int64_t)a.nr, NR_PROBES) / 4);
 	int64_t best_error_ns = 0;
 	int64_t clock_ns = HB_UNKNOWN;
 
 	for (size_t i = first; i < a.nr && i < first + NR_PROBES / 3; i++) {
-		for (size_t j = 0; j<b.nr && * aligner->budget> 0;
-		     j++, *aligner->budget -= NR_PROBES) {
-			int64_t error_ns;
-			int nr_hits = count_hits(&pairing, i, j, &error_ns);
+		for (size_t j = 0; j<b.nr && * budget> 0; j++, --*budget) {
+			if (in_same_step && hb_call_at(a, i)->step != hb_call_at(b, j)->step)
+				continue;
 
+			int64_t error_ns;
+			int nr_hits = count_hits(pairing, i, j, &error_ns);
+
+			*budget -= NR_PROBES;
 			if (nr_hits > best_hits ||
 			    (nr_hits == best_hits && error_ns < best_error_ns)) {
 				best_hits = nr_hits;
@@ -304,6 +377,19 @@ void hb_align_by_ends(const struct hb_aligner *aligner, struct hb_call_list a,
 			}
 		}
 	}
+	return clock_ns;
+}
+
+void hb_align_by_ends(const struct hb_aligner *aligner, struct hb_call_list a,
+		      struct hb_call_list b, struct hb_alignment *out)
+{
+	const struct pairing pairing = { a, b, true, true };
+	const size_t first = a.nr / 2 - (size_t)hb_min((int64_t)a.nr / 2, NR_PROBES / 2);
+	/* Where steps repeat exactly, every one fits, so their numbers come first. */
+	int64_t clock_ns = vote(&pairing, first, true, aligner->budget);
+
+	if (clock_ns == HB_UNKNOWN)
+		clock_ns = vote(&pairing, first, false, aligner->budget);
 	clear(out, b.nr);
 	if (clock_ns != HB_UNKNOWN)
 		pair_up(&pairing, false, clock_ns, end_at(a, first), out);

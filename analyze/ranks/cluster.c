@@ -105,7 +105,7 @@ int hb_compare_ranks(const struct hb_summary *summary, struct hb_cluster *out,
 	};
 
 	out->summary = summary;
-	out->step_ns = HB_UNKNOWN;
+	out->step_ns = out->cheap_rank = HB_UNKNOWN;
 	if (!race.runners)
 		return -ENOMEM;
 

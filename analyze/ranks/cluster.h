@@ -79,11 +79,12 @@ struct hb_cluster {
 	HB_VEC(struct hb_slow_link) slow_links;
 	HB_VEC(struct hb_job_finding) findings; /* the largest gain first */
 	HB_VEC(int64_t) missing_ranks;
-	int64_t step_ns;   /* or HB_UNKNOWN */
-	int64_t nr_steps;  /* that all ranks captured; 0 if they are not marked */
-	double gain;	   /* from putting right every slow rank and link */
-	double fixes_gain; /* from every finding of every rank */
-	double waiting;	   /* the share of their time that ranks spend held up by each other */
+	int64_t cheap_rank; /* one that stands out by far, but costs too little; or HB_UNKNOWN */
+	int64_t step_ns;    /* or HB_UNKNOWN */
+	int64_t nr_steps;   /* that all ranks captured; 0 if they are not marked */
+	double gain;	    /* from putting right every slow rank and link */
+	double fixes_gain;  /* from every finding of every rank */
+	double waiting;	    /* the share of their time that ranks spend held up by each other */
 };
 
 int hb_compare_ranks(const struct hb_summary *summary, struct hb_cluster *out,

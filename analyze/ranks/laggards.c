@@ -18,6 +18,13 @@
 /* How late a step must be to count: in bars, which are twice the noise between steps. */
 static const double heights[] = { 1, 2.5, 6 };
 
+enum view {
+	WHOLE_STEP,
+	WORK_ONLY,	/* a slow device can hide behind a slow host's noise */
+	FROM_THE_QUICK, /* with half the ranks slow, the median is one of them */
+	NR_VIEWS,
+};
+
 struct sample {
 	int64_t key[3]; /* role, label, and whether it is a first round */
 	uint32_t member;
@@ -43,7 +50,8 @@ struct judge {
 	HB_VEC(struct sample) samples;
 	struct tally *tallies; /* by member */
 	values scratch;
-	bool is_work_only; /* a slow device can hide behind a slow host's noise */
+	enum view view;
+	int64_t waited_ns; /* by all */
 	int64_t nr_compared;
 	double spread; /* between the members' means */
 };
@@ -56,7 +64,8 @@ static int add_samples(struct judge *judge, uint32_t member)
 		struct sample sample = { { runner->role, round->label, round->is_first },
 					 member,
 					 round->work_ns,
-					 judge->is_work_only ? 0 : round->solo_ns - round->work_ns,
+					 judge->view == WORK_ONLY ? 0
+								  : round->solo_ns - round->work_ns,
 					 NAN };
 
 		/* Without marked steps, it could begin anywhere. */
@@ -95,7 +104,8 @@ static int compare_members(const void *left, const void *right)
 static void compare_peers(struct judge *judge, struct sample *peers, size_t nr)
 {
 	for (size_t i = 0; nr > 1 && i < nr; i++) {
-		const struct sample *usual = &peers[(nr - 2) / 2 + (i <= (nr - 2) / 2)];
+		size_t middle = (nr - 2) / (judge->view == FROM_THE_QUICK ? 4 : 2);
+		const struct sample *usual = &peers[middle + (i <= middle)];
 		struct tally *tally = &judge->tallies[peers[i].member];
 
 		tally->nr_rounds++;
@@ -170,11 +180,20 @@ static int find_spread(struct judge *judge)
 		if (tally->nr_rounds == 0)
 			continue;
 		tally->excess = extra_ns / fmax(tally->own_ns - extra_ns, 1);
-		HB_TRY(HB_PUSH(&judge->scratch, fabs(tally->excess)));
+		HB_TRY(HB_PUSH(&judge->scratch, judge->view == FROM_THE_QUICK
+							? tally->excess
+							: fabs(tally->excess)));
 	}
 	judge->nr_compared = (int64_t)judge->scratch.nr;
 	/* Among two or three, the one at fault would set the measure itself. */
 	judge->spread = judge->nr_compared > 3 ? deviation_of(&judge->scratch) : 0;
+	/* The tenth and the fortieth percentile of a normal distribution lie a deviation apart. */
+	if (judge->view == FROM_THE_QUICK)
+		judge->spread = judge->nr_compared > 3
+					? LEAST_EXCESS +
+						  judge->scratch.items[judge->nr_compared * 2 / 5] -
+						  judge->scratch.items[judge->nr_compared / 10]
+					: INFINITY;
 	return 0;
 }
 
@@ -266,10 +285,22 @@ static bool has_named_delay(const struct judge *judge, uint32_t member)
 	return false;
 }
 
-static int try_member(const struct judge *judge, uint32_t member)
+/* What has to do where the steps are too few to show that lateness recurs. */
+static bool holds_up_most(const struct judge *judge, uint32_t member)
 {
 	const struct tally *tally = &judge->tallies[member];
 	const struct hb_standing *standing = &judge->race->cluster->standings.items[member];
+
+	if (3 * tally->nr_late[0] < 2 * tally->nr_rounds)
+		return false;
+	return (standing->times_last >= 3 && 2 * standing->times_last >= standing->nr_matched) ||
+	       (tally->nr_rounds > 1 && standing->times_last > 1 &&
+		standing->caused_ns > judge->waited_ns / 2);
+}
+
+static int try_member(const struct judge *judge, uint32_t member)
+{
+	const struct tally *tally = &judge->tallies[member];
 	/* The largest of n normal values is near the first term. */
 	double sigmas = sqrt(2 * log((double)hb_max(judge->nr_compared, 2))) + 2;
 	bool lasts = false;
@@ -284,15 +315,15 @@ static int try_member(const struct judge *judge, uint32_t member)
 			  (nr < 3 || tally->excess * nr - tally->worst >= LEAST_EXCESS * (nr - 1));
 	if (!stands_out && !has_named_delay(judge, member))
 		return 0;
-	for (size_t i = 0; stands_out && i < HB_COUNT(heights); i++)
+	for (size_t i = 0;
+	     stands_out && !judge->race->runners[member].has_loose_rounds && i < HB_COUNT(heights);
+	     i++)
 		lasts = lasts || recurs(judge, tally, i);
 	lasts = lasts || has_named_delay(judge, member);
 
 	struct hb_slow_rank slow = describe(judge, member);
 	slow.is_tentative = !lasts;
-	judge->race->runners[member].is_suspect =
-		lasts || (tally->nr_late[0] == tally->nr_rounds && standing->times_last >= 3 &&
-			  2 * standing->times_last >= standing->nr_matched);
+	judge->race->runners[member].is_suspect = lasts || holds_up_most(judge, member);
 	return judge->race->runners[member].is_suspect ? HB_PUSH(&judge->race->cluster->slow, slow)
 						       : 0;
 }
@@ -301,6 +332,8 @@ static int judge_all(struct judge *judge)
 {
 	for (uint32_t i = 0; i < judge->race->nr_members; i++)
 		HB_TRY(add_samples(judge, i));
+	HB_EACH(standing, &judge->race->cluster->standings)
+		judge->waited_ns = hb_min(judge->waited_ns + standing->waited_ns, HB_MAX_TIME_NS);
 	find_excess(judge);
 	HB_TRY(count_late_rounds(judge));
 	HB_TRY(find_spread(judge));
@@ -309,21 +342,19 @@ static int judge_all(struct judge *judge)
 	return 0;
 }
 
-static int judge_by(struct hb_race *race, bool is_work_only)
-{
-	struct judge judge = { .race = race,
-			       .is_work_only = is_work_only,
-			       .tallies = calloc(race->nr_members, sizeof(struct tally)) };
-	int status = judge.tallies ? judge_all(&judge) : -ENOMEM;
-
-	free(judge.tallies);
-	free(judge.samples.items);
-	free(judge.scratch.items);
-	return status;
-}
-
 int hb_find_laggards(struct hb_race *race)
 {
-	HB_TRY(judge_by(race, false));
-	return judge_by(race, true);
+	int status = 0;
+
+	for (enum view view = 0; status == 0 && view < NR_VIEWS; view++) {
+		struct judge judge = { .race = race,
+				       .view = view,
+				       .tallies = calloc(race->nr_members, sizeof(struct tally)) };
+
+		status = judge.tallies ? judge_all(&judge) : -ENOMEM;
+		free(judge.tallies);
+		free(judge.samples.items);
+		free(judge.scratch.items);
+	}
+	return status;
 }

@@ -55,6 +55,9 @@ static uint64_t likeness_of(const struct hb_race *race, const struct hb_team *te
 		key[5] = hb_min(key[5], hb_max(facts->rank, 0));
 		key[6] = hb_max(key[6], facts->rank);
 	}
+	/* Without names, any of the usual sizes of a host may put a boundary inside it. */
+	for (int64_t size = 4; !host && size <= 16; size *= 2)
+		key[3] = key[3] * 2 + (key[5] / size != key[6] / size);
 	key[6] -= key[5];
 	key[5] = 0;
 	return hb_hash_bytes((const char *)key, sizeof(key));

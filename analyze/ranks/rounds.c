@@ -13,6 +13,7 @@ struct rhythm {
 	uint32_t period; /* 0 until it is found */
 	uint32_t phase;
 	int64_t first_label;
+	bool is_plain; /* all meetings look alike, as those of layers do */
 };
 
 static int64_t end_of(const struct hb_race *race, const struct hb_team *team, uint32_t index)
@@ -76,6 +77,7 @@ static struct rhythm find_rhythm(const struct hb_race *race, const struct hb_tea
 			rhythm.phase = phase;
 		}
 	}
+	rhythm.is_plain = rhythm.period == 1;
 	rhythm.period *= 1 + team->nr_meetings / rhythm.period / (MOST_ROUNDS + 1);
 	return rhythm;
 }
@@ -157,6 +159,7 @@ static int cut_by_rhythm(struct labeller *labeller, uint32_t member)
 
 	const struct hb_team *team = &race->matching->teams.items[index];
 	const struct rhythm *rhythm = &labeller->rhythms[index];
+	runner->has_loose_rounds = rhythm->is_plain && nr_calls < 2 * team->nr_meetings;
 	for (uint32_t call = 0, first_call = 0; call < nr_calls; call++) {
 		uint32_t at = seat->visits[call].meeting - team->first_meeting;
 

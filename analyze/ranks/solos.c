@@ -42,9 +42,8 @@ static int find_quickest(struct timer *timer)
 	return 0;
 }
 
-static void find_spare_time(const struct timer *timer, uint32_t index)
+static void find_spare_time(const struct hb_race *race, uint32_t index, const int64_t *lengths_ns)
 {
-	const struct hb_race *race = timer->race;
 	const struct hb_member *member = &race->members[index];
 
 	for (uint32_t i = 0; i < member->calls.nr; i++) {
@@ -60,10 +59,14 @@ static void find_spare_time(const struct timer *timer, uint32_t index)
 							: meeting->nr_arrivals < size);
 
 		/* Where a call's own tasks name the peer, the replay has that wait already. */
-		if (lacks_peer && !hb_has_no_peer(member, call) && member->awaits.nr == 0)
-			race->rerun->spare_ns[race->rerun->bases[index] + i] =
-				hb_max(call->duration_ns - visit.wait_ns -
-					       timer->lengths_ns.items[call->kind],
+		if (!lacks_peer || hb_has_no_peer(member, call) || member->awaits.nr > 0)
+			continue;
+		race->rerun->spare_ns[race->rerun->bases[index] + i] =
+			hb_max(call->duration_ns - visit.wait_ns - lengths_ns[call->kind], 0);
+		if (meeting)
+			race->runners[index].unseen_ns +=
+				hb_max(hb_exposed_ns(race, (struct hb_arrival){ index, i }) -
+					       visit.wait_ns,
 				       0);
 	}
 }
@@ -74,13 +77,14 @@ static int time_member(struct timer *timer, uint32_t index)
 	const struct hb_member *member = &race->members[index];
 
 	timer->lengths_ns.nr = 0;
+	HB_TRY(HB_RESERVE(&timer->lengths_ns, member->kinds.nr));
 	HB_EACH(kind, &member->kinds) {
 		uint32_t at = hb_map_get(&timer->by_likeness, likeness_of(member, kind));
 
 		HB_TRY(HB_PUSH(&timer->lengths_ns,
 			       at == HB_NONE ? 0 : timer->quickest_ns.items[at]));
 	}
-	find_spare_time(timer, index);
+	find_spare_time(race, index, timer->lengths_ns.items);
 
 	const int64_t *shifts_ns = hb_rerun_alone(race, index, timer->lengths_ns.items);
 	HB_EACH(round, &race->runners[index].rounds) {

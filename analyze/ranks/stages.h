@@ -27,6 +27,8 @@ struct hb_runner {
 	bool is_in_pipeline;
 	bool has_no_twin;
 	bool is_suspect;
+	bool has_loose_rounds; /* they may be parts of one step */
+	int64_t unseen_ns;     /* held in transfers that may really be waits for a missing peer */
 	bool is_cut_off; /* most of its sends have no partner, so no replay shows what it holds up
 			  */
 };

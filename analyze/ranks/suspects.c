@@ -130,14 +130,29 @@ static int price_links(struct hb_race *race, const double *gains)
 	return 0;
 }
 
-static void drop_cheap(struct hb_cluster *cluster)
+/* A small lateness may be nothing beside that of a missing rank, which would look like transfer. */
+static bool may_be_dwarfed(const struct hb_race *race, const struct hb_slow_rank *slow)
 {
+	return slow->member != HB_NONE &&
+	       (double)race->runners[slow->member].unseen_ns >
+		       4 * slow->toll.cost * (double)race->members[slow->member].span_ns;
+}
+
+static void drop_cheap(struct hb_race *race)
+{
+	struct hb_cluster *cluster = race->cluster;
 	size_t nr_kept = 0;
 
 	HB_EACH(slow, &cluster->slow) {
-		if (slow->toll.cost >=
-		    (slow->is_tentative ? HB_LEAST_TENTATIVE_COST : HB_LEAST_COST))
+		if (!may_be_dwarfed(race, slow) &&
+		    slow->toll.cost >=
+			    (slow->is_tentative ? HB_LEAST_TENTATIVE_COST : HB_LEAST_COST))
 			cluster->slow.items[nr_kept++] = *slow;
+		else if (!slow->is_tentative && slow->rank != HB_UNKNOWN &&
+			 cluster->cheap_rank == HB_UNKNOWN && slow->toll.cost < HB_LEAST_COST &&
+			 (double)(slow->extra_work_ns + slow->extra_free_ns) >
+				 HB_LEAST_TENTATIVE_COST * (double)slow->own_ns)
+			cluster->cheap_rank = slow->rank;
 	}
 	cluster->slow.nr = nr_kept;
 	nr_kept = 0;
@@ -207,7 +222,7 @@ static int price_all(struct hb_race *race, double *gains)
 	HB_TRY(put_all_right(race, gains));
 	HB_TRY(price_ranks(race, gains));
 	HB_TRY(price_links(race, gains));
-	drop_cheap(cluster);
+	drop_cheap(race);
 	HB_TRY(put_all_right(race, gains));
 	drop_repeats(cluster);
 	HB_EACH(link, &cluster->slow_links) {

@@ -51,6 +51,11 @@ static inline uint32_t hb_device_line(const struct hb_profile *profile)
 	return (uint32_t)profile->lanes.nr;
 }
 
+static inline struct hb_point hb_on_device(const struct hb_builder *builder, int64_t time_ns)
+{
+	return (struct hb_point){ hb_device_line(builder->device->profile), time_ns };
+}
+
 /* Reorders @durations. Gives 0 if there are none. */
 int64_t hb_median_ns(hb_durations *durations);
 
@@ -68,6 +73,7 @@ int hb_prepare_collectives(struct hb_builder *builder);
 int hb_join_collectives(struct hb_builder *builder, int64_t start_ns, int64_t ready_ns,
 			int64_t *until_ns);
 int hb_fork_collectives(struct hb_builder *builder, int64_t latency_ns);
+int hb_link_unmarked_waits(struct hb_builder *builder);
 
 /* Task to synchronise. */
 int hb_link_syncs(struct hb_builder *builder);

@@ -7,18 +7,10 @@
 
 /* Times of a task and of the collective that it follows are rounded apart. */
 #define OVERLAP_NS (2 * HB_NS_PER_US)
-/* A launch that waited for room returns this soon after a task ends. */
-#define RETURN_NS (50 * HB_NS_PER_US)
-#define MOST_STREAMS 16
 
 static const struct hb_span *span_of(const struct hb_builder *builder, size_t call)
 {
 	return &builder->device->profile->spans.items[builder->apart->calls[call].span];
-}
-
-static struct hb_point on_device(const struct hb_builder *builder, int64_t time_ns)
-{
-	return (struct hb_point){ hb_device_line(builder->device->profile), time_ns };
 }
 
 int hb_prepare_collectives(struct hb_builder *builder)
@@ -67,8 +59,8 @@ int hb_join_collectives(struct hb_builder *builder, int64_t start_ns, int64_t re
 		if (!holds)
 			continue;
 		HB_TRY(hb_graph_add_wait(builder->graph, *until_ns, 0,
-					 hb_slack_link(on_device(builder, *until_ns),
-						       on_device(builder, end_ns), 0)));
+					 hb_slack_link(hb_on_device(builder, *until_ns),
+						       hb_on_device(builder, end_ns), 0)));
 		*until_ns = end_ns;
 	}
 	apart->last_start_ns = start_ns;
@@ -130,7 +122,7 @@ static int need_call(struct hb_builder *builder, uint32_t call, uint32_t earlier
 		builder,
 		(struct hb_need){
 			call, earlier,
-			on_device(builder, hb_min(span_of(builder, earlier)->end_ns, start_ns)),
+			hb_on_device(builder, hb_min(span_of(builder, earlier)->end_ns, start_ns)),
 			0 });
 }
 
@@ -161,7 +153,7 @@ static int fork_call(struct hb_builder *builder, uint32_t call, uint32_t before_
 
 	HB_TRY(add_need(builder,
 			(struct hb_need){ call, HB_NONE,
-					  on_device(builder, input_ready_ns(builder, at)), 0 }));
+					  hb_on_device(builder, input_ready_ns(builder, at)), 0 }));
 	if (task->launch != HB_NONE)
 		HB_TRY(add_need(builder, (struct hb_need){ call, HB_NONE,
 							   hb_handed_over(builder, task), 0 }));
@@ -169,38 +161,6 @@ static int fork_call(struct hb_builder *builder, uint32_t call, uint32_t before_
 	if (call > 0 && call - 1 != before_on_stream && !apart->ends.items[call - 1].runs_beside)
 		HB_TRY(need_call(builder, call, call - 1));
 	set_slack(apart, first, task->range.start_ns, latency_ns);
-	return 0;
-}
-
-/*
- * A host that is far ahead of a waiting device blocks in a launch. That can be too rare to pass for
- * a full stream, but taken for the host's own time it would make a victim look slow.
- */
-static int link_held_launch(struct hb_builder *builder, size_t at)
-{
-	const struct hb_profile *profile = builder->device->profile;
-	const struct hb_occupant *all = builder->occupants.items;
-	const struct hb_launch *launch = &profile->launches.items[all[at].launch];
-	int64_t returned_ns = launch->call.end_ns;
-
-	if (hb_range_ns(launch->call) < 2 * RETURN_NS ||
-	    all[at].range.start_ns < returned_ns + RETURN_NS ||
-	    hb_track_before(hb_tier_track(builder->activities, launch->lane, HB_TIER_STALLED),
-			    returned_ns)
-			    .value != HB_NONE)
-		return 0;
-
-	size_t nr_started = HB_COUNT_BEFORE(at, i, all[i].range.start_ns < returned_ns);
-	for (size_t i = nr_started; i-- > 0 && nr_started - i <= MOST_STREAMS;) {
-		int64_t room_ns = all[i].range.end_ns;
-
-		if (room_ns <= returned_ns && returned_ns - room_ns <= RETURN_NS)
-			return hb_graph_add_wait(
-				builder->graph, launch->call.start_ns, 0,
-				hb_tight_link(on_device(builder, room_ns),
-					      (struct hb_point){ launch->lane, returned_ns },
-					      HB_EDGE_FIXED));
-	}
 	return 0;
 }
 
@@ -217,13 +177,11 @@ int hb_fork_collectives(struct hb_builder *builder, int64_t latency_ns)
 	}
 	hb_map_free(&last_by_lane);
 	HB_TRY(status);
-	for (size_t i = 0; i < builder->occupants.nr; i++) {
-		if (builder->occupants.items[i].launch != HB_NONE)
-			HB_TRY(link_held_launch(builder, i));
-	}
+	HB_TRY(hb_link_unmarked_waits(builder));
 	return add_need(builder,
 			(struct hb_need){ (uint32_t)builder->apart->nr_calls, HB_NONE,
-					  on_device(builder, builder->device->extent.end_ns), 0 });
+					  hb_on_device(builder, builder->device->extent.end_ns),
+					  0 });
 }
 
 void hb_collective_links_free(struct hb_collective_links *links)

@@ -153,7 +153,11 @@ static void print_evidence(const struct hb_page *page, const struct hb_slow_rank
 			     slow->nr_late_steps, slow->nr_steps, slow->times_last,
 			     standing->nr_matched);
 	}
-	if (slow->is_tentative)
+	if (slow->is_tentative && page->cluster->step_ns == HB_UNKNOWN)
+		hb_paragraph(page, 2,
+			     "The profiles mark no steps, so this may all be one; call the "
+			     "profiler's step().");
+	else if (slow->is_tentative)
 		hb_paragraph(page, 2,
 			     "There are too few steps to show that this lasts; profile %d or more.",
 			     ENOUGH_STEPS);
@@ -220,14 +224,37 @@ static void print_all_clear(const struct hb_page *page)
 
 	HB_EACH(standing, &cluster->standings)
 		nr_matched += standing->nr_matched > 0;
-	hb_paragraph(page, 0,
-		     "No slow rank stands out among the %zu compared%s. Waiting for peers takes %s "
-		     "of their time.%s",
-		     nr_matched, cluster->missing_ranks.nr > 0 ? ", but some are missing" : "",
-		     share(cluster->waiting).text,
-		     cluster->step_ns != HB_UNKNOWN && cluster->nr_steps < ENOUGH_STEPS
-			     ? " So few steps show only a gross one; profile 5 or more."
-			     : "");
+	bool is_whole = true;
+	HB_EACH(member, &cluster->summary->members)
+		is_whole &= member->world_size != HB_UNKNOWN || member->rank == HB_UNKNOWN;
+	HB_EACH(team, &cluster->matching.teams)
+		is_whole |= team->size != HB_UNKNOWN;
+
+	if (cluster->missing_ranks.nr > 0 || !is_whole)
+		hb_paragraph(page, 0,
+			     "No slow rank stands out among the %zu compared, but %s missing, and "
+			     "a wait for one of those looks like transfer.",
+			     nr_matched,
+			     cluster->missing_ranks.nr > 0 ? "some are" : "others may be");
+	else
+		hb_paragraph(page, 0,
+			     "No slow rank stands out among the %zu compared. Waiting for each "
+			     "other takes %s of their time.",
+			     nr_matched, share(cluster->waiting).text);
+	if (cluster->cheap_rank != HB_UNKNOWN)
+		hb_paragraph(page, 2,
+			     "Rank %" PRId64
+			     " is much slower than its peers, but the replay finds that they could "
+			     "go no faster. It is the one to look at if their hosts wait in a way "
+			     "that the profiles do not show.",
+			     cluster->cheap_rank);
+	if (cluster->step_ns == HB_UNKNOWN)
+		hb_paragraph(page, 2,
+			     "The profiles mark no steps, so a mild one could go unseen; call the "
+			     "profiler's step().");
+	else if (cluster->nr_steps < ENOUGH_STEPS)
+		hb_paragraph(page, 2, "So few steps show only a gross one; profile %d or more.",
+			     ENOUGH_STEPS);
 }
 
 void hb_cluster_write_verdict(const struct hb_cluster *cluster, bool with_advice, FILE *out)

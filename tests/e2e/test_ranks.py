@@ -136,6 +136,45 @@ def test_a_whole_stage_is_set_against_the_other_stages(tmp_path, fault):
     assert kinds_of(report) == truth.kinds
 
 
+@pytest.mark.parametrize("fault", ["device", "loader"])
+def test_half_the_ranks_can_be_slow(tmp_path, fault):
+    report, truth = run_job(tmp_path, Job(nr_ranks=16), Fault(fault, tuple(range(8, 16)), 0.4))
+    assert kinds_of(report) == truth.kinds
+
+
+@pytest.mark.parametrize("fault", ["device", "loader"])
+def test_a_synchronise_that_the_profile_lacks_is_still_a_wait(tmp_path, fault):
+    """As at Ascend's Level0."""
+    _, truth = run_job(tmp_path, DATA, Fault(fault, (5,), 0.6))
+
+    def drop_synchronises(document, _):
+        events = document["traceEvents"]
+        events[:] = [e for e in events if "Synchronize" not in e.get("name", "")]
+
+    edit_profiles(tmp_path, drop_synchronises)
+    report = advise(tmp_path)
+    assert kinds_of(report) == truth.kinds
+    assert cost_of(report) == pytest.approx(truth.cost, abs=0.05)
+
+
+def test_three_steps_show_a_gross_fault(tmp_path):
+    job = Job(nr_ranks=2, nr_steps=3, nr_hiccups=0)
+    run_job(tmp_path, job, Fault("loader", (1,), 1))
+
+    def hide_the_loader(document, _):
+        events = document["traceEvents"]
+        events[:] = [e for e in events if "DataLoader" not in e.get("name", "")]
+
+    edit_profiles(tmp_path, hide_the_loader)
+    assert advise(tmp_path)["slow_ranks"] == [1]
+
+
+def test_layers_of_one_step_are_not_taken_for_steps(tmp_path):
+    job = Job(2, 2, nr_steps=1, nr_layers=12, nr_hiccups=0, has_step_ranges=False)
+    report, truth = run_job(tmp_path, job, Fault("device", (1,), 0.07))
+    assert truth.cost > 0.04 and report["slow_ranks"] == []
+
+
 def test_a_slow_link_is_pinned_where_two_slow_groups_cross(tmp_path):
     report, truth = run_job(tmp_path, TENSOR, Fault("link", (6,), 2))
     assert kinds_of(report) == {6: "link"}
@@ -163,6 +202,27 @@ def test_the_mates_of_a_missing_slow_rank_are_not_blamed(tmp_path):
     report, _ = run_job(tmp_path, job, Fault("device", (6,), 0.5))
     assert report["slow_ranks"] == report["cluster"]["slow_links"] == []
     assert "but some are missing" in text_of(tmp_path)
+
+
+def test_a_mildly_slow_rank_is_not_blamed_for_a_missing_one(tmp_path):
+    job = dataclasses.replace(DATA, missing_ranks=(6,), nr_layers=1)
+    report, _ = run_job(tmp_path, job, Fault("loader", (6,), 2), Fault("loader", (1,), 0.15))
+    assert report["slow_ranks"] == []
+
+
+def test_ends_that_lie_milliseconds_apart_are_still_one_collective(tmp_path):
+    """As with NCCL over sockets."""
+    run_job(tmp_path, dataclasses.replace(DATA, nr_layers=1), Fault("loader", (5,), 2))
+
+    def end_sooner(document, rank):
+        calls = [e for e in document["traceEvents"] if e.get("name", "").startswith("ncclDev")]
+        for number, call in enumerate(calls):
+            call["dur"] -= 1500 * (call["dur"] > 9000) * (number // 2 % 2) * (rank != 5)
+
+    edit_profiles(tmp_path, end_sooner)
+    report = advise(tmp_path)
+    assert report["slow_ranks"] == [5]
+    assert all(rank["matched"] == rank["collectives"] for rank in report["cluster"]["ranks"])
 
 
 @pytest.mark.parametrize("numbers_agree", [True, False])

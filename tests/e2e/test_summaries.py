@@ -79,6 +79,7 @@ def changed_digit(text):
         lambda text: "",
         lambda text: "\0" * 4096,
         changed_digit,
+        lambda text: text.replace('"size": 4', '"size": 5', 1),
         lambda text: text.replace('"hbtrace_summary": 1', '"hbtrace_summary": 2'),
     ],
 )
@@ -105,11 +106,21 @@ def test_a_damaged_summary_alone_is_an_error(sums):
     assert done.stdout == "" and done.stderr.count(str(path)) == 1
 
 
+CHECKED = {
+    "findings": "free_ns own_recoverable_ns variant",
+    "groups": "size own_place first_rank stride",
+    "traffic": "group place bytes busy_ns",
+    "kinds": "group bytes peer peer_place",
+}
+
+
 def checksum_of(members):
-    """As docs/ranks.md gives it, so that the checks behind it are reached."""
+    """So that the checks behind it are reached."""
     total = 0
     for member in members:
         numbers = [member["rank"], member["span_ns"], member["free_ns"]]
+        for table, keys in CHECKED.items():
+            numbers += [row[key] for row in member[table] for key in keys.split()]
         for table, width in (("kernels", 2), ("calls", 6), ("awaits", 4), ("ties", 4)):
             numbers += [n for row in member[table] for n in (row + [0] * width)[:width]]
         for number in numbers:
