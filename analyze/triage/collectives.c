@@ -90,7 +90,9 @@ static bool judge_laggards(struct hb_case *case_, const struct hb_communicator *
 	if (!ahead || !behind || (nr_behind > 1 && !hb_is_minority(nr_behind, group->nr_seats)))
 		return false;
 
-	if (!case_->has_trouble &&
+	bool may_be_moving = !case_->has_trouble ||
+			     (case_->first[HB_SIGN_TIME_LIMIT] && !hb_first_timeout(case_));
+	if (may_be_moving &&
 	    (!stand_together(group, fewest) || !share_history(behind->member, ahead->member)))
 		return false;
 
@@ -121,8 +123,11 @@ static bool judge_laggards(struct hb_case *case_, const struct hb_communicator *
 				      "these counts stand still.");
 	hb_advise_step(case_, hb_meaning_of(HB_SIGN_DID_NOT_JOIN)->advice);
 	return hb_decide(case_, HB_OUTCOME_HUNG, HB_CLASS_USER, cause,
-			 "%s %s collective #%" PRId64 ".", hb_culprits_text(case_).text,
-			 has_left ? "left before" : "did not join", fewest + 1);
+			 "%s %s collective #%" PRId64 "%s.", hb_culprits_text(case_).text,
+			 has_left ? "left before" : "did not join", fewest + 1,
+			 may_be_moving && !has_left ? ", unless the job was still moving where "
+						      "these logs end: no rank timed out"
+						    : "");
 }
 
 /* A missing log is no evidence, unless it is the only one missing. */

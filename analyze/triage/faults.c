@@ -117,6 +117,21 @@ static void add_fault(struct hb_case *case_, const struct hb_clue *clue, enum hb
 	HB_CASE_PUSH(case_, &case_->faults, fault);
 }
 
+/* Whether the job had been stopped from outside before the process first printed this. */
+static bool follows_outside_stop(const struct hb_case *case_, const struct hb_clue *clue)
+{
+	const struct hb_clue *stop = hb_outside_stop(case_);
+	const struct hb_clue *clues = clues_of(case_, clue->process);
+
+	if (!stop || case_->first[HB_SIGN_ROOT_CAUSE])
+		return false;
+	for (size_t i = 0; i < case_->standings[clue->process].nr_clues; i++) {
+		if (clues[i].sign == clue->sign && !is_after(clues[i].place, stop->place))
+			return false;
+	}
+	return true;
+}
+
 static bool take_exception(struct hb_case *case_, const struct hb_clue *clue)
 {
 	const struct hb_standing *standing = &case_->standings[clue->process];
@@ -133,8 +148,9 @@ static bool take_exception(struct hb_case *case_, const struct hb_clue *clue)
 	}
 
 	/* Being stopped can raise exceptions too. */
-	bool is_sure =
-		is_fatal && standing->is_named && !(stop && is_after(clue->place, stop->place));
+	bool is_sure = is_fatal && standing->is_named &&
+		       !(stop && is_after(clue->place, stop->place)) &&
+		       !follows_outside_stop(case_, clue);
 	add_fault(case_, clue, is_sure ? HB_STRENGTH_STATED : HB_STRENGTH_WEAK,
 		  *hb_meaning_of(clue->sign));
 	return true;
@@ -189,7 +205,8 @@ static void take_exit(struct hb_case *case_, uint32_t process)
 	/* A watchdog aborts a rank that waited; a launcher or a scheduler ends the rest. */
 	if (standing->wait || (is_sent && hb_clue_of(case_, process, HB_SIGN_STOPPED)) ||
 	    hb_clue_of(case_, process, HB_SIGN_INTERRUPTED) ||
-	    (signal == HB_SIGTERM && !is_first) || (is_sent && hb_outside_stop(case_) && !is_first))
+	    (signal == HB_SIGTERM && (!is_first || hb_outside_stop(case_))) ||
+	    (is_sent && hb_outside_stop(case_) && !is_first))
 		return;
 
 	bool is_sure = signal && signal != HB_SIGABRT && signal != HB_SIGTERM &&

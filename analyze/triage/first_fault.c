@@ -1,5 +1,5 @@
 /* Of several faults, which came first, and whether it is one rank's at all. */
-#include "analyze/triage/case.h"
+#include "analyze/triage/groups.h"
 
 /* Hosts' clocks differ, and torchrun keeps whole seconds. */
 #define TIE_NS (2 * HB_NS_PER_S)
@@ -34,7 +34,14 @@ static bool are_alike(const struct hb_fault *a, const struct hb_fault *b)
 /* Then the workers' own output is at hand, and would show if the one that left had waited. */
 static bool is_felt_by_others(const struct hb_case *case_)
 {
-	return case_->first[HB_SIGN_PEER_LOST] && !case_->first[HB_SIGN_MISMATCH];
+	const struct hb_clue *lost = case_->first[HB_SIGN_PEER_LOST];
+
+	if (!lost || case_->first[HB_SIGN_MISMATCH])
+		return false;
+
+	/* What follows a worker's exit is its launcher's summary, which omits an abort's reason. */
+	const struct hb_clue *exit = case_->standings[lost->process].exit;
+	return !exit || exit->place.file != lost->place.file || exit->place.line > lost->place.line;
 }
 
 static bool is_eligible(const struct hb_case *case_, const struct hb_fault *fault, bool is_weak)
@@ -231,13 +238,46 @@ static bool decide_among(struct hb_case *case_, fault_list *leaders)
 		triage->culprits.nr > 1 ? " The logs cannot tell which culprit was first." : "");
 }
 
+/* A few of one host's ranks left together, and no line tells of a rank that lived on. */
+static bool is_isolated_tie(const struct hb_case *case_, const fault_list *leaders)
+{
+	size_t nr_ended = 0;
+
+	HB_EACH(fault, leaders) {
+		if ((*fault)->host != leaders->items[0]->host)
+			return false;
+	}
+	HB_EACH_PROCESS(process, case_)
+		nr_ended += case_->standings[process].is_named &&
+			    (case_->standings[process].exit ||
+			     hb_clue_of(case_, process, HB_SIGN_STOPPED));
+	return leaders->nr > 1 && nr_ended == leaders->nr &&
+	       hb_is_minority(leaders->nr, (size_t)case_->nr_ranks);
+}
+
+/* Python exits with 1 after a timeout too, which only the workers' own output would show. */
+static bool may_have_only_waited(const struct hb_case *case_, const fault_list *leaders)
+{
+	HB_EACH(fault, leaders) {
+		if ((*fault)->clue->sign != HB_SIGN_EXIT || (*fault)->clue->code != 1)
+			return false;
+	}
+	HB_EACH(fault, &case_->faults) {
+		if (fault->clue->sign != HB_SIGN_EXIT)
+			return false;
+	}
+	return !case_->first[HB_SIGN_PEER_LOST] && !hb_first_timeout(case_) &&
+	       !is_isolated_tie(case_, leaders);
+}
+
 static bool judge(struct hb_case *case_, bool is_weak)
 {
 	fault_list leaders = { 0 };
 
 	find_leaders(case_, is_weak, &leaders);
 
-	bool is_decided = leaders.nr > 0 && decide_among(case_, &leaders);
+	bool is_decided = leaders.nr > 0 && !may_have_only_waited(case_, &leaders) &&
+			  decide_among(case_, &leaders);
 	if (is_decided && case_->triage->culprits.nr > 0 &&
 	    strcmp(case_->triage->cause, "exit") == 0)
 		case_->triage->summary = hb_keep(

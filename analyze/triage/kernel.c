@@ -35,7 +35,8 @@ static struct window window_of(const struct hb_case *case_)
 		keep_earliest(&window.start, clue->time);
 		if (hb_is_trouble(clue))
 			keep_earliest(&trouble, clue->time);
-		if ((clue->sign == HB_SIGN_EXIT || clue->sign == HB_SIGN_STOPPED) &&
+		if ((clue->sign == HB_SIGN_EXIT || clue->sign == HB_SIGN_STOPPED ||
+		     clue->sign == HB_SIGN_TIMEOUT) &&
 		    hb_stamp_is_local(clue->time) && !hb_stamp_precedes(clue->time, window.end, 0))
 			window.end = clue->time;
 	}

@@ -36,6 +36,38 @@ static bool judge_quiet(struct hb_case *case_)
 		"these logs show no failure, but too little else to call the job healthy.");
 }
 
+static bool precedes_a_call(const struct hb_evidence *evidence, struct hb_place place)
+{
+	HB_EACH(member, &evidence->members) {
+		const struct hb_logged_call *last = hb_member_call(member, member->nr_calls);
+
+		if (last && member->place.file == place.file && last->line > place.line)
+			return true;
+	}
+	return false;
+}
+
+/* The first alarming line, if the job made more collectives after every one, and ran to its end. */
+static const struct hb_clue *outlived_alarm(const struct hb_case *case_)
+{
+	const struct hb_clue *first = NULL;
+
+	if (!has_ended(case_))
+		return NULL;
+	HB_EACH(clue, &case_->evidence->clues) {
+		if (clue->process == HB_NONE || !case_->standings[clue->process].is_present ||
+		    (!hb_is_trouble(clue) &&
+		     hb_meaning_of(clue->sign)->bearing != HB_BEARING_FAULT))
+			continue;
+		/* Of a line that is repeated, only one place is kept. */
+		if (clue->is_uncaught || clue->sign == HB_SIGN_EXIT || clue->count > 1 ||
+		    !precedes_a_call(case_->evidence, clue->place))
+			return NULL;
+		first = first ? first : clue;
+	}
+	return first;
+}
+
 static void judge(struct hb_case *case_)
 {
 	static bool (*const rules[])(struct hb_case *) = {
@@ -53,7 +85,17 @@ static void judge(struct hb_case *case_)
 		hb_judge_slow,
 		judge_quiet,
 	};
+	const struct hb_clue *alarm = outlived_alarm(case_);
 
+	if (alarm) {
+		hb_cite(case_, HB_WEIGHT_NOTE, "survived_error", alarm,
+			"this reads as an error, but the job went on to its end.");
+		case_->has_trouble = false;
+		if (!hb_weigh_kernel_events(case_) && !hb_judge_faults(case_) &&
+		    !hb_judge_slow(case_))
+			judge_quiet(case_);
+		return;
+	}
 	hb_gather_faults(case_);
 	for (size_t i = 0; !rules[i](case_);)
 		i++;

@@ -92,6 +92,9 @@ static bool blame_silent(struct hb_case *case_, const hb_ranks *seats, const str
 		if (!is_timeout && (party.process == HB_NONE || party.exit_code == -HB_SIGTERM ||
 				    hb_clue_of(case_, party.process, HB_SIGN_STOPPED)))
 			return false;
+		/* gloo aborts the rank that notices a mismatch, whoever made it. */
+		if (!is_timeout && party.exit_code == -HB_SIGABRT)
+			return false;
 	}
 	HB_EACH(seat, seats) {
 		struct hb_involved party = party_at(case_, *seat);

@@ -124,6 +124,19 @@ bool hb_judge_lost_workers(struct hb_case *case_)
 			 "most workers stopped sending heartbeats, and the logs single out none.");
 }
 
+/* A scheduler's SIGTERM can reach a worker before its agent, which then reports that worker. */
+static bool has_own_root_cause(const struct hb_case *case_)
+{
+	HB_EACH_PROCESS(process, case_) {
+		const struct hb_clue *exit = case_->standings[process].exit;
+
+		if (hb_clue_of(case_, process, HB_SIGN_ROOT_CAUSE) &&
+		    !(exit && exit->code == -HB_SIGTERM))
+			return true;
+	}
+	return false;
+}
+
 bool hb_judge_outside_stop(struct hb_case *case_)
 {
 	const struct hb_clue *stop = hb_outside_stop(case_);
@@ -131,8 +144,7 @@ bool hb_judge_outside_stop(struct hb_case *case_)
 	const struct hb_meaning *meaning = hb_meaning_of(sign);
 
 	/* A scheduler stops the other hosts' agents when one reports a failure. */
-	if (hb_first_timeout(case_) || case_->first[HB_SIGN_ROOT_CAUSE] ||
-	    case_->first[HB_SIGN_STOPS_ALL])
+	if (hb_first_timeout(case_) || has_own_root_cause(case_) || case_->first[HB_SIGN_STOPS_ALL])
 		return false;
 	if (!stop && !case_->first[HB_SIGN_EXIT])
 		stop = case_->first[HB_SIGN_INTERRUPTED];
@@ -168,6 +180,29 @@ static bool judge_abort(struct hb_case *case_)
 	return false;
 }
 
+static bool judge_bare_exit(struct hb_case *case_)
+{
+	const struct hb_clue *exit = NULL;
+
+	HB_EACH(fault, &case_->faults) {
+		if (fault->clue->sign == HB_SIGN_EXIT && fault->clue->code == 1 &&
+		    (!exit || (hb_clue_of(case_, fault->process, HB_SIGN_ROOT_CAUSE) &&
+			       !hb_clue_of(case_, exit->process, HB_SIGN_ROOT_CAUSE))))
+			exit = fault->clue;
+	}
+	if (!exit)
+		return false;
+
+	struct hb_label who = hb_title_of(case_, exit->process);
+	hb_cite(case_, HB_WEIGHT_PROOF, "exit", exit, "%s exited with status 1.", who.text);
+	hb_advise_step(case_, "Give the workers' own output, where a traceback states the reason.");
+	return hb_decide(
+		case_, HB_OUTCOME_FAILED, HB_CLASS_USER, "exit",
+		"%s exited with status 1, and no line says why. It may be a victim: a rank "
+		"that timed out waiting for another exits this way too.",
+		who.text);
+}
+
 /* The launcher's word is the last resort. */
 bool hb_judge_launcher(struct hb_case *case_)
 {
@@ -176,7 +211,7 @@ bool hb_judge_launcher(struct hb_case *case_)
 					      HB_SIGN_STOPS_ALL,    HB_SIGN_WORKER_FAILED,
 					      HB_SIGN_STOPPED };
 
-	if (judge_abort(case_))
+	if (judge_abort(case_) || judge_bare_exit(case_))
 		return true;
 	for (size_t i = 0; i < HB_COUNT(signs); i++) {
 		const struct hb_clue *clue = case_->first[signs[i]];

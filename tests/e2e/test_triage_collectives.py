@@ -43,6 +43,34 @@ def test_a_running_job_is_spread_out(tmp_path):
     assert triage(write(tmp_path / "job.log", init(4), lines)).answer == ("healthy", [])
 
 
+def test_a_running_job_that_meets_its_time_limit(tmp_path):
+    lines = calls(4, 9, lambda rank, number: None if number > 6 + rank else {})
+    report = triage(write(tmp_path / "job.log", init(4), lines, TIME_LIMIT))
+    assert (report.answer, report["cause"]) == (("failed", []), "time_limit")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        nccl(1, "Cuda failure 'operation not supported'", "WARN"),
+        nccl(1, "socketProgress: Connection closed by remote peer node-0<333>"),
+        'sample 12: "RuntimeError: CUDA error: device-side assert"',
+    ],
+)
+def test_an_error_that_the_job_outlived(tmp_path, line):
+    end = destroys(range(4), 4)
+    report = triage(write(tmp_path / "job.log", init(4), line, calls(4, 3), end))
+    assert report.answer == ("healthy", [])
+    assert report.finding("survived_error")["line"] == len(init(4)) + 1
+    log = write(tmp_path / "job.log", init(4), calls(4, 3), line, end)
+    assert triage(log)["verdict"] == "failed"
+
+
+def test_a_rank_that_finished_some_step_has_not_ended(tmp_path):
+    loaded = [f"loading data: rank {rank} finished" for rank in range(4)]
+    assert triage(write(tmp_path / "job.log", init(4), loaded, watchdog(1))).answer == ("hung", [])
+
+
 def test_a_dying_watchdog_repeats_itself_with_its_rank_in_a_subgroup(tmp_path):
     lines = [watchdog(rank) for rank in (0, 2)] + [watchdog(3).replace("[Rank 3]", "[Rank 1]")]
     repeat = "  what():  [PG 3 Rank 1] Process group watchdog thread terminated with exception: "

@@ -7,9 +7,11 @@ from planted_logs import (
     PEER_LOST,
     TIMED_OUT,
     agent,
+    communicator,
     entry,
     error_file,
     gives_up,
+    nccl,
     stops,
     summary,
     traceback,
@@ -156,6 +158,8 @@ def test_an_abort_that_the_others_only_felt(tmp_path):
     victims = of_rank(0, PEER_LOST) + of_rank(2, PEER_LOST)
     log = write(tmp_path / "job.log", victims, summary(entry(1, -6), entry(0, 1), entry(2, 1)))
     assert triage(log).answer == ("failed", [(1, "abort")])
+    write(log, summary(entry(1, -6), entry(0, 1, error=PEER_LOST), entry(2, 1, error=PEER_LOST)))
+    assert triage(log).answer == ("failed", [])
 
 
 def test_a_bare_traceback_and_the_one_rank_that_exited(tmp_path):
@@ -165,9 +169,50 @@ def test_a_bare_traceback_and_the_one_rank_that_exited(tmp_path):
     report = triage(log)
     assert report.answer == ("failed", [(2, "exception")])
     assert report.culprit["inferred"] and report.finding("exception")["quote"] == BUG
-    report = triage(write(log, summary(entry(2, 1), entry(0, -15))))
-    assert report.answer == ("failed", [(2, "exit")])
-    assert "@record" in report.advice
+
+
+@pytest.mark.parametrize("timed_out", [[2], [2, 0], [2, 0, 1], [2, 7]])
+def test_a_stalls_summary_alone_names_nobody(tmp_path, timed_out):
+    """Rank 3 stalled."""
+    entries = [entry(rank, 1) for rank in timed_out]
+    report = triage(write(tmp_path / "job.log", summary(*entries, entry(3, -15))))
+    assert (report.answer, report["cause"]) == (("failed", []), "exit")
+    assert report["summary"].startswith("Rank 2 on node-0") and "@record" in report.advice
+
+
+@pytest.mark.parametrize("code, output", [(3, []), (1, of_rank(0, PEER_LOST))])
+def test_an_exit_that_no_timeout_explains(tmp_path, code, output):
+    log = write(tmp_path / "job.log", output, summary(entry(2, code), entry(0, -15)))
+    assert triage(log).answer == ("failed", [(2, "exit")])
+
+
+@pytest.mark.parametrize(
+    "prefix", ["trainer-1  | ", "2026-03-10T09:40:00.1Z stderr F ", "[2026-03-10 09:40:00] "]
+)
+def test_a_traceback_under_a_log_collectors_prefix(tmp_path, prefix):
+    lines = of_rank(0, PEER_LOST) + of_rank(2, BUG)
+    report = triage(write(tmp_path / "job.log", [prefix + line for line in lines]))
+    assert report.answer == ("failed", [(2, "exception")])
+    assert report.culprit["traceback"].splitlines() == traceback(BUG)
+
+
+def test_a_ranks_own_file_beside_the_summary(tmp_path):
+    for rank, error in enumerate(["OSError: retrying", BUG]):
+        started = nccl(rank, communicator(rank, 2, "Init COMPLETE"))
+        write(tmp_path / f"rank{rank}.log", started, traceback(error), ["step"] * 200 * (1 - rank))
+    write(tmp_path / "agent.log", summary(entry(1, 1)))
+    assert triage(tmp_path).answer == ("failed", [(1, "exception")])
+
+
+@pytest.mark.parametrize(
+    "echo", [summary(entry(2, -15), entry(1, -15)), of_rank(2, "BrokenPipeError: [Errno 32]")]
+)
+def test_what_a_cancellation_does_to_a_rank(tmp_path, echo):
+    cancelled = "slurmstepd: error: *** JOB 7 ON node-0 CANCELLED AT 2026-03-10T09:40:00 ***"
+    report = triage(write(tmp_path / "job.log", cancelled, echo))
+    assert (report.answer, report["cause"]) == (("failed", []), "outside_signal")
+    log = write(tmp_path / "job.log", of_rank(0, BUG), cancelled, echo)
+    assert triage(log).answer == ("failed", [(0, "exception")])
 
 
 @pytest.mark.parametrize("has_ranks", [True, False])

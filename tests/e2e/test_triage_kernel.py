@@ -22,6 +22,11 @@ def hung_job(path):
     return write(path / "job.log", STARTED, init(8), [watchdog(rank) for rank in range(8)])
 
 
+def test_a_device_lost_hours_after_the_timeouts(tmp_path):
+    kernel = write(tmp_path / "dmesg-node-1.txt", BOOTED, dmesg(LOST, 6 * 3600))
+    assert triage(hung_job(tmp_path), kernel).answer == ("hung", [])
+
+
 @pytest.mark.parametrize(
     "line",
     [

@@ -18,6 +18,7 @@ struct scope_view {
 	int64_t host;
 	int64_t nr_local_ranks;
 	bool has_prefixes;
+	bool tells_local_ranks; /* in its own lines */
 };
 
 struct merger {
@@ -185,9 +186,12 @@ static bool is_one_process(const struct merger *merger, uint32_t scope)
 {
 	const struct scope_view *view = &merger->views[scope];
 	const struct hb_scope *own = &merger->evidence->scopes.items[scope];
+	/* A launcher's report in another file may have given the worker its local rank. */
+	bool is_own_file = own->rank_hint != HB_UNKNOWN && own->rank_hint == view->rank &&
+			   !view->tells_local_ranks;
 
-	return !own->has_launcher && view->nr_local_ranks == 0 && view->rank != CONFLICT &&
-	       view->worker_pid != CONFLICT && view->host != CONFLICT &&
+	return !own->has_launcher && (view->nr_local_ranks == 0 || is_own_file) &&
+	       view->rank != CONFLICT && view->worker_pid != CONFLICT && view->host != CONFLICT &&
 	       (own->rank_hint != HB_UNKNOWN || (!view->has_prefixes && view->worker_pid >= 0));
 }
 
@@ -218,6 +222,7 @@ static void view_scopes(struct merger *merger)
 		agree(&view->rank, whole->rank);
 		agree(&view->worker_pid, whole->is_worker ? whole->pid : HB_UNKNOWN);
 		agree(&view->host, is_real_host(merger, whole->host) ? whole->host : HB_UNKNOWN);
+		view->tells_local_ranks |= own->local_rank != HB_UNKNOWN;
 		view->has_prefixes |= own->prefixes_lines;
 		view->nr_local_ranks =
 			hb_max(view->nr_local_ranks, hb_max(whole->local_rank, -1) + 1);

@@ -13,6 +13,12 @@
 	{                                                                           \
 		.form = form_, .sign = HB_SIGN_##sign_, .subject = HB_OF_##subject_ \
 	}
+/* Nothing but a launcher's prefixes may stand before it. */
+#define ALONE(subject_, form_, sign_)                                                \
+	{                                                                            \
+		.form = form_, .sign = HB_SIGN_##sign_, .subject = HB_OF_##subject_, \
+		.read = hb_read_lone_sign                                            \
+	}
 #define READ(form_, reader)                             \
 	{                                               \
 		.form = form_, .read = hb_read_##reader \
@@ -41,12 +47,12 @@ const struct hb_log_pattern hb_patterns[] = {
 	OWN(": error: unrecognized arguments", BAD_ARGUMENTS),
 	OWN(": error: the following arguments are required", BAD_ARGUMENTS),
 	OWN(": error: argument ", BAD_ARGUMENTS),
-	OWN("EADDRINUSE", PORT_IN_USE),
+	OWN("name: EADDRINUSE", PORT_IN_USE),
 	OWN("Error: *Address already in use", PORT_IN_USE),
-	OF(PEER, "Rank {rank} completed$", FINISHED),
-	OF(PEER, "rank {rank} completed$", FINISHED),
-	OF(PEER, "Rank {rank} finished$", FINISHED),
-	OF(PEER, "rank {rank} finished$", FINISHED),
+	ALONE(PEER, "Rank {rank} completed$", FINISHED),
+	ALONE(PEER, "rank {rank} completed$", FINISHED),
+	ALONE(PEER, "Rank {rank} finished$", FINISHED),
+	ALONE(PEER, "rank {rank} finished$", FINISHED),
 
 	/* NCCL and PCCL */
 	{ .form = ": opCount ", .read = hb_read_collective, .is_frequent = true },

@@ -205,6 +205,17 @@ static void find_rank(const char *start, const char *message, struct hb_prefix *
 		prefix->rank = found.rank;
 }
 
+void hb_prefix_skip_to_rank(struct hb_prefix *prefix)
+{
+	const char *tag = prefix->rank == HB_UNKNOWN ? strstr(prefix->body, "[rank") : NULL;
+	struct hb_captures found;
+
+	if (!tag || !hb_form_match("[rank{rank}]:", tag, &found))
+		return;
+	prefix->rank = found.rank;
+	prefix->body = past_space(found.end);
+}
+
 void hb_prefix_read_library(const char *message, struct hb_prefix *prefix)
 {
 	if (message <= prefix->body)

@@ -21,5 +21,8 @@ struct hb_prefix {
 /* Reads the stack of prefixes that launchers put at the start of @line. */
 void hb_prefix_read(const char *line, struct hb_prefix *prefix);
 
+/* Moves the body past a "[rank3]: " that follows other text, such as a log collector's stamp. */
+void hb_prefix_skip_to_rank(struct hb_prefix *prefix);
+
 /* Adds the library's own prefix that stands closest before @message, if there is one. */
 void hb_prefix_read_library(const char *message, struct hb_prefix *prefix);

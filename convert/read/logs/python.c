@@ -48,7 +48,11 @@ int hb_read_ignored_exception(struct hb_log_scan *scan, struct hb_message *messa
 
 int hb_read_traceback_start(struct hb_log_scan *scan, struct hb_message *message)
 {
-	size_t indent = strspn(message->prefix.body, " ");
+	struct hb_prefix frames = scan->launch_prefix;
+
+	hb_prefix_skip_to_rank(&frames);
+
+	size_t indent = strspn(frames.body, " ");
 	uint32_t speaker;
 
 	/* Its frames will have none of a logger's prefix. */
@@ -175,6 +179,8 @@ int hb_python_continue(struct hb_log_scan *scan)
 		return 0;
 	}
 	HB_TRY(hb_scan_whole_line(scan, &message));
+	hb_prefix_skip_to_rank(&message.prefix);
+	message.text = message.prefix.body;
 	HB_TRY(hb_scan_speaker(scan, &message, &speaker));
 
 	struct hb_traceback *traceback = traceback_of(scan, speaker);

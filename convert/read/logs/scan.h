@@ -192,7 +192,7 @@ char *hb_message_quote(const struct hb_log_scan *scan, const struct hb_message *
 int hb_scan_add_clue(struct hb_log_scan *scan, const struct hb_message *message, uint32_t speaker,
 		     enum hb_sign sign);
 /* What a pattern with no reader does. */
-hb_message_reader hb_read_sign;
+hb_message_reader hb_read_sign, hb_read_lone_sign;
 
 /* python.c */
 hb_message_reader hb_read_traceback_start, hb_read_ignored_exception;

@@ -237,3 +237,8 @@ int hb_read_sign(struct hb_log_scan *scan, struct hb_message *message)
 	HB_TRY(hb_scan_subject(scan, message, pattern->subject, &subject));
 	return pattern->sign ? hb_scan_add_clue(scan, message, subject, pattern->sign) : 0;
 }
+
+int hb_read_lone_sign(struct hb_log_scan *scan, struct hb_message *message)
+{
+	return message->text == message->prefix.body ? hb_read_sign(scan, message) : 0;
+}
