@@ -26,6 +26,7 @@ struct hb_census_life {
 	} on_host;
 	const char *settings;
 	bool is_gone;
+	int64_t gone_ns; /* when that was noticed */
 	bool is_job; /* COMMAND, a process with tuning variables, or a thread or child of the job */
 };
 
@@ -98,6 +99,8 @@ static int visit(struct hb_census *census, int tid, bool is_young)
 	int found = hb_task_read(census->host, tid, &census->snapshot->strings, &row, &is_exiting);
 
 	if (life && (found <= 0 || life->row.start_ticks != row.start_ticks)) {
+		if (!life->is_gone)
+			life->gone_ns = census->refilled_ns;
 		life->is_gone = true;
 		life = NULL;
 	}
@@ -255,7 +258,8 @@ static int continue_round(struct hb_census *census, int64_t now_ns)
 	for (int nr_reads = 0; census->round_at > 0 && nr_reads < ROUND_READS_PER_POLL;) {
 		const struct hb_census_life *life = &census->lives.items[--census->round_at];
 
-		if (!life->is_gone && !life->is_job && !life->row.is_unmovable) {
+		if (!life->is_gone && !life->is_job &&
+		    (census->visits_all || !life->row.is_unmovable)) {
 			HB_TRY(visit(census, (int)life->row.tid, false));
 			nr_reads++;
 		}
@@ -273,6 +277,63 @@ int hb_census_poll(struct hb_census *census, int64_t now_ns)
 	HB_TRY(revisit_young(census, now_ns));
 	HB_TRY(continue_job_round(census, now_ns));
 	return census->spare_reads > 0 ? continue_round(census, now_ns) : 0;
+}
+
+struct hb_cpuset hb_census_spare_cpus(const struct hb_census *census, const struct hb_cpuset *cpus,
+				      int own_pid)
+{
+	struct hb_cpuset spare = *cpus;
+	const char *previous = NULL; /* a process's threads mostly have one mask */
+
+	HB_EACH(life, &census->lives) {
+		if (!life->is_job || life->is_gone || life->row.pid == own_pid ||
+		    life->row.cpus == previous)
+			continue;
+		previous = life->row.cpus;
+
+		struct hb_cpuset mask = hb_cpuset_of(life->row.cpus);
+		if (!hb_cpuset_within(cpus, &mask))
+			spare = hb_cpuset_without(&spare, &mask);
+	}
+	return spare;
+}
+
+int hb_census_forget(struct hb_census *census, int64_t before_ns)
+{
+	size_t nr_kept = 0;
+	size_t round_at = 0;
+
+	hb_map_free(&census->latest_by_tid);
+	for (size_t i = 0; i < census->lives.nr; i++) {
+		const struct hb_census_life life = census->lives.items[i];
+
+		if (life.is_gone && life.gone_ns < before_ns)
+			continue;
+		HB_TRY(hb_map_put(&census->latest_by_tid, (uint64_t)life.row.tid,
+				  (uint32_t)nr_kept));
+		census->lives.items[nr_kept++] = life;
+		round_at += i < census->round_at;
+	}
+	census->lives.nr = nr_kept;
+	census->round_at = round_at;
+	return 0;
+}
+
+int hb_census_keep_strings(struct hb_census *census)
+{
+	HB_EACH(life, &census->lives) {
+		const char **texts[] = { &life->row.name, &life->row.cpus, &life->row.cgroup,
+					 &life->row.cpuset, &life->settings };
+
+		for (size_t i = 0; i < HB_COUNT(texts); i++) {
+			if (!*texts[i])
+				continue;
+			*texts[i] = hb_names_keep(&census->snapshot->strings, *texts[i]);
+			if (!*texts[i])
+				return -ENOMEM;
+		}
+	}
+	return 0;
 }
 
 int hb_census_finish(struct hb_census *census)

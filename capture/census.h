@@ -27,6 +27,7 @@ struct hb_census {
 	int64_t job_round_ns; /* when it began */
 	int64_t spare_reads;  /* a token bucket, which bounds the cost of a fork storm */
 	int64_t refilled_ns;
+	bool visits_all; /* the slow round too takes in bound kernel threads, to see them go */
 };
 
 /* Borrows @cgroups, and its host and snapshot. Release with hb_census_free(). */
@@ -39,5 +40,15 @@ int hb_census_walk(struct hb_census *census);
 int hb_census_add_command(struct hb_census *census, int pid);
 /* Does a bounded share of the work. @now_ns is used only for pacing. */
 int hb_census_poll(struct hb_census *census, int64_t now_ns);
+/*
+ * Those of @cpus that no thread of the job is confined to. A thread that may use all of @cpus
+ * claims none, and nor does process @own_pid.
+ */
+struct hb_cpuset hb_census_spare_cpus(const struct hb_census *census, const struct hb_cpuset *cpus,
+				      int own_pid);
+/* Drops the threads that were found gone before @before_ns, on the clock of hb_census_poll(). */
+int hb_census_forget(struct hb_census *census, int64_t before_ns);
+/* Copies the strings in use into the snapshot's pool, which has been replaced. */
+int hb_census_keep_strings(struct hb_census *census);
 /* Adds the threads and their settings to the snapshot, under the host's ids. */
 int hb_census_finish(struct hb_census *census);

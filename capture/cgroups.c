@@ -5,6 +5,9 @@
 
 struct hb_cgroup {
 	struct hb_snapshot_cgroup row;
+	struct hb_snapshot_cgroup aged; /* its counters at the last hb_cgroups_age() */
+	bool has_aged;
+	bool was_gone; /* then */
 	bool has_threads;
 	bool has_other_cpuset; /* a thread in or below it is in a cpuset of another path */
 };
@@ -268,6 +271,52 @@ void hb_cgroups_refresh(struct hb_cgroups *cgroups)
 		if (group->row.quota_ns != HB_UNKNOWN)
 			read_counters(cgroups, &group->row);
 	}
+}
+
+static int index_groups(struct hb_cgroups *cgroups)
+{
+	hb_map_free(&cgroups->by_path);
+	for (uint32_t i = 0; i < cgroups->groups.nr; i++)
+		HB_TRY(hb_map_put(&cgroups->by_path, (uintptr_t)cgroups->groups.items[i].row.path,
+				  i));
+	return 0;
+}
+
+int hb_cgroups_age(struct hb_cgroups *cgroups)
+{
+	size_t nr_kept = 0;
+
+	HB_EACH(group, &cgroups->groups) {
+		bool is_gone = !read_cpu_file(cgroups, group->row.path, "cpu.stat");
+
+		if (is_gone && group->was_gone)
+			continue;
+		if (group->has_aged) {
+			group->row.nr_throttled_before = group->aged.nr_throttled_after;
+			group->row.throttled_before_ns = group->aged.throttled_after_ns;
+		}
+		read_quota(cgroups, &group->row);
+		read_counters(cgroups, &group->row);
+		group->aged.nr_throttled_after = group->row.nr_throttled_after;
+		group->aged.throttled_after_ns = group->row.throttled_after_ns;
+		group->has_aged = true;
+		group->was_gone = is_gone;
+		cgroups->groups.items[nr_kept++] = *group;
+	}
+	cgroups->groups.nr = nr_kept;
+	return index_groups(cgroups);
+}
+
+int hb_cgroups_keep_strings(struct hb_cgroups *cgroups)
+{
+	hb_cgroups_forget_cpusets(cgroups);
+	HB_EACH(group, &cgroups->groups) {
+		group->row.path = hb_names_keep(&cgroups->snapshot->strings, group->row.path);
+		group->row.cpus = hb_names_keep(&cgroups->snapshot->strings, group->row.cpus);
+		if (!group->row.path)
+			return -ENOMEM;
+	}
+	return index_groups(cgroups);
 }
 
 int hb_cgroups_finish(struct hb_cgroups *cgroups)

@@ -32,5 +32,12 @@ void hb_cgroups_forget_cpusets(struct hb_cgroups *cgroups);
 void hb_cgroups_start(struct hb_cgroups *cgroups);
 /* Reads the groups with a quota again: a container's group goes when its job ends. */
 void hb_cgroups_refresh(struct hb_cgroups *cgroups);
+/*
+ * For a recording that forgets: the "before" values become those of the previous call, and a group
+ * that had gone by then is dropped.
+ */
+int hb_cgroups_age(struct hb_cgroups *cgroups);
+/* Copies the strings in use into the snapshot's pool, which has been replaced. */
+int hb_cgroups_keep_strings(struct hb_cgroups *cgroups);
 /* Reads all again, and adds those with threads or a quota to the snapshot. */
 int hb_cgroups_finish(struct hb_cgroups *cgroups);

@@ -59,3 +59,14 @@ int hb_clock_log_add(struct hb_clock_log *log, struct hb_snapshot *snapshot,
 	log->due_ns = pair.raw_ns + (FIRST_INTERVAL_NS << log->nr_thinnings);
 	return HB_PUSH(&snapshot->clock_pairs, pair);
 }
+
+void hb_clock_log_forget(struct hb_snapshot *snapshot, int64_t before_ns)
+{
+	struct hb_clock_pair *pairs = snapshot->clock_pairs.items;
+	size_t nr_old = HB_COUNT_BEFORE(snapshot->clock_pairs.nr, at, pairs[at].raw_ns < before_ns);
+
+	if (nr_old < 2)
+		return;
+	snapshot->clock_pairs.nr -= nr_old - 1;
+	memmove(pairs, pairs + nr_old - 1, snapshot->clock_pairs.nr * sizeof(*pairs));
+}

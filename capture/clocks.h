@@ -20,3 +20,5 @@ bool hb_raw_clock_is_shifted(struct hb_host *host);
 /* Appends @pair and sets when the next is due. The first and the newest pair always stay. */
 int hb_clock_log_add(struct hb_clock_log *log, struct hb_snapshot *snapshot,
 		     struct hb_clock_pair pair);
+/* Drops the pairs before @before_ns, but for the last of them. */
+void hb_clock_log_forget(struct hb_snapshot *snapshot, int64_t before_ns);

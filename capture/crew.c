@@ -15,10 +15,12 @@
 struct report {
 	enum {
 		REPORT_RUNNING,
+		REPORT_DUMP,
 		REPORT_DONE
 	} kind;
 	pid_t own_pid; /* shows whether the next means the same to the recorder */
 	pid_t command_pid;
+	int64_t time_ns;
 };
 
 static struct sockaddr_un address_of(const char *key)
@@ -105,6 +107,18 @@ int hb_crew_join(const char *key, int *task_fd, int *listener_fd, struct hb_erro
 	return 0;
 }
 
+int hb_crew_pair(int *task_fd, int *recorder_fd, struct hb_error *err)
+{
+	int fds[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, fds) != 0)
+		return hb_fail(err, errno, "cannot make a socket: %s; raise 'ulimit -n'",
+			       strerror(errno));
+	*task_fd = fds[0];
+	*recorder_fd = fds[1];
+	return 0;
+}
+
 /* A peer that closed with our messages unread shows as one reset, ahead of its last words. */
 static ssize_t receive(int fd, void *message, size_t size)
 {
@@ -125,7 +139,14 @@ enum hb_crew_news hb_crew_hear(int task_fd)
 
 void hb_crew_report_running(int task_fd, pid_t command_pid)
 {
-	const struct report report = { REPORT_RUNNING, getpid(), command_pid };
+	const struct report report = { REPORT_RUNNING, getpid(), command_pid, 0 };
+
+	send(task_fd, &report, sizeof(report), MSG_NOSIGNAL);
+}
+
+void hb_crew_ask_for_dump(int task_fd)
+{
+	const struct report report = { .kind = REPORT_DUMP, .time_ns = hb_raw_now_ns() };
 
 	send(task_fd, &report, sizeof(report), MSG_NOSIGNAL);
 }
@@ -143,9 +164,14 @@ static void tell(const struct hb_crew_task *task, enum hb_crew_news news)
 		send(task->fd, &(uint8_t){ news }, 1, MSG_NOSIGNAL);
 }
 
+int hb_crew_add(struct hb_crew *crew, int fd, pid_t pid)
+{
+	return HB_PUSH(&crew->tasks, (struct hb_crew_task){ .fd = fd, .pid = pid });
+}
+
 static int admit(struct hb_crew *crew)
 {
-	for (;;) {
+	while (crew->listener_fd >= 0) {
 		HB_TRY(HB_RESERVE(&crew->tasks, crew->tasks.nr + 1));
 
 		struct hb_crew_task task = { .fd = accept4(crew->listener_fd, NULL, NULL,
@@ -160,6 +186,7 @@ static int admit(struct hb_crew *crew)
 		if (crew->has_started)
 			tell(&task, HB_CREW_STARTED);
 	}
+	return 0;
 }
 
 static int listen_to(struct hb_crew *crew, struct hb_crew_task *task)
@@ -172,6 +199,11 @@ static int listen_to(struct hb_crew *crew, struct hb_crew_task *task)
 			task->is_done = true;
 			if (!hb_crew_is_done(crew))
 				tell(task, HB_CREW_OTHERS_REMAIN);
+			continue;
+		}
+		if (report.kind == REPORT_DUMP) {
+			if (!crew->dump_asked_ns)
+				crew->dump_asked_ns = report.time_ns;
 			continue;
 		}
 		crew->has_run = true;
@@ -204,18 +236,24 @@ bool hb_crew_is_done(const struct hb_crew *crew)
 	return true;
 }
 
+int hb_crew_check_stop(struct hb_crew *crew, const struct hb_supervisor *supervisor,
+		       struct hb_error *err)
+{
+	HB_TRY(hb_crew_serve(crew));
+	HB_TRY(hb_supervisor_check_stop(supervisor, err));
+	if (hb_crew_is_done(crew))
+		return hb_fail(err, ECANCELED, "%s before recording began; nothing was written",
+			       crew->listener_fd < 0 ? "stopped" : "every task left");
+	return 0;
+}
+
 int hb_crew_gather(struct hb_crew *crew, size_t nr_tasks, int64_t timeout_ns,
 		   const struct hb_supervisor *supervisor, struct hb_error *err)
 {
 	int64_t deadline_ns = hb_raw_now_ns() + timeout_ns;
 
 	for (;; poll(NULL, 0, PAUSE_MS)) {
-		HB_TRY(hb_crew_serve(crew));
-		HB_TRY(hb_supervisor_check_stop(supervisor, err));
-		if (hb_crew_is_done(crew))
-			return hb_fail(
-				err, ECANCELED,
-				"every task left before recording began; nothing was written");
+		HB_TRY(hb_crew_check_stop(crew, supervisor, err));
 		if (crew->tasks.nr >= nr_tasks || hb_raw_now_ns() >= deadline_ns)
 			return 0;
 	}
@@ -234,7 +272,8 @@ void hb_crew_dismiss(struct hb_crew *crew, bool is_saved)
 	crew->has_started = is_saved;
 	admit(crew);
 	/* Before they hear of it, so that their next recording finds the name free. */
-	close(crew->listener_fd);
+	if (crew->listener_fd >= 0)
+		close(crew->listener_fd);
 	HB_EACH(task, &crew->tasks) {
 		tell(task, is_saved ? HB_CREW_SAVED : HB_CREW_FAILED);
 		if (task->fd >= 0)

@@ -44,9 +44,10 @@ static const struct option_value {
  * An owner keeps a file of its instance open, and the kernel refuses to remove an instance with an
  * open file. So rmdir itself is the proof of death, in whichever PID namespace the owner lived.
  */
-static void remove_stale_instances(const char *tracefs)
+void hb_instance_remove_stale(int tracefs_fd)
 {
-	DIR *instances = hb_host_list(&(struct hb_host){ .root = tracefs }, "/instances");
+	DIR *instances = hb_host_list(&(struct hb_host){ .root = "" }, "/proc/self/fd/%d/instances",
+				      tracefs_fd);
 
 	if (!instances)
 		return;
@@ -116,18 +117,23 @@ static int set_buffer_kb(struct hb_instance *instance, const char *file, int64_t
 	return 0;
 }
 
-static int size_buffers(struct hb_instance *instance, const struct hb_cpuset *cpus,
-			const struct hb_cpuset *online, int64_t buffer_kb, struct hb_error *err)
+int hb_instance_size_buffer(struct hb_instance *instance, int cpu, int64_t buffer_kb,
+			    struct hb_error *err)
 {
 	char file[64];
 
+	snprintf(file, sizeof(file), "per_cpu/cpu%d/buffer_size_kb", cpu);
+	return set_buffer_kb(instance, file, buffer_kb, err);
+}
+
+static int size_buffers(struct hb_instance *instance, const struct hb_cpuset *cpus,
+			const struct hb_cpuset *online, int64_t buffer_kb, struct hb_error *err)
+{
 	if (hb_cpuset_count(cpus) == hb_cpuset_count(online))
 		return set_buffer_kb(instance, "buffer_size_kb", buffer_kb, err);
 	HB_TRY(set_buffer_kb(instance, "buffer_size_kb", 1, err));
-	HB_EACH_CPU(cpu, cpus) {
-		snprintf(file, sizeof(file), "per_cpu/cpu%d/buffer_size_kb", cpu);
-		HB_TRY(set_buffer_kb(instance, file, buffer_kb, err));
-	}
+	HB_EACH_CPU(cpu, cpus)
+		HB_TRY(hb_instance_size_buffer(instance, cpu, buffer_kb, err));
 	return 0;
 }
 
@@ -170,7 +176,7 @@ int hb_instance_create(int tracefs_fd, const struct hb_cpuset *cpus, const struc
 	if (!instance)
 		return -ENOMEM;
 	snprintf(instance->tracefs, sizeof(instance->tracefs), "/proc/self/fd/%d", tracefs_fd);
-	remove_stale_instances(instance->tracefs);
+	hb_instance_remove_stale(tracefs_fd);
 
 	int status = make(instance, tracefs_fd, err);
 	if (status == 0)

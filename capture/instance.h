@@ -16,6 +16,11 @@ int hb_instance_create(int tracefs_fd, const struct hb_cpuset *cpus, const struc
 /* Close the files of hb_instance_open() first. Takes NULL. */
 void hb_instance_remove(struct hb_instance *instance, struct hb_warnings *warnings);
 
+/* Removes the instances of recorders that have died. */
+void hb_instance_remove_stale(int tracefs_fd);
+
+int hb_instance_size_buffer(struct hb_instance *instance, int cpu, int64_t buffer_kb,
+			    struct hb_error *err);
 int hb_instance_set_cpus(struct hb_instance *instance, const struct hb_cpuset *cpus,
 			 struct hb_error *err);
 

@@ -1,30 +1,39 @@
 #include "capture/recorder.h"
-#include "capture/census.h"
-#include "capture/clocks.h"
 #include "capture/drain.h"
+#include "capture/observer.h"
 #include "capture/pid_mapping.h"
+#include "capture/series.h"
 #include "capture/stacks.h"
 #include "capture/topology.h"
-#include "capture/tracedat.h"
 #include "capture/tracefs_access.h"
 #include "core/output.h"
-#include "core/snapshot_trailer.h"
 
+#include <inttypes.h>
 #include <string.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #define TOTAL_BUFFER_KB (384 * 1024)
 #define MIN_BUFFER_KB 1024
 #define MAX_BUFFER_KB 8192
-#define CGROUP_REFRESH_NS (500 * HB_NS_PER_MS)
+#define UPKEEP_NS (200 * HB_NS_PER_MS)
+/* All of a job's tasks see the same slow step, at nearly the same time. They get one file. */
+#define GATHER_REQUESTS_NS (500 * HB_NS_PER_MS)
+/* Kept beyond --last, for a request that has to wait. */
+#define SPARE_HISTORY_NS HB_NS_PER_S
+/* Reading more threads than this takes long enough for the instance to go first. */
+#define MAX_QUICK_WALK 4096
 
 struct hb_recorder {
 	const struct hb_record_options *options;
 	struct hb_supervisor *supervisor;
+	struct hb_crew *crew;
 	struct hb_warnings *warnings;
 	struct hb_cpuset cpus;
+	struct hb_cpuset awaited_cpus; /* wanted, and offline so far */
+	struct hb_cpuset own_cpus;     /* where we would run but for the job */
 	int64_t buffer_kb;
+	int64_t start_ns;
+	int64_t upkeep_due_ns;
 
 	int tracefs_fd;
 	struct hb_instance *instance;
@@ -32,17 +41,10 @@ struct hb_recorder {
 	struct hb_drain *drain;
 	struct hb_spool *spool;
 	char *cpu_stats[HB_MAX_CPUS];
-	struct hb_legend legend;
+	struct hb_observer observer;
 	struct hb_output output;
 	struct hb_output pid_mapping;
-
-	struct hb_host host;
-	struct hb_snapshot *snapshot;
-	struct hb_cgroups cgroups;
-	bool has_warned_of_cgroups;
-	struct hb_host_ids *host_ids; /* NULL outside a PID namespace */
-	struct hb_census census;
-	struct hb_clock_log clock_log;
+	struct hb_series series;
 };
 
 int64_t hb_default_buffer_kb(int nr_cpus)
@@ -58,15 +60,18 @@ int hb_recorder_nr_cpus(const struct hb_recorder *recorder)
 static int choose_cpus(struct hb_recorder *recorder, const struct hb_cpuset *online,
 		       struct hb_error *err)
 {
-	const struct hb_cpuset *wanted = recorder->options->cpus ? recorder->options->cpus : online;
-	struct hb_cpuset absent = hb_cpuset_without(wanted, online);
+	struct hb_cpuset possible = hb_cpuset_of(
+		hb_host_read(&recorder->observer.host, "/sys/devices/system/cpu/possible"));
+	const struct hb_cpuset *given = recorder->options->cpus;
+	struct hb_cpuset absent = hb_cpuset_without(given ? given : &possible, online);
 	char list[HB_CPULIST_SIZE];
 
-	recorder->cpus = hb_cpuset_and(wanted, online);
+	recorder->cpus = hb_cpuset_and(given ? given : online, online);
+	recorder->awaited_cpus = hb_cpuset_and(&absent, &possible);
 	if (!hb_recorder_nr_cpus(recorder))
 		return hb_fail(err, ENODEV, "--cpu names no online CPU; choose from %s",
 			       hb_cpuset_format(online, list));
-	if (hb_cpuset_count(&absent))
+	if (given && hb_cpuset_count(&absent))
 		hb_warn(recorder->warnings, "not online, so not recorded: CPU %s",
 			hb_cpuset_format(&absent, list));
 	recorder->buffer_kb = recorder->options->buffer_kb;
@@ -96,87 +101,10 @@ static int open_files(struct hb_recorder *recorder, struct hb_error *err)
 	if (options->pid_mapping_path)
 		HB_TRY(open_output(recorder, &recorder->pid_mapping, options->pid_mapping_path,
 				   err));
-	return hb_spool_new(options->path, &recorder->spool, err);
-}
-
-static int walk_threads(struct hb_recorder *recorder)
-{
-	HB_TRY(hb_census_walk(&recorder->census));
-	if (recorder->cgroups.has_hidden_groups && !recorder->has_warned_of_cgroups) {
-		hb_warn(recorder->warnings, "groups outside this cgroup namespace cannot be read, "
-					    "so their CPU quotas and cpusets are unknown; record "
-					    "on the host, or in a container with --cgroupns=host");
-		recorder->has_warned_of_cgroups = true;
-	}
+	HB_TRY(hb_spool_new(options->path, options->last_ns ? HB_SPOOL_MAX_SEGMENTS : 1,
+			    &recorder->spool, err));
+	recorder->spool->max_bytes = options->last_ns ? 0 : options->max_bytes;
 	return 0;
-}
-
-static int learn_host_ids(struct hb_recorder *recorder, const struct hb_cpuset *online)
-{
-	static const char remedy[] = "record on the host, or in a container with --pid=host "
-				     "(Kubernetes: hostPID: true)";
-	struct hb_snapshot *snapshot = recorder->snapshot;
-	struct hb_error why;
-
-	snapshot->is_from_container = !hb_host_has_host_ids(&recorder->host);
-	if (!snapshot->is_from_container) {
-		snapshot->has_host_ids = true;
-		snapshot->recorder_pid = getpid();
-		return 0;
-	}
-
-	int status = hb_host_ids_open(&recorder->host, recorder->tracefs_fd, online,
-				      &recorder->host_ids, &why);
-	if (status == -ENOMEM)
-		return status;
-	if (status < 0) {
-		hb_warn(recorder->warnings,
-			"cannot learn the host's thread ids from inside this PID namespace (%s), "
-			"so "
-			"the job's threads can be found only by their timing; %s",
-			why.message, remedy);
-		return 0;
-	}
-	snapshot->has_host_ids = true;
-	snapshot->recorder_pid = hb_host_ids_ask(recorder->host_ids, getpid());
-	hb_warn(recorder->warnings,
-		"tasks outside this PID namespace are recorded, but not their CPU masks and "
-		"cgroups; for those, %s",
-		remedy);
-	return 0;
-}
-
-static int describe_host(struct hb_recorder *recorder, const struct hb_cpuset *online)
-{
-	struct hb_snapshot *snapshot = recorder->snapshot;
-	struct hb_names *strings = &snapshot->strings;
-	char list[HB_CPULIST_SIZE];
-	struct utsname system;
-
-	uname(&system);
-	snapshot->recorder_version = hb_names_keep(strings, HB_VERSION);
-	snapshot->host_name = hb_names_keep(strings, system.nodename);
-	snapshot->kernel_release = hb_names_keep(strings, system.release);
-	snapshot->machine = hb_names_keep(strings, system.machine);
-	snapshot->recorded_cpus = hb_names_keep(strings, hb_cpuset_format(&recorder->cpus, list));
-	HB_TRY(learn_host_ids(recorder, online));
-	if (hb_raw_clock_is_shifted(&recorder->host))
-		hb_warn(recorder->warnings,
-			"this time namespace shifts the monotonic clock, so the events will not "
-			"line up with a profile; record on the host, or outside the namespace");
-
-	HB_TRY(hb_topology_read(&recorder->host, online, snapshot));
-	HB_TRY(hb_topology_read_irqs(&recorder->host, snapshot));
-	HB_TRY(hb_topology_read_workqueues(&recorder->host, snapshot));
-	hb_cgroups_init(&recorder->cgroups, &recorder->host, snapshot);
-	hb_census_init(&recorder->census, &recorder->cgroups);
-	recorder->census.host_ids = recorder->host_ids;
-	return walk_threads(recorder);
-}
-
-static int log_clocks(struct hb_recorder *recorder)
-{
-	return hb_clock_log_add(&recorder->clock_log, recorder->snapshot, hb_clock_pair_now());
 }
 
 static int enable_events(struct hb_recorder *recorder, const struct hb_cpuset *online,
@@ -195,37 +123,68 @@ static int enable_events(struct hb_recorder *recorder, const struct hb_cpuset *o
 			groups &= ~(unsigned)HB_RECORD_STACKS;
 		}
 	}
-	return hb_events_enable(recorder->instance, groups, &recorder->formats, recorder->snapshot,
-				recorder->warnings, err);
+	return hb_events_enable(recorder->instance, groups, &recorder->formats,
+				recorder->observer.snapshot, recorder->warnings, err);
+}
+
+static int64_t overhead_bytes(const struct hb_recorder *recorder)
+{
+	return hb_save_overhead_bytes(recorder->observer.snapshot,
+				      recorder->observer.census.lives.nr);
+}
+
+static int check_room(struct hb_recorder *recorder, struct hb_error *err)
+{
+	const struct hb_record_options *options = recorder->options;
+	int64_t least_bytes = overhead_bytes(recorder) +
+			      (int64_t)2 * hb_recorder_nr_cpus(recorder) * sysconf(_SC_PAGESIZE);
+
+	if (options->max_bytes && options->max_bytes < least_bytes)
+		return hb_fail(err, EINVAL,
+			       "%s: --max-size leaves no room for events beside this host's "
+			       "description; give at least %" PRId64 "M",
+			       options->path, (least_bytes >> 20) + 1);
+	return hb_spool_reserve(recorder->spool, least_bytes, err);
 }
 
 static int start(struct hb_recorder *recorder, struct hb_error *err)
 {
+	const struct hb_record_options *options = recorder->options;
+	struct hb_observer *observer = &recorder->observer;
+	int64_t history_ns = options->last_ns ? options->last_ns + SPARE_HISTORY_NS : 0;
 	struct hb_cpuset online;
 
-	HB_TRY(hb_topology_online_cpus(&recorder->host, &online, err));
+	HB_TRY(hb_topology_online_cpus(&observer->host, &online, err));
 	HB_TRY(choose_cpus(recorder, &online, err));
-	recorder->tracefs_fd = hb_tracefs_open(&recorder->host, err);
+	recorder->tracefs_fd = hb_tracefs_open(&observer->host, err);
 	HB_TRY(recorder->tracefs_fd);
 	HB_TRY(open_files(recorder, err));
 	hb_supervisor_avoid_cpus(recorder->supervisor, &recorder->cpus);
+	recorder->own_cpus = hb_supervisor_own_cpus();
 
 	HB_TRY(hb_instance_create(recorder->tracefs_fd, &recorder->cpus, &online,
 				  recorder->buffer_kb, &recorder->instance, err));
-	HB_TRY(describe_host(recorder, &online));
+	HB_TRY(hb_observer_open(observer, recorder->tracefs_fd, &online, history_ns));
+	HB_TRY(check_room(recorder, err));
 	HB_TRY(enable_events(recorder, &online, err));
-	HB_TRY(hb_drain_start(recorder->instance, &recorder->cpus, recorder->buffer_kb,
-			      recorder->spool, &recorder->drain, err));
-	hb_cgroups_start(&recorder->cgroups);
-	HB_TRY(log_clocks(recorder));
-	HB_TRY(hb_supervisor_check_stop(recorder->supervisor, err));
+
+	/* So that a CPU's events are there from the moment it comes online. */
+	struct hb_cpuset traced = hb_cpuset_or(&recorder->cpus, &recorder->awaited_cpus);
+	HB_TRY(hb_instance_set_cpus(recorder->instance, &traced, err));
+
+	struct hb_drain_options draining = { recorder->buffer_kb, history_ns, options->max_bytes };
+	HB_TRY(hb_drain_start(recorder->instance, &recorder->cpus, &draining, recorder->spool,
+			      &recorder->drain, err));
+	HB_TRY(hb_observer_start(observer));
+	HB_TRY(hb_crew_check_stop(recorder->crew, recorder->supervisor, err));
 	HB_TRY(hb_instance_write(recorder->instance, "tracing_on", "1", err));
-	recorder->snapshot->start_ns = hb_raw_now_ns();
+	recorder->start_ns = hb_raw_now_ns();
 	return 0;
 }
 
 int hb_recorder_start(const struct hb_record_options *options, struct hb_supervisor *supervisor,
-		      struct hb_warnings *warnings, struct hb_recorder **out, struct hb_error *err)
+		      struct hb_crew *crew, struct hb_warnings *warnings, struct hb_recorder **out,
+		      struct hb_error *err)
 {
 	struct hb_recorder *recorder = calloc(1, sizeof(*recorder));
 
@@ -233,12 +192,14 @@ int hb_recorder_start(const struct hb_record_options *options, struct hb_supervi
 		return -ENOMEM;
 	recorder->options = options;
 	recorder->supervisor = supervisor;
-	recorder->warnings = warnings;
+	recorder->crew = crew;
+	recorder->warnings = recorder->observer.warnings = warnings;
 	recorder->tracefs_fd = -1;
-	recorder->host.root = "";
-	recorder->snapshot = hb_snapshot_new();
+	recorder->observer.host.root = "";
+	recorder->series.output_path = options->path;
+	recorder->series.nr_kept = (size_t)options->nr_kept_dumps;
 
-	int status = recorder->snapshot ? start(recorder, err) : -ENOMEM;
+	int status = start(recorder, err);
 	if (status < 0)
 		hb_recorder_free(recorder);
 	else
@@ -246,155 +207,210 @@ int hb_recorder_start(const struct hb_record_options *options, struct hb_supervi
 	return status;
 }
 
-/* Returns 1 while some task is still to be recorded. */
-static int follow_crew(struct hb_recorder *recorder, struct hb_crew *crew)
+static int follow_crew(struct hb_recorder *recorder)
 {
+	struct hb_crew *crew = recorder->crew;
+
 	HB_TRY(hb_crew_serve(crew));
 	while (crew->new_commands.nr > 0)
-		HB_TRY(hb_census_add_command(&recorder->census,
+		HB_TRY(hb_census_add_command(&recorder->observer.census,
 					     crew->new_commands.items[--crew->new_commands.nr]));
 	/* No one command is the whole job. */
 	if (crew->tasks.nr > 1)
-		recorder->snapshot->command_pid = HB_UNKNOWN;
-	return !hb_crew_is_done(crew);
+		recorder->observer.snapshot->command_pid = HB_UNKNOWN;
+	if (hb_supervisor_take_dump_request(recorder->supervisor) && !crew->dump_asked_ns)
+		crew->dump_asked_ns = hb_raw_now_ns();
+	return 0;
 }
 
-static int watch(struct hb_recorder *recorder, struct hb_crew *crew, int64_t deadline_ns)
+/* A CPU that goes offline needs nothing: its buffer stays, and fills again when it is back. */
+static int admit_new_cpus(struct hb_recorder *recorder)
 {
-	int64_t cgroups_due_ns = 0;
+	struct hb_observer *observer = &recorder->observer;
+	struct hb_cpuset online;
+	struct hb_error why;
 
-	for (int64_t now_ns; (now_ns = hb_raw_now_ns()) < deadline_ns;) {
-		if (now_ns >= recorder->clock_log.due_ns)
-			HB_TRY(log_clocks(recorder));
-		HB_TRY(hb_census_poll(&recorder->census, now_ns));
-		if (now_ns >= cgroups_due_ns) {
-			hb_cgroups_refresh(&recorder->cgroups);
-			cgroups_due_ns = now_ns + CGROUP_REFRESH_NS;
+	if (hb_cpuset_is_empty(&recorder->awaited_cpus) ||
+	    hb_topology_online_cpus(&observer->host, &online, &why) < 0)
+		return 0;
+
+	struct hb_cpuset arrived = hb_cpuset_and(&recorder->awaited_cpus, &online);
+	if (hb_cpuset_is_empty(&arrived))
+		return 0;
+	HB_EACH_CPU(cpu, &arrived) {
+		hb_cpuset_remove(&recorder->awaited_cpus, cpu);
+		if (hb_instance_size_buffer(recorder->instance, cpu, recorder->buffer_kb, &why) <
+			    0 ||
+		    hb_drain_add_cpu(recorder->drain, cpu, &why) < 0)
+			hb_warn(recorder->warnings, "CPU %d came online, but is not recorded: %s",
+				cpu, why.message);
+		else
+			hb_cpuset_add(&recorder->cpus, cpu);
+	}
+	return hb_topology_add_cpus(&observer->host, &arrived, observer->snapshot);
+}
+
+static int keep_up(struct hb_recorder *recorder)
+{
+	struct hb_cpuset spare =
+		hb_census_spare_cpus(&recorder->observer.census, &recorder->own_cpus, getpid());
+	struct hb_error ignored;
+
+	hb_drain_move(recorder->drain, hb_cpuset_is_empty(&spare) ? &recorder->own_cpus : &spare);
+	/* If the disk is full, the drain finds out too. */
+	hb_spool_reserve(recorder->spool, overhead_bytes(recorder), &ignored);
+	return admit_new_cpus(recorder);
+}
+
+int hb_recorder_watch(struct hb_recorder *recorder, int64_t duration_ns)
+{
+	struct hb_crew *crew = recorder->crew;
+	int64_t deadline_ns = duration_ns ? recorder->start_ns + duration_ns : INT64_MAX;
+
+	for (;;) {
+		int64_t now_ns = hb_raw_now_ns();
+
+		HB_TRY(follow_crew(recorder));
+		if (hb_drain_has_stopped(recorder->drain))
+			return HB_RECORDER_MUST_FINISH;
+
+		bool is_over = now_ns >= deadline_ns || hb_crew_is_done(crew) ||
+			       recorder->supervisor->is_told_to_stop;
+		if (recorder->options->last_ns && crew->dump_asked_ns &&
+		    (is_over || crew->tasks.nr == 1 ||
+		     now_ns >= crew->dump_asked_ns + GATHER_REQUESTS_NS))
+			return HB_RECORDER_MUST_DUMP;
+		if (is_over)
+			return HB_RECORDER_MUST_FINISH;
+		HB_TRY(hb_observer_poll(&recorder->observer, now_ns));
+		if (now_ns >= recorder->upkeep_due_ns) {
+			HB_TRY(keep_up(recorder));
+			recorder->upkeep_due_ns = now_ns + UPKEEP_NS;
 		}
-
-		int is_wanted = crew ? follow_crew(recorder, crew) : 1;
-		HB_TRY(is_wanted);
-		if (!is_wanted || hb_drain_has_failed(recorder->drain) ||
-		    hb_supervisor_wait(recorder->supervisor,
-				       hb_min(HB_CENSUS_POLL_NS, deadline_ns - now_ns)))
-			break;
+		hb_supervisor_wait(recorder->supervisor,
+				   hb_min(HB_CENSUS_POLL_NS, deadline_ns - now_ns));
 	}
-	return 0;
 }
 
-static int count_losses(struct hb_recorder *recorder, struct hb_record_summary *summary)
+/* With --last, the span reaches that far back from @asked_ns, or as far as @spool does. */
+static void set_span(struct hb_recorder *recorder, const struct hb_spool *spool, int64_t asked_ns,
+		     int64_t stop_ns)
 {
-	char file[64];
+	struct hb_snapshot *snapshot = recorder->observer.snapshot;
+	int64_t last_ns = recorder->options->last_ns;
 
-	HB_EACH_CPU(cpu, &recorder->cpus) {
-		snprintf(file, sizeof(file), "per_cpu/cpu%d/stats", cpu);
-		recorder->cpu_stats[cpu] = hb_instance_read(recorder->instance, file);
-
-		const char *stats = recorder->cpu_stats[cpu];
-		struct hb_snapshot_loss loss = {
-			.cpu = cpu,
-			.overrun = hb_leading_integer(hb_line_value(stats, "overrun:")),
-			.commit_overrun =
-				hb_leading_integer(hb_line_value(stats, "commit overrun:")),
-			.dropped_events =
-				hb_leading_integer(hb_line_value(stats, "dropped events:")),
-		};
-		HB_TRY(HB_PUSH(&recorder->snapshot->losses, loss));
-		summary->nr_lost_events += hb_max(loss.overrun, 0) +
-					   hb_max(loss.commit_overrun, 0) +
-					   hb_max(loss.dropped_events, 0);
-	}
-	return 0;
+	snapshot->start_ns = recorder->start_ns;
+	snapshot->stop_ns = stop_ns;
+	if (last_ns)
+		snapshot->start_ns = hb_max(hb_max(recorder->start_ns, spool->segments[0].start_ns),
+					    hb_min(asked_ns, stop_ns) - last_ns);
 }
 
-/* The threads come first: they may be on their way out. */
-static int finish_snapshot(struct hb_recorder *recorder)
+static int save(struct hb_recorder *recorder, struct hb_spool *spool, struct hb_output *output,
+		struct hb_record_summary *summary, struct hb_error *err)
 {
-	HB_TRY(log_clocks(recorder));
-	HB_TRY(walk_threads(recorder));
-	HB_TRY(hb_census_finish(&recorder->census));
-	HB_TRY(hb_cgroups_finish(&recorder->cgroups));
-	return hb_topology_read_irqs(&recorder->host, recorder->snapshot);
+	const struct hb_record_options *options = recorder->options;
+	struct hb_snapshot *snapshot = recorder->observer.snapshot;
+	struct hb_save request = { .spool = spool,
+				   .formats = &recorder->formats,
+				   .snapshot = snapshot,
+				   .cpus = &recorder->cpus,
+				   .cpu_stats = options->last_ns ? NULL : recorder->cpu_stats,
+				   .tracefs_fd = recorder->tracefs_fd,
+				   .max_bytes = options->max_bytes,
+				   .keeps_newest = options->last_ns > 0 };
+	int64_t span_ns = snapshot->stop_ns - snapshot->start_ns;
+	bool has_lost_history =
+		snapshot->start_ns > recorder->start_ns && span_ns < options->last_ns;
+
+	if (spool->disk_errno)
+		request.max_bytes = hb_min(hb_spool_room_bytes(spool),
+					   options->max_bytes ? options->max_bytes : INT64_MAX);
+	HB_TRY(hb_cpuset_keep(&recorder->cpus, &snapshot->strings, &snapshot->recorded_cpus));
+	HB_TRY(hb_save(&request, output->file, &summary->saved, recorder->warnings, err));
+	summary->buffer_kb = recorder->buffer_kb;
+	summary->disk_errno = spool->disk_errno;
+	summary->is_cut_short = hb_spool_is_full(spool) || summary->saved.duration_ns < span_ns ||
+				(options->max_bytes && has_lost_history);
+	return hb_output_commit(output, err);
 }
 
-static int build_legend(struct hb_recorder *recorder, size_t page_size, struct hb_error *err)
+static int dump_view(struct hb_recorder *recorder, struct hb_spool *view,
+		     struct hb_record_summary *summary, struct hb_error *err)
 {
-	char printk_formats_path[64];
-	struct hb_legend_sources sources = { .formats = &recorder->formats,
-					     .page_size = page_size,
-					     .kallsyms_path = "/proc/kallsyms",
-					     .printk_formats_path = printk_formats_path };
+	struct hb_output output = { 0 };
 
-	snprintf(printk_formats_path, sizeof(printk_formats_path),
-		 "/proc/self/fd/%d/printk_formats", recorder->tracefs_fd);
-	HB_TRY(hb_legend_build(&recorder->legend, recorder->spool, &sources, err));
-	if (recorder->legend.nr_unnamed_functions && !recorder->legend.kallsyms[0])
-		hb_warn(recorder->warnings,
-			"/proc/kallsyms hides its addresses, so kworkers' work and stacks have no "
-			"names; that needs CAP_SYSLOG and kernel.kptr_restrict below 2");
-	return 0;
+	HB_TRY(hb_observer_complete(&recorder->observer));
+	HB_TRY(hb_series_advance(&recorder->series, err));
+	HB_TRY(open_output(recorder, &output, recorder->series.path, err));
+	summary->path = view->output_path = recorder->series.path;
+
+	int status = save(recorder, view, &output, summary, err);
+	hb_output_abandon(&output);
+	return status < 0 ? status : hb_series_keep(&recorder->series);
 }
 
-static int write_file(struct hb_recorder *recorder, struct hb_record_summary *summary,
-		      struct hb_error *err)
+int hb_recorder_dump(struct hb_recorder *recorder, struct hb_record_summary *summary,
+		     struct hb_error *err)
 {
-	const struct hb_snapshot *snapshot = recorder->snapshot;
-	char uname_text[sizeof(struct utsname)];
-	struct hb_tracedat trace = { .formats = &recorder->formats,
-				     .legend = &recorder->legend,
-				     .page_size = (size_t)sysconf(_SC_PAGESIZE),
-				     .cpu_stats = recorder->cpu_stats,
-				     .uname = uname_text };
+	int64_t asked_ns = recorder->crew->dump_asked_ns;
+	int64_t stop_ns = hb_raw_now_ns();
+	struct hb_spool *view;
 
-	HB_EACH_CPU(cpu, &recorder->cpus)
-		trace.nr_cpus = cpu + 1;
-	snprintf(uname_text, sizeof(uname_text), "Linux %s %s %s", snapshot->host_name,
-		 snapshot->kernel_release, snapshot->machine);
-	HB_TRY(build_legend(recorder, trace.page_size, err));
-	HB_TRY(hb_tracedat_write(&trace, recorder->spool, recorder->output.file, err));
-	hb_snapshot_write_trailer(snapshot, recorder->output.file);
-	summary->nr_events = recorder->legend.nr_events;
-	summary->file_bytes = ftello(recorder->output.file);
-	return hb_output_commit(&recorder->output, err);
+	recorder->crew->dump_asked_ns = 0;
+	HB_TRY(hb_drain_borrow_view(recorder->drain, &view, err));
+	set_span(recorder, view, asked_ns, stop_ns);
+
+	int status = dump_view(recorder, view, summary, err);
+	hb_drain_return_view(recorder->drain, view);
+	return status;
 }
 
-static void leave_kernel(struct hb_recorder *recorder)
+static void remove_instance(struct hb_recorder *recorder)
 {
 	hb_drain_free(recorder->drain);
 	recorder->drain = NULL;
 	hb_instance_remove(recorder->instance, recorder->warnings);
 	recorder->instance = NULL;
-	hb_host_ids_close(recorder->host_ids, recorder->warnings);
-	recorder->host_ids = recorder->census.host_ids = NULL;
 }
 
-int hb_recorder_run(struct hb_recorder *recorder, struct hb_crew *crew, int64_t duration_ns,
-		    struct hb_record_summary *summary, struct hb_error *err)
+static int empty_and_remove_instance(struct hb_recorder *recorder, struct hb_error *err)
 {
-	struct hb_snapshot *snapshot = recorder->snapshot;
-	pid_t command_pid = recorder->supervisor->command_pid;
+	char file[64];
 
-	if (command_pid)
-		HB_TRY(hb_census_add_command(&recorder->census, command_pid));
-	if (crew)
-		hb_crew_start(crew);
-	HB_TRY(watch(recorder, crew, duration_ns ? snapshot->start_ns + duration_ns : INT64_MAX));
-	if (crew && !crew->has_run && hb_crew_is_done(crew))
-		return hb_fail(err, ECANCELED, "no task started its command; nothing was written");
-	snapshot->stop_ns = hb_raw_now_ns();
-	HB_TRY(hb_instance_write(recorder->instance, "tracing_on", "0", err));
-
-	*summary =
-		(struct hb_record_summary){ .duration_ns = snapshot->stop_ns - snapshot->start_ns,
-					    .buffer_kb = recorder->buffer_kb };
-	HB_TRY(finish_snapshot(recorder));
+	HB_TRY(admit_new_cpus(recorder));
 	HB_TRY(hb_drain_finish(recorder->drain, err));
-	HB_TRY(count_losses(recorder, summary));
-	leave_kernel(recorder);
-	HB_TRY(write_file(recorder, summary, err));
+	HB_EACH_CPU(cpu, &recorder->cpus) {
+		snprintf(file, sizeof(file), "per_cpu/cpu%d/stats", cpu);
+		recorder->cpu_stats[cpu] = hb_instance_read(recorder->instance, file);
+	}
+	remove_instance(recorder);
+	return 0;
+}
+
+int hb_recorder_finish(struct hb_recorder *recorder, struct hb_record_summary *summary,
+		       struct hb_error *err)
+{
+	struct hb_observer *observer = &recorder->observer;
+	int64_t stop_ns = hb_raw_now_ns();
+
+	if (!recorder->crew->has_run && hb_crew_is_done(recorder->crew))
+		return hb_fail(err, ECANCELED, "no task started its command; nothing was written");
+	HB_TRY(hb_instance_write(recorder->instance, "tracing_on", "0", err));
+	hb_drain_stop(recorder->drain);
+	set_span(recorder, recorder->spool, stop_ns, stop_ns);
+	if (observer->census.lives.nr > MAX_QUICK_WALK)
+		HB_TRY(empty_and_remove_instance(recorder, err));
+	HB_TRY(hb_observer_complete(observer));
+	if (recorder->instance)
+		HB_TRY(empty_and_remove_instance(recorder, err));
+	hb_observer_leave_kernel(observer);
+
+	summary->path = recorder->options->path;
+	HB_TRY(save(recorder, recorder->spool, &recorder->output, summary, err));
 	if (!recorder->options->pid_mapping_path)
 		return 0;
-	hb_pid_mapping_write(snapshot, recorder->pid_mapping.file);
+	hb_pid_mapping_write(observer->snapshot, recorder->pid_mapping.file);
 	return hb_output_commit(&recorder->pid_mapping, err);
 }
 
@@ -402,19 +418,29 @@ void hb_recorder_free(struct hb_recorder *recorder)
 {
 	if (!recorder)
 		return;
-	leave_kernel(recorder);
+	remove_instance(recorder);
+	hb_observer_free(&recorder->observer);
 	if (recorder->tracefs_fd >= 0)
 		close(recorder->tracefs_fd);
 	hb_output_abandon(&recorder->output);
 	hb_output_abandon(&recorder->pid_mapping);
+	hb_series_free(&recorder->series);
 	hb_spool_free(recorder->spool);
-	hb_legend_free(&recorder->legend);
 	hb_formats_free(&recorder->formats);
 	HB_EACH_CPU(cpu, &recorder->cpus)
 		free(recorder->cpu_stats[cpu]);
-	hb_census_free(&recorder->census);
-	hb_cgroups_free(&recorder->cgroups);
-	hb_snapshot_free(recorder->snapshot);
-	hb_host_free(&recorder->host);
 	free(recorder);
+}
+
+void hb_recorder_clear_remains(void)
+{
+	struct hb_host host = { .root = "" };
+	struct hb_error ignored;
+	int tracefs_fd = hb_tracefs_open(&host, &ignored);
+
+	if (tracefs_fd >= 0) {
+		hb_instance_remove_stale(tracefs_fd);
+		close(tracefs_fd);
+	}
+	hb_host_free(&host);
 }

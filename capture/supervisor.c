@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -78,6 +79,34 @@ void hb_supervisor_avoid_cpus(struct hb_supervisor *supervisor, const struct hb_
 		CPU_CLR_S(cpu, sizeof(others), others);
 	/* The kernel refuses a mask with no online CPU. */
 	supervisor->has_original_cpus = sched_setaffinity(0, sizeof(others), others) == 0;
+}
+
+struct hb_cpuset hb_supervisor_own_cpus(void)
+{
+	cpu_set_t mask[HB_MAX_CPUS / CPU_SETSIZE];
+	struct hb_cpuset cpus = { 0 };
+
+	if (sched_getaffinity(0, sizeof(mask), mask) != 0)
+		return cpus;
+	for (int cpu = 0; cpu < HB_MAX_CPUS; cpu++) {
+		if (CPU_ISSET_S(cpu, sizeof(mask), mask))
+			hb_cpuset_add(&cpus, cpu);
+	}
+	return cpus;
+}
+
+bool hb_supervisor_take_dump_request(struct hb_supervisor *supervisor)
+{
+	bool was_seen = supervisor->has_dump_request;
+	sigset_t request;
+
+	if (!supervisor->takes_dump_requests)
+		return false;
+	supervisor->has_dump_request = false;
+	/* One that came just before a signal to stop is handed out after it. */
+	sigemptyset(&request);
+	sigaddset(&request, SIGUSR1);
+	return sigtimedwait(&request, NULL, &(struct timespec){ 0 }) == SIGUSR1 || was_seen;
 }
 
 int hb_supervisor_check_stop(const struct hb_supervisor *supervisor, struct hb_error *err)
@@ -163,6 +192,10 @@ int hb_supervisor_run(struct hb_supervisor *supervisor, char *const *argv, struc
 {
 	HB_TRY(hb_supervisor_check_stop(supervisor, err));
 
+	if (supervisor->takes_dump_requests &&
+	    setenv("HBTRACE_PID", hb_label_of("%d", (int)getpid()).text, 1) != 0)
+		return -ENOMEM;
+
 	int code = fork_and_exec(supervisor, argv);
 	if (code != 0)
 		return hb_fail(err, code, "%s: cannot run: %s; %s", argv[0], strerror(code),
@@ -222,8 +255,11 @@ bool hb_supervisor_wait(struct hb_supervisor *supervisor, int64_t timeout_ns)
 		return false;
 	if (info.si_signo == SIGCHLD)
 		return supervisor->command_pid && !hb_supervisor_command_runs(supervisor);
-	if (supervisor->command_pid && !command_got_it_too(&info))
+	if (info.si_signo == SIGUSR1 && supervisor->takes_dump_requests)
+		supervisor->has_dump_request = true;
+	else if (supervisor->command_pid && !command_got_it_too(&info))
 		kill(supervisor->command_pid, info.si_signo);
+	supervisor->is_told_to_stop |= !is_for_command(info.si_signo);
 	return !is_for_command(info.si_signo);
 }
 
@@ -240,22 +276,30 @@ bool hb_supervisor_wait_for_input(struct hb_supervisor *supervisor, int fd)
 	return hb_supervisor_wait(supervisor, 0);
 }
 
-void hb_supervisor_detach(int kept_fd)
+void hb_supervisor_detach(void)
+{
+	setsid();
+	/* Without "hbtrace" in it, for the sake of "pkill -9 hbtrace". */
+	prctl(PR_SET_NAME, "hb-recorder");
+	close(STDIN_FILENO);
+	close(STDOUT_FILENO);
+	occupy_standard_descriptors();
+}
+
+void hb_supervisor_disown_task(int kept_fd)
 {
 	cpu_set_t all[HB_MAX_CPUS / CPU_SETSIZE];
 	DIR *open_fds = opendir("/proc/self/fd");
 
-	setsid();
 	/* The task may be bound to one core, which it must not have to share. */
 	memset(all, 0xff, sizeof(all));
 	sched_setaffinity(0, sizeof(all), all);
 	for (int fd; open_fds && (fd = hb_next_numbered(open_fds, "")) >= 0;) {
-		if (fd != STDERR_FILENO && fd != kept_fd && fd != dirfd(open_fds))
+		if (fd > STDERR_FILENO && fd != kept_fd && fd != dirfd(open_fds))
 			close(fd);
 	}
 	if (open_fds)
 		closedir(open_fds);
-	occupy_standard_descriptors();
 }
 
 int hb_supervisor_reap(struct hb_supervisor *supervisor)

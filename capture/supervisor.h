@@ -13,6 +13,10 @@
 struct hb_supervisor {
 	sigset_t awaited;
 	pid_t command_pid; /* 0 when there is none */
+	bool is_told_to_stop;
+	bool takes_dump_requests; /* set it to keep SIGUSR1 from COMMAND, and tell COMMAND our pid
+				   */
+	bool has_dump_request;
 
 	/* As we found them, for COMMAND. */
 	sigset_t original_mask;
@@ -27,6 +31,11 @@ void hb_supervisor_init(struct hb_supervisor *supervisor);
 
 /* Moves this thread and those it starts off @cpus, if it may run anywhere else. */
 void hb_supervisor_avoid_cpus(struct hb_supervisor *supervisor, const struct hb_cpuset *cpus);
+
+struct hb_cpuset hb_supervisor_own_cpus(void);
+
+/* Whether SIGUSR1 has come since the last call, if we take those. */
+bool hb_supervisor_take_dump_request(struct hb_supervisor *supervisor);
 
 /* Fails with -ECANCELED if a signal to stop is pending. For use before there is anything to save.
  */
@@ -47,11 +56,10 @@ bool hb_supervisor_wait(struct hb_supervisor *supervisor, int64_t timeout_ns);
 /* The same, with no timeout, but also returns once @fd can be read, unless that is -1. */
 bool hb_supervisor_wait_for_input(struct hb_supervisor *supervisor, int fd);
 
-/*
- * For a recorder forked from one task of many: leaves that task's session and CPU mask, and closes
- * all that it had open but stderr and @kept_fd.
- */
-void hb_supervisor_detach(int kept_fd);
+/* For a forked recorder: gets out of reach of what kills its task by group, terminal or name. */
+void hb_supervisor_detach(void);
+/* If it serves other tasks too: leaves that task's CPU mask, and files but stderr and @kept_fd. */
+void hb_supervisor_disown_task(int kept_fd);
 
 bool hb_supervisor_command_runs(const struct hb_supervisor *supervisor);
 /* Waits for COMMAND, and returns its status as a shell would. */

@@ -61,13 +61,13 @@ static void assign_nodes(struct hb_host *host, struct hb_snapshot *snapshot)
 	closedir(nodes);
 }
 
-static int read_cpus(struct hb_host *host, const struct hb_cpuset *online,
-		     struct hb_snapshot *snapshot)
+int hb_topology_add_cpus(struct hb_host *host, const struct hb_cpuset *cpus,
+			 struct hb_snapshot *snapshot)
 {
 	struct hb_cpuset isolated = { 0 };
 
 	hb_cpuset_parse(hb_host_read(host, CPU_DIR "/isolated"), &isolated);
-	HB_EACH_CPU(cpu, online) {
+	HB_EACH_CPU(cpu, cpus) {
 		struct hb_snapshot_cpu entry = { .cpu = cpu, .node = HB_UNKNOWN };
 		char dir[64];
 
@@ -79,6 +79,7 @@ static int read_cpus(struct hb_host *host, const struct hb_cpuset *online,
 		entry.is_isolated = hb_cpuset_has(&isolated, cpu);
 		HB_TRY(HB_PUSH(&snapshot->cpus, entry));
 	}
+	HB_SORT(&snapshot->cpus, hb_compare_int64);
 	assign_nodes(host, snapshot);
 	return 0;
 }
@@ -154,7 +155,7 @@ int hb_topology_read(struct hb_host *host, const struct hb_cpuset *online,
 		     struct hb_snapshot *snapshot)
 {
 	snapshot->boot_id = keep(snapshot, hb_host_read(host, "/proc/sys/kernel/random/boot_id"));
-	HB_TRY(read_cpus(host, online, snapshot));
+	HB_TRY(hb_topology_add_cpus(host, online, snapshot));
 	return read_accelerators(host, snapshot);
 }
 

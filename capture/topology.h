@@ -10,6 +10,10 @@ int hb_topology_online_cpus(struct hb_host *host, struct hb_cpuset *out, struct 
 int hb_topology_read(struct hb_host *host, const struct hb_cpuset *online,
 		     struct hb_snapshot *snapshot);
 
+/* Adds @cpus, which have come online since. */
+int hb_topology_add_cpus(struct hb_host *host, const struct hb_cpuset *cpus,
+			 struct hb_snapshot *snapshot);
+
 /* Adds the interrupts that have a handler now, and updates those already there. */
 int hb_topology_read_irqs(struct hb_host *host, struct hb_snapshot *snapshot);
 

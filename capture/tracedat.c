@@ -103,7 +103,7 @@ static void put_options(FILE *file, const struct hb_tracedat *trace)
 	put_terminated(file, "options  ");
 	for (int cpu = 0; cpu < trace->nr_cpus; cpu++) {
 		snprintf(heading, sizeof(heading), "CPU: %d\n", cpu);
-		if (trace->cpu_stats[cpu])
+		if (trace->cpu_stats && trace->cpu_stats[cpu])
 			put_option(file, OPTION_CPUSTAT, heading, trace->cpu_stats[cpu]);
 	}
 	put_option(file, OPTION_TRACECLOCK, "", CLOCK_TEXT);
@@ -138,11 +138,9 @@ static int place_chunk(const struct hb_chunk *chunk, void *context, struct hb_er
 				 place->cpu_starts[chunk->cpu] + chunk->cpu_offset, err);
 }
 
-int hb_tracedat_write(const struct hb_tracedat *trace, struct hb_spool *spool, FILE *file,
-		      struct hb_error *err)
+/* Returns where the pages end. */
+static int64_t put_header(FILE *file, const struct hb_tracedat *trace, struct placement *place)
 {
-	struct placement place = { .spool = spool, .fd = fileno(file) };
-
 	put_terminated(file, MAGIC);
 	fputc(__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__, file);
 	fputc(sizeof(long), file);
@@ -153,8 +151,21 @@ int hb_tracedat_write(const struct hb_tracedat *trace, struct hb_spool *spool, F
 	put_sized64(file, trace->legend->cmdlines);
 	put_u32(file, (uint32_t)trace->nr_cpus);
 	put_options(file, trace);
+	return put_cpu_table(file, trace, place);
+}
 
-	int64_t end = put_cpu_table(file, trace, &place);
+void hb_tracedat_write_header(const struct hb_tracedat *trace, const struct hb_spool *spool,
+			      FILE *file)
+{
+	put_header(file, trace, &(struct placement){ .spool = spool });
+}
+
+int hb_tracedat_write(const struct hb_tracedat *trace, struct hb_spool *spool, FILE *file,
+		      struct hb_error *err)
+{
+	struct placement place = { .spool = spool, .fd = fileno(file) };
+	int64_t end = put_header(file, trace, &place);
+
 	HB_TRY(hb_spool_visit(spool, true, place_chunk, &place, err));
 	if (fseeko(file, end, SEEK_SET) != 0)
 		return hb_fail(err, errno, "%s: cannot write: %s; choose another disk with -o",

@@ -9,9 +9,13 @@ struct hb_tracedat {
 	const struct hb_legend *legend;
 	size_t page_size;
 	int nr_cpus;		/* one more than the highest that was recorded */
-	char *const *cpu_stats; /* each CPU's stats file, or NULL */
+	char *const *cpu_stats; /* each CPU's stats file, or NULL; may itself be NULL */
 	const char *uname;
 };
+
+/* Only what comes before the pages, to learn its size. */
+void hb_tracedat_write_header(const struct hb_tracedat *trace, const struct hb_spool *spool,
+			      FILE *file);
 
 /* Empties @spool into @file, and leaves that positioned after the last page. */
 int hb_tracedat_write(const struct hb_tracedat *trace, struct hb_spool *spool, FILE *file,

@@ -4,10 +4,12 @@
 #include "convert/read/directory.h"
 #include "core/text.h"
 
+#include <ctype.h>
 #include <getopt.h>
 #include <stdio.h>
 
 #define VENDOR_DURATION_NS (30 * HB_NS_PER_S)
+#define DEFAULT_KEPT_DUMPS 20
 #define DEFAULT_TASK_WAIT_NS (10 * HB_NS_PER_S)
 
 static const char usage[] =
@@ -18,6 +20,10 @@ static const char usage[] =
 	"rank\n"
 	"  -d, --duration SECONDS  stop after this long; COMMAND is left to finish\n"
 	"      --cpu LIST          record only these CPUs, such as 0-3,8 (default: all)\n"
+	"      --last SECONDS      flight recorder: keep only the last SECONDS, and write them\n"
+	"                          at each SIGUSR1 (trace.1.dat, trace.2.dat...) and at the end\n"
+	"      --keep N            how many of those numbered files stay (default: 20)\n"
+	"      --max-size SIZE     stop at this file size, such as 500M; with --last, keep less\n"
 	"      --buffer-kb N       kernel buffer for each CPU (default: 1024 to 8192, by CPU "
 	"count)\n"
 	"      --futex             also record futex calls, to tell which lock a thread waits for\n"
@@ -31,10 +37,14 @@ static const char usage[] =
 	"Examples, with the job's own profiler switched on:\n"
 	"  sudo hbtrace record -d 30                beside a running job\n"
 	"  sudo hbtrace record -- python train.py   for as long as a command runs\n"
+	"  sudo hbtrace record --last 10            until a rare stall has been caught\n"
 	"  srun hbtrace record -o trace-%h.dat -- python train.py    one file a host\n";
 
 enum {
 	OPTION_CPU = 256,
+	OPTION_LAST,
+	OPTION_KEEP,
+	OPTION_MAX_SIZE,
 	OPTION_BUFFER_KB,
 	OPTION_FUTEX,
 	OPTION_STACKS,
@@ -52,6 +62,9 @@ static const struct option long_options[] = {
 	{ "output", required_argument, NULL, 'o' },
 	{ "duration", required_argument, NULL, 'd' },
 	{ "cpu", required_argument, NULL, OPTION_CPU },
+	{ "last", required_argument, NULL, OPTION_LAST },
+	{ "keep", required_argument, NULL, OPTION_KEEP },
+	{ "max-size", required_argument, NULL, OPTION_MAX_SIZE },
 	{ "buffer-kb", required_argument, NULL, OPTION_BUFFER_KB },
 	{ "futex", optional_argument, NULL, OPTION_FUTEX },
 	{ "stacks", no_argument, NULL, OPTION_STACKS },
@@ -105,6 +118,25 @@ static int parse_buffer_kb(const char *flag, int64_t *buffer_kb)
 static bool parse_seconds(int64_t *ns)
 {
 	return hb_parse_decimal(hb_str_of(optarg), 9, ns) && *ns <= HB_MAX_TIME_NS;
+}
+
+/* Bytes, or with K, M, G or T powers of 1024, which "B" or "iB" may follow. */
+static bool parse_size(int64_t *bytes)
+{
+	static const char units[] = "KMGT";
+	struct hb_str number = { optarg, strspn(optarg, "0123456789.") };
+	const char *rest = optarg + number.len;
+	const char *unit = *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
+	int64_t thousandths;
+
+	if (unit)
+		rest += 1 + (strcasecmp(rest + 1, "iB") == 0);
+	if ((*rest && strcasecmp(rest, "B") != 0) || !hb_parse_decimal(number, 3, &thousandths) ||
+	    __builtin_mul_overflow(thousandths, INT64_C(1) << (unit ? 10 * (unit - units + 1) : 0),
+				   bytes))
+		return false;
+	*bytes /= 1000;
+	return *bytes > 0;
 }
 
 static int parse_vendor_option(struct parser *parser, int option)
@@ -164,6 +196,20 @@ static int parse_option(struct parser *parser, int option)
 			return CLI_GO_ON;
 		return cli_usage_error("record", "--cpu takes a list such as 0-3,8, not '%s'",
 				       optarg);
+	case OPTION_LAST:
+		if (parse_seconds(&options->last_ns) && options->last_ns > 0)
+			return CLI_GO_ON;
+		return cli_usage_error("record", "--last takes seconds above 0, not '%s'", optarg);
+	case OPTION_KEEP:
+		if (hb_parse_integer(hb_str_of(optarg), &options->nr_kept_dumps) &&
+		    options->nr_kept_dumps > 0)
+			return CLI_GO_ON;
+		return cli_usage_error("record", "--keep takes a number above 0, not '%s'", optarg);
+	case OPTION_MAX_SIZE:
+		if (parse_size(&options->max_bytes))
+			return CLI_GO_ON;
+		return cli_usage_error(
+			"record", "--max-size takes a size such as 500M or 2G, not '%s'", optarg);
 	case OPTION_BUFFER_KB:
 		return parse_buffer_kb("--buffer-kb", &options->buffer_kb);
 	case OPTION_FUTEX:
@@ -229,11 +275,16 @@ static int reconcile(const struct parser *parser)
 				       request->options.pid_mapping_path);
 	if (!groups)
 		return cli_usage_error("record", "--sched 0 and --irq 0 leave nothing to record");
+	if (request->options.nr_kept_dumps && !request->options.last_ns)
+		return cli_usage_error("record", "--keep counts the files of --last; give both");
+	if (!request->options.nr_kept_dumps)
+		request->options.nr_kept_dumps = DEFAULT_KEPT_DUMPS;
 
 	/* The vendor's script takes a --duration too, and ignores it. */
 	if (parser->record_time_ns != HB_UNKNOWN)
 		request->duration_ns = parser->record_time_ns;
-	else if (parser->speaks_as_vendor && !request->duration_ns && !request->command)
+	else if (parser->speaks_as_vendor && !request->duration_ns && !request->command &&
+		 !request->options.last_ns)
 		request->duration_ns = VENDOR_DURATION_NS;
 	if (parser->expects_text)
 		fputs("hbtrace: warning: --backend debugfs still gives a binary trace.dat, which "

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -21,6 +22,24 @@ MOUNT_TRACEFS = f"mountpoint -q {TRACEFS} || mount -t tracefs nodev {TRACEFS}"
 LAST_CPU = max(os.sched_getaffinity(0))
 HAS_HOST_IDS = os.readlink("/proc/self/ns/pid") == "pid:[4026531836]"
 needs_host_ids = pytest.mark.skipif(not HAS_HOST_IDS, reason="needs the host's PID namespace")
+
+# Two context switches a round, as fast as they go.
+PING_PONG = """
+import os
+def play(rounds):
+    (ping_r, ping_w), (pong_r, pong_w) = os.pipe(), os.pipe()
+    if os.fork() == 0:
+        for _ in range(rounds):
+            os.write(pong_w, os.read(ping_r, 1))
+        os._exit(0)
+    for _ in range(rounds):
+        os.write(ping_w, b"x")
+        os.read(pong_r, 1)
+    os.wait()
+    for fd in (ping_r, ping_w, pong_r, pong_w):
+        os.close(fd)
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+"""
 
 
 def snapshot_of(path):
@@ -52,20 +71,49 @@ def instance_file(name, file):
     return in_private_mounts(script, status=None).stdout
 
 
+def assert_whole(path):
+    """The file is complete, nothing else is beside it, and the kernel is as it was."""
+    assert list(path.parent.iterdir()) == [path]
+    pid = snapshot_of(path)["recorder_pid"]
+    assert pid is None or instances_of(pid) == []
+    if shutil.which("trace-cmd"):
+        assert "sched_switch" in report(path)
+
+
+def children_of(pid):
+    with open(f"/proc/{pid}/task/{pid}/children") as file:
+        return set(map(int, file.read().split()))
+
+
+def recorder_of(process):
+    """The pid of the process that records for the hbtrace that was started."""
+    children = children_of(process.pid)
+    [pid] = [pid for pid in children if Path(f"/proc/{pid}/comm").read_text() == "hb-recorder\n"]
+    return pid
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
 def read_until(stream, text):
     seen = ""
     while text not in seen:
         line = stream.readline()
         assert line, f"no {text!r} in: {seen}"
         seen += line
+    return seen
 
 
 @contextlib.contextmanager
-def recording(path, *arguments, prefix=()):
+def recording(path, *arguments, prefix=(), **options):
     """A recorder that has started tracing."""
     command = [*prefix, HBTRACE, "record", "-o", path, *arguments]
-    pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True) as process:
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen(command, text=True, **pipes, **options) as process:
         try:
             read_until(process.stderr, "hbtrace: recording")
             time.sleep(0.05)

@@ -23,12 +23,15 @@ from recorder import (
     HAS_HOST_IDS,
     LAST_CPU,
     MOUNT_TRACEFS,
+    PING_PONG,
     TRACEFS,
+    assert_whole,
     in_private_mounts,
     instance_file,
     instances_of,
     needs_host_ids,
     read_until,
+    recorder_of,
     recording,
     report,
     snapshot_of,
@@ -89,24 +92,6 @@ os.kill(os.getpid(), signal.SIGINT)
 os.execv(sys.argv[1], sys.argv[1:])
 """
 
-# Two context switches a round, as fast as they go.
-PING_PONG = """
-import os
-def play(rounds):
-    (ping_r, ping_w), (pong_r, pong_w) = os.pipe(), os.pipe()
-    if os.fork() == 0:
-        for _ in range(rounds):
-            os.write(pong_w, os.read(ping_r, 1))
-        os._exit(0)
-    for _ in range(rounds):
-        os.write(ping_w, b"x")
-        os.read(pong_r, 1)
-    os.wait()
-    for fd in (ping_r, ping_w, pong_r, pong_w):
-        os.close(fd)
-os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-"""
-
 
 def record_in_chroot(root, mount_sys):
     """Prints hbtrace's status, and fails if the mounts outside the chroot have changed."""
@@ -123,15 +108,6 @@ def record_in_chroot(root, mount_sys):
         test "$before" = "$(cat /proc/self/mountinfo)"
     """
     return in_private_mounts(script, cwd=root)
-
-
-def assert_whole(path):
-    """The file is complete, nothing else is beside it, and the kernel is as it was."""
-    assert list(path.parent.iterdir()) == [path]
-    pid = snapshot_of(path)["recorder_pid"]
-    assert pid is None or instances_of(pid) == []
-    if shutil.which("trace-cmd"):
-        assert "sched_switch" in report(path)
 
 
 @pytest.fixture
@@ -169,6 +145,10 @@ def job(tmp_path_factory):
         (["--backend", "perf"], "auto, trace-cmd or debugfs"),
         (["--sched", "0", "--irq", "0"], "nothing to record"),
         (["--sched", "0", "--stacks"], "--stacks needs"),
+        (["--last", "0"], "--last takes seconds"),
+        (["--keep", "3"], "--keep counts the files of --last"),
+        (["--max-size", "5X"], "--max-size takes a size"),
+        (["--max-size", "99999999T"], "--max-size takes a size"),
         (["--frequency"], "unknown option --frequency"),
         (["out.dat"], "a file goes after -o"),
         (["--"], "no command"),
@@ -236,7 +216,8 @@ class TestContents:
         assert {key: thread[key] for key in expected} == expected
         assert thread["cgroup"] in [group["path"] for group in snapshot["cgroups"]]
         assert snapshot["command_pid"] == truth["pid"]
-        assert snapshot["recorder_pid"] == truth["parent"]
+        [recorder] = [row for row in snapshot["threads"] if row["tid"] == snapshot["recorder_pid"]]
+        assert (recorder["name"], recorder["parent_pid"]) == ("hb-recorder", truth["parent"])
         [process] = [row for row in snapshot["threads"] if row["tid"] == truth["pid"]]
         assert process["name"] == "odd\n\x1b[0m) name"
 
@@ -262,7 +243,7 @@ class TestContents:
     def test_only_chosen_cpus_are_recorded_and_buffered(self, out):
         arguments = ["--cpu", f"{LAST_CPU},4000", "--buffer-kb", "2048"]
         with recording(out, *arguments, "--", "taskset", "-c", str(LAST_CPU), "cat") as process:
-            [name] = instances_of(process.pid)
+            [name] = instances_of(recorder_of(process))
             assert int(instance_file(name, f"per_cpu/cpu{LAST_CPU}/buffer_size_kb")) >= 2048
             if LAST_CPU > 0:
                 assert int(instance_file(name, "per_cpu/cpu0/buffer_size_kb")) <= 128
@@ -274,9 +255,9 @@ class TestContents:
     @needs_trace_cmd
     def test_loss_is_counted_and_marked(self, out):
         with recording(out, "--buffer-kb", "8") as process:
-            process.send_signal(signal.SIGSTOP)
+            os.kill(recorder_of(process), signal.SIGSTOP)
             run(sys.executable, "-c", PING_PONG + "play(10000)")
-            process.send_signal(signal.SIGCONT)
+            os.kill(recorder_of(process), signal.SIGCONT)
             process.terminate()
             messages = process.communicate()[1]
         lost = sum(
@@ -300,7 +281,7 @@ class TestStopping:
     @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
     def test_signals_repeated_to_the_end(self, out, stop):
         with recording(out, prefix=["env", "--default-signal=HUP"]) as process:
-            assert not out.exists() and instances_of(process.pid)
+            assert not out.exists() and instances_of(recorder_of(process))
             while process.poll() is None:
                 process.send_signal(stop)
                 time.sleep(0.001)
@@ -330,17 +311,6 @@ class TestStopping:
     def test_closed_standard_streams(self, out):
         run("sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh", HBTRACE, "record", "-o", out, "-d", "0.1")
         assert b"hbtrace: recording" not in out.read_bytes()
-        assert_whole(out)
-
-    def test_a_killed_recorder_stops_tracing_and_is_cleared_away(self, tmp_path, out):
-        with recording(tmp_path / "live.dat") as live:
-            with recording(tmp_path / "killed.dat") as killed:
-                [name] = instances_of(killed.pid)
-            # Empty if another hbtrace on this machine has removed it already.
-            assert instance_file(name, "tracing_on") in ("0\n", "")
-            hbtrace("record", "-o", out, "-d", "0.05")
-            assert instances_of(killed.pid) == [] and instances_of(live.pid)
-        hbtrace("record", "-o", out, "-d", "0.05")
         assert_whole(out)
 
 
@@ -484,15 +454,6 @@ class TestEnvironment:
         assert f"kept as {kept}:" in done.stderr
         assert_whole(kept)
 
-    def test_a_full_disk(self, tmp_path):
-        script = 'mount -t tmpfs -o size=64k tmpfs "$1"; cd "$1"; shift; "$@" || echo $?; ls'
-        load = [sys.executable, "-c", PING_PONG + "play(5000); print(os.getppid())"]
-        done = in_private_mounts(script, tmp_path, HBTRACE, "record", "--", *load)
-        recorder_pid, status = done.stdout.split()
-        assert status == "1"
-        assert "trace.dat: cannot write: No space left on device; free some space" in done.stderr
-        assert instances_of(recorder_pid) == []
-
     def test_a_recording_needs_its_size_on_disk_only_once(self, tmp_path):
         script = 'mount -t tmpfs -o size=24m tmpfs "$1"; cd "$1"; shift; "$@"; stat -c %s trace.dat'
         fill = "import shutil\nwhile shutil.disk_usage('.').used < 14 << 20: play(1000)"
@@ -530,13 +491,15 @@ class TestEnvironment:
         done = in_private_mounts(script, HBTRACE, "record", "-o", out, "--", *job)
         truth = {tuple(map(int, line.split())) for line in done.stdout.splitlines()}
         snapshot = snapshot_of(out)
-        rows = [row for row in snapshot["threads"] if row["ns_pid"] != 1]
+        [task] = [row["pid"] for row in snapshot["threads"] if row["ns_pid"] == 1]
+        ours = (task, snapshot["recorder_pid"])
+        rows = [row for row in snapshot["threads"] if row["pid"] not in ours]
         assert {(row["ns_tid"], row["ns_pid"], row["tid"], row["pid"]) for row in rows} == truth
         assert len(truth) == 6 and snapshot["command_pid"] == rows[0]["pid"]
-        assert {row["parent_pid"] for row in rows} == {snapshot["recorder_pid"]}
+        assert {row["parent_pid"] for row in rows} == {task}
         assert snapshot["has_host_ids"] and snapshot["is_from_container"]
         assert b"sched_process_wait" not in out.read_bytes()
-        assert instances_of(1) == []
+        assert instances_of(2) == []
         assert_whole(out)
 
     def test_inside_a_pid_namespace_with_anothers_proc_no_id_is_guessed(self, out):

@@ -13,6 +13,7 @@ from recorder import (
     instance_file,
     instances_of,
     needs_host_ids,
+    recorder_of,
     recording,
     report,
     snapshot_of,
@@ -116,7 +117,7 @@ def test_the_vendors_duration(tmp_path, options, announced):
 
 def test_the_vendors_buffer_size(tmp_path):
     with recording(tmp_path / "trace.dat", "--bf_size", "3000") as process:
-        [name] = instances_of(process.pid)
+        [name] = instances_of(recorder_of(process))
         assert 3000 <= int(instance_file(name, "buffer_size_kb")) <= 3064
         process.terminate()
         process.communicate()

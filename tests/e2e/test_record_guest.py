@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import pairwise
 
 import pytest
 from harness import in_guest, needs_trace_cmd
@@ -45,11 +46,32 @@ mkdir $G/recorder
 sh -c "echo \$\$ >$G/recorder/cgroup.procs; exec /usr/local/bin/unshare -Cm sh -ec '
     umount $G; mount -t cgroup2 none $G; hbtrace record -o /tmp/ns.dat -d 0.1'" 2>cgroupns.txt
 
+# CPU 5 is new to the recorder, and CPU 4 goes and comes back. Each then runs a marked process.
+hbtrace record -o changes.dat -- sh -ec '
+    cpus=/sys/devices/system/cpu
+    echo 0 >$cpus/cpu4/online; echo 1 >$cpus/cpu5/online; echo 1 >$cpus/cpu4/online
+    for cpu in 4 5; do taskset -c $cpu sh -c "printf on-cpu-$cpu >/proc/self/comm"; done
+    date -s @$(($(date +%s) - 86400)) >/dev/null
+    printf after-the-step >/proc/self/comm' 2>changes.txt
+echo 0 >/sys/devices/system/cpu/cpu5/online
+
 umount $T
 echo 2 >/proc/sys/kernel/kptr_restrict
 hbtrace record -o unmounted.dat --cpu 4-6 -- sh -c '
     echo 0 >/sys/devices/system/cpu/cpu6/online; sleep 0.2' 2>unmounted.txt
 cat /proc/mounts >mounts.txt
+"""
+
+LARGE_SCRIPT = r"""
+set -e
+T=/sys/kernel/tracing
+buffers='cat $0/instances/hbtrace-*/per_cpu/cpu*/buffer_size_kb'
+mark='for cpu in $(seq 0 $(($(nproc) - 1))); do
+    taskset -c $cpu sh -c "printf on-cpu-$cpu >/proc/self/comm"; done'
+ulimit -Sn 32
+hbtrace record -o all.dat --last 600 -- sh -ec "$buffers >all.txt; $mark; kill -USR1 \$HBTRACE_PID" $T
+hbtrace record -o one.dat --cpu 63 -- sh -c "$buffers >one.txt" $T
+ls $T/instances >instances.txt
 """
 
 
@@ -122,3 +144,53 @@ def test_offline_cpus_and_hidden_symbols_only_warn(guest):
     assert "kptr_restrict" in messages
     cpus = re.findall(r" \[(\d+)\] .*\d: ", report(guest / "unmounted.dat", "-N"))
     assert "006" in cpus and set(cpus) <= {"004", "006"}
+
+
+def marked_cpus(path):
+    marks = re.findall(r" \[(\d+)\] .*newcomm=on-cpu-(\d+)", report(path, "-N"))
+    assert all(int(seen) == int(meant) for seen, meant in marks)
+    return sorted(int(seen) for seen, _ in marks)
+
+
+@needs_trace_cmd
+def test_cpus_that_come_online_are_recorded(guest):
+    snapshot = snapshot_of(guest / "changes.dat")
+    assert marked_cpus(guest / "changes.dat") == [4, 5]
+    assert snapshot["recorded_cpus"] == "0-7"
+    assert [(row["cpu"], row["node"]) for row in snapshot["cpus"]] == [
+        (n, n // 4) for n in range(8)
+    ]
+    assert "none lost" in (guest / "changes.txt").read_text()
+
+
+@needs_trace_cmd
+def test_a_clock_step_shows_in_the_pairs_and_not_in_the_events(guest):
+    snapshot = snapshot_of(guest / "changes.dat")
+    offsets_ns = [pair["realtime_ns"] - pair["raw_ns"] for pair in snapshot["clock_pairs"]]
+    steps_h = [round((after - before) / 3600e9) for before, after in pairwise(offsets_ns)]
+    assert [step for step in steps_h if step] == [-24]
+    text = report(guest / "changes.dat", "-N", "-t")
+    times_ns = [int(s + ns) for s, ns in re.findall(r"(\d+)\.(\d{9}): task_rename", text)]
+    assert snapshot["start_ns"] < min(times_ns) and max(times_ns) < snapshot["stop_ns"]
+    assert "newcomm=after-the-step" in text
+
+
+@needs_trace_cmd
+@pytest.mark.skipif(
+    "HBTRACE_GUEST_CPUS" not in os.environ, reason="slow; set HBTRACE_GUEST_CPUS to 64 or more"
+)
+def test_a_large_machine(tmp_path):
+    nr_cpus = int(os.environ["HBTRACE_GUEST_CPUS"])
+    # So many emulated CPUs on so few real ones look stalled to the kernel.
+    patience = "softlockup_panic=0 rcupdate.rcu_cpu_stall_suppress=1"
+    in_guest(LARGE_SCRIPT, tmp_path, "-c", nr_cpus, "-m", 1024, "-k", patience, "-t", 390)
+
+    def buffers_kb(name):
+        return sorted(map(int, (tmp_path / name).read_text().split()))
+
+    assert marked_cpus(tmp_path / "all.1.dat") == list(range(nr_cpus))
+    assert marked_cpus(tmp_path / "all.dat") == list(range(nr_cpus))
+    assert len(buffers_kb("all.txt")) == nr_cpus and sum(buffers_kb("all.txt")) < 1 << 20
+    *others, recorded = buffers_kb("one.txt")
+    assert max(others) <= 8 and recorded >= 8192
+    assert (tmp_path / "instances.txt").read_text() == ""

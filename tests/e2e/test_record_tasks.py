@@ -8,7 +8,7 @@ import time
 
 import pytest
 from harness import HBTRACE, needs_tracefs
-from recorder import needs_host_ids, read_until, report, snapshot_of
+from recorder import children_of, needs_host_ids, read_until, report, snapshot_of, wait_until
 
 pytestmark = needs_tracefs
 
@@ -75,11 +75,6 @@ def stderr_of(*tasks):
 
 def ended_in(path):
     return set(map(int, re.findall(r"sched_process_exit: +comm=task-(\d)", report(path))))
-
-
-def children_of(pid):
-    with open(f"/proc/{pid}/task/{pid}/children") as file:
-        return set(map(int, file.read().split()))
 
 
 @needs_host_ids
@@ -180,6 +175,28 @@ def test_a_name_with_the_rank_gives_each_task_a_recorder(tmp_path, start):
     tasks = [start(local, arguments=["-d", "0.01"], output="%r.dat") for local in (0, 1)]
     assert statuses(*tasks) == [0, 0]
     assert sorted(path.name for path in tmp_path.glob("*.dat")) == ["14.dat", "15.dat"]
+
+
+def test_tasks_that_ask_a_flight_recorder_at_once_get_one_file(tmp_path, start):
+    tasks = [start(local, 3, ["--last", "60", "--", *COMMAND]) for local in range(3)]
+    pids = running(*tasks)
+    [recorder] = set().union(*(children_of(task.pid) for task in tasks)) - set(pids)
+    # Held, so that it finds all three requests waiting however slow this machine is.
+    os.kill(recorder, signal.SIGSTOP)
+    for task in tasks:
+        task.send_signal(signal.SIGUSR1)
+    end(tasks[0], 3)
+    end(tasks[1], 4)
+    time.sleep(0.1)
+    os.kill(recorder, signal.SIGCONT)
+    wait_until((tmp_path / "trace-n1.1.dat").exists)
+    end(tasks[2])
+    assert statuses(*tasks) == [3, 4, 0], "SIGUSR1 would have killed the commands"
+    assert sorted(path.name for path in tmp_path.glob("*.dat")) == [
+        "trace-n1.1.dat",
+        "trace-n1.dat",
+    ]
+    assert 2 in ended_in(tmp_path / "trace-n1.dat") - ended_in(tmp_path / "trace-n1.1.dat")
 
 
 def test_a_task_that_never_comes(tmp_path, start):

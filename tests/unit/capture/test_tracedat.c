@@ -52,7 +52,7 @@ static char output_path[PATH_MAX];
 static void open_spool(void)
 {
 	snprintf(output_path, sizeof(output_path), "%s", tree_path("/trace.dat"));
-	assert_int_equal(hb_spool_new(output_path, &spool, &err), 0);
+	assert_int_equal(hb_spool_new(output_path, 1, &spool, &err), 0);
 }
 
 static void add_page(int cpu, uint64_t time_ns, uint16_t event_id, uint64_t address)
@@ -117,7 +117,7 @@ TEST(interleaved_pages_end_up_by_cpu_in_order_and_the_spool_empty)
 	assert_int_equal(hb_tracedat_write(&trace, spool, file, &err), 0);
 	uint64_t end = (uint64_t)ftello(file);
 	assert_int_equal(fclose(file), 0);
-	assert_int_equal(fstat(spool->fd, &spooled), 0);
+	assert_int_equal(fstat(spool->segments[0].fd, &spooled), 0);
 	assert_int_equal(spooled.st_size, 0);
 
 	const char *bytes = hb_host_read(&host, "/trace.dat");
@@ -155,7 +155,7 @@ TEST(a_file_that_takes_no_splice_is_written_to)
 
 	open_spool();
 	/* splice() refuses a file in append mode with the same EINVAL. */
-	assert_int_equal(fcntl(spool->fd, F_SETFL, O_APPEND), 0);
+	assert_int_equal(fcntl(spool->segments[0].fd, F_SETFL, O_APPEND), 0);
 	assert_int_equal(pipe(pipe_fds), 0);
 	assert_int_equal(write(pipe_fds[1], "pages", 5), 5);
 	assert_int_equal(hb_spool_append_from_pipe(spool, 3, pipe_fds[0], 5, &err), 0);
