@@ -299,6 +299,15 @@ static const struct {
 				    "advise both." },
 };
 
+static bool blames_recorder(const struct adviser *adviser)
+{
+	const struct hb_trace *trace = adviser->job->trace;
+	uint32_t culprit = adviser->finding->culprit.thread;
+
+	return culprit != HB_NONE && trace->snapshot &&
+	       trace->threads.items[culprit].pid == trace->snapshot->recorder_pid;
+}
+
 static int advise(const struct adviser *adviser)
 {
 	struct hb_finding *finding = adviser->finding;
@@ -306,6 +315,8 @@ static int advise(const struct adviser *adviser)
 			     finding->cause == HB_CAUSE_LAUNCH ||
 			     finding->cause == HB_CAUSE_HOST_COMPUTE;
 
+	if (finding->cause == HB_CAUSE_PREEMPTED && blames_recorder(adviser))
+		return hb_say(finding, HB_RECORDER_ADVICE);
 	if (is_per_launch && blocking_variable(adviser))
 		HB_TRY(hb_say(finding,
 			      "First unset %s, which makes every launch wait for its task.",

@@ -2,6 +2,10 @@
 #pragma once
 #include "core/report.h"
 
+#define HB_RECORDER_ADVICE                                                                     \
+	"That is the recorder, hbtrace itself, so it ends with the recording. Start 'hbtrace " \
+	"record' under taskset, on CPUs that the job does not use."
+
 /* Appends a sentence. Names from an input must go through hb_printable(). */
 int hb_say(struct hb_finding *finding, const char *format, ...) HB_PRINTF(2, 3);
 

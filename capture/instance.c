@@ -117,23 +117,18 @@ static int set_buffer_kb(struct hb_instance *instance, const char *file, int64_t
 	return 0;
 }
 
-int hb_instance_size_buffer(struct hb_instance *instance, int cpu, int64_t buffer_kb,
-			    struct hb_error *err)
-{
-	char file[64];
-
-	snprintf(file, sizeof(file), "per_cpu/cpu%d/buffer_size_kb", cpu);
-	return set_buffer_kb(instance, file, buffer_kb, err);
-}
-
 static int size_buffers(struct hb_instance *instance, const struct hb_cpuset *cpus,
 			const struct hb_cpuset *online, int64_t buffer_kb, struct hb_error *err)
 {
+	char file[64];
+
 	if (hb_cpuset_count(cpus) == hb_cpuset_count(online))
 		return set_buffer_kb(instance, "buffer_size_kb", buffer_kb, err);
 	HB_TRY(set_buffer_kb(instance, "buffer_size_kb", 1, err));
-	HB_EACH_CPU(cpu, cpus)
-		HB_TRY(hb_instance_size_buffer(instance, cpu, buffer_kb, err));
+	HB_EACH_CPU(cpu, cpus) {
+		snprintf(file, sizeof(file), "per_cpu/cpu%d/buffer_size_kb", cpu);
+		HB_TRY(set_buffer_kb(instance, file, buffer_kb, err));
+	}
 	return 0;
 }
 

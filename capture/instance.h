@@ -19,8 +19,6 @@ void hb_instance_remove(struct hb_instance *instance, struct hb_warnings *warnin
 /* Removes the instances of recorders that have died. */
 void hb_instance_remove_stale(int tracefs_fd);
 
-int hb_instance_size_buffer(struct hb_instance *instance, int cpu, int64_t buffer_kb,
-			    struct hb_error *err);
 int hb_instance_set_cpus(struct hb_instance *instance, const struct hb_cpuset *cpus,
 			 struct hb_error *err);
 

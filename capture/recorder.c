@@ -72,7 +72,8 @@ static int choose_cpus(struct hb_recorder *recorder, const struct hb_cpuset *onl
 		return hb_fail(err, ENODEV, "--cpu names no online CPU; choose from %s",
 			       hb_cpuset_format(online, list));
 	if (given && hb_cpuset_count(&absent))
-		hb_warn(recorder->warnings, "not online, so not recorded: CPU %s",
+		hb_warn(recorder->warnings,
+			"not online, so not recorded unless that changes: CPU %s",
 			hb_cpuset_format(&absent, list));
 	recorder->buffer_kb = recorder->options->buffer_kb;
 	if (!recorder->buffer_kb)
@@ -223,7 +224,10 @@ static int follow_crew(struct hb_recorder *recorder)
 	return 0;
 }
 
-/* A CPU that goes offline needs nothing: its buffer stays, and fills again when it is back. */
+/*
+ * A CPU that goes offline needs nothing: its buffer stays, and fills again when it is back. A new
+ * one keeps the size that the kernel gives it, as a resize stops all CPUs' tracing, with no mark.
+ */
 static int admit_new_cpus(struct hb_recorder *recorder)
 {
 	struct hb_observer *observer = &recorder->observer;
@@ -239,9 +243,7 @@ static int admit_new_cpus(struct hb_recorder *recorder)
 		return 0;
 	HB_EACH_CPU(cpu, &arrived) {
 		hb_cpuset_remove(&recorder->awaited_cpus, cpu);
-		if (hb_instance_size_buffer(recorder->instance, cpu, recorder->buffer_kb, &why) <
-			    0 ||
-		    hb_drain_add_cpu(recorder->drain, cpu, &why) < 0)
+		if (hb_drain_add_cpu(recorder->drain, cpu, &why) < 0)
 			hb_warn(recorder->warnings, "CPU %d came online, but is not recorded: %s",
 				cpu, why.message);
 		else

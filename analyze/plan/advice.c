@@ -221,9 +221,7 @@ static const char *why_left(const struct hb_conflict *conflict)
 	case HB_REMEDY_NONE:
 		return "It comes with any CPU that the thread uses, so binding will not help.";
 	case HB_REMEDY_OWN_OVERHEAD:
-		return "That is the recorder, so it ends with the recording. Start 'hbtrace "
-		       "record' "
-		       "under taskset, on CPUs that the job does not use.";
+		return HB_RECORDER_ADVICE;
 	case HB_REMEDY_MOVE_VICTIM:
 		return "It cannot be moved, and no spare CPU is free of it, so binding will not "
 		       "help.";

@@ -79,6 +79,12 @@ def test_recorder_is_not_given_a_fix(tmp_path):
     assert "That is the recorder" in hbtrace("advise", tmp_path).stdout
 
 
+def test_recorder_is_named_without_a_profile_too(tmp_path):
+    trace = host([{"tid": 51, "pid": 50}], recorder_pid=50)
+    trace.preempt(1000, 4800, 1, ACL, ("hbtrace-drain", 51))
+    assert "hbtrace itself" in hbtrace("advise", trace.save(tmp_path / "t.dat")).stdout
+
+
 def test_idlest_rank_leads_even_if_only_another_has_a_fix(tmp_path):
     trace, busy = host(), one_bubble()
     busy.task(6000, 200_000)

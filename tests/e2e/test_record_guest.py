@@ -69,7 +69,8 @@ buffers='cat $0/instances/hbtrace-*/per_cpu/cpu*/buffer_size_kb'
 mark='for cpu in $(seq 0 $(($(nproc) - 1))); do
     taskset -c $cpu sh -c "printf on-cpu-$cpu >/proc/self/comm"; done'
 ulimit -Sn 32
-hbtrace record -o all.dat --last 600 -- sh -ec "$buffers >all.txt; $mark; kill -USR1 \$HBTRACE_PID" $T
+ask='kill -USR1 $HBTRACE_PID'
+hbtrace record -o all.dat --last 600 -- sh -ec "$buffers >all.txt; $mark; $ask" $T
 hbtrace record -o one.dat --cpu 63 -- sh -c "$buffers >one.txt" $T
 ls $T/instances >instances.txt
 """
@@ -140,7 +141,7 @@ def test_top_level_options_do_not_leak_in(guest):
 @needs_trace_cmd
 def test_offline_cpus_and_hidden_symbols_only_warn(guest):
     messages = (guest / "unmounted.txt").read_text()
-    assert "not online, so not recorded: CPU 5" in messages
+    assert "not online, so not recorded unless that changes: CPU 5" in messages
     assert "kptr_restrict" in messages
     cpus = re.findall(r" \[(\d+)\] .*\d: ", report(guest / "unmounted.dat", "-N"))
     assert "006" in cpus and set(cpus) <= {"004", "006"}
