@@ -21,6 +21,7 @@ if(HB_WERROR)
   add_compile_options(-Werror)
 endif()
 if(HB_SANITIZE)
+  set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O1 -g1") # quicker to build
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)

@@ -123,11 +123,14 @@ size_t hb_utf8_len(const char *text)
 	return code < smallest[len] || code > 0x10ffff || is_surrogate ? 0 : len;
 }
 
-/* C0, DEL and C1: a terminal acts on all three. */
+/* C0, DEL and C1, on which a terminal acts, and the marks that make it reorder a line. */
 static bool is_control(const char *text)
 {
 	const uint8_t *bytes = (const uint8_t *)text;
 
+	if (bytes[0] == 0xe2)
+		return (bytes[1] == 0x80 && bytes[2] >= 0xaa && bytes[2] <= 0xae) ||
+		       (bytes[1] == 0x81 && bytes[2] >= 0xa6 && bytes[2] <= 0xa9);
 	return bytes[0] < 0x20 || bytes[0] == 0x7f || (bytes[0] == 0xc2 && bytes[1] < 0xa0);
 }
 

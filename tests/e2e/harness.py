@@ -20,6 +20,12 @@ SAMPLES = Path(os.environ.get("HBTRACE_SAMPLES", ROOT.parent / "shared" / "sampl
 PRIVATE_MOUNTS = ["unshare", "-m"] if os.geteuid() == 0 else []
 
 
+def skip_if_quick(what):
+    """For a second pass over the tests, which only looks for faults in hbtrace's use of memory."""
+    if os.environ.get("HBTRACE_QUICK"):
+        pytest.skip(f"HBTRACE_QUICK leaves out {what}")
+
+
 def run(*command, status=0, **options):
     """Runs a command and checks its exit status, unless status is None."""
     options.setdefault("timeout", 300)
@@ -65,6 +71,7 @@ needs_trace_cmd = pytest.mark.skipif(not shutil.which("trace-cmd"), reason="need
 
 def in_guest(script, out, *options):
     """Returns out, which has what the script left. Skips where there can be no guest."""
+    skip_if_quick("guests")
     command = [ROOT / "scripts" / "guest", "-o", out, *options, "-"]
     environment = os.environ | {"HBTRACE_BUILD": str(BUILD)}
     done = run(*command, input=script, status=None, env=environment, timeout=400)

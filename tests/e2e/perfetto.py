@@ -10,7 +10,7 @@ import sys
 from decimal import Decimal
 
 import pytest
-from harness import ROOT, hbtrace, run, thread_times, trace_cmd
+from harness import ROOT, hbtrace, run, skip_if_quick, thread_times, trace_cmd
 from planted import T0_NS
 
 needs_perfetto = pytest.mark.skipif(
@@ -46,6 +46,7 @@ def convert_and_query(tmp_path, inputs, ending="pftrace", **extra):
     """Returns the rows of QUERIES and of any extra ones, by name."""
     out = tmp_path / f"out.{ending}"
     hbtrace("convert", *inputs, "-o", out)
+    skip_if_quick("opening the converted file")
     queries = {**QUERIES, **extra}
     words = [word for name, sql in queries.items() for word in (f"select '== {name}'", sql)]
     tool = ROOT / "tests/tools/perfetto-query"

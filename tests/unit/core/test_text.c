@@ -50,6 +50,9 @@ TEST(names_cannot_drive_a_terminal)
 
 	assert_string_equal(hb_printable("a\033[2J\n\x7f").text, "a\\x1b[2J\\x0a\\x7f");
 	assert_string_equal(hb_printable("\xe8\xae\xad\xe7\xbb").text, "\xe8\xae\xad\\xe7\\xbb");
+	assert_string_equal(hb_printable((const char[]){ '\xe2', '\x80', '\xae', 0 }).text,
+			    "\\xe2\\x80\\xae");
+	assert_string_equal(hb_printable("\xe2\x80\xa6").text, "\xe2\x80\xa6");
 	assert_string_equal(hb_printable("\xc2\x9b\xc0\x80").text, "\\xc2\\x9b\\xc0\\x80");
 	memset(long_name, 'a', sizeof(long_name) - 1);
 	assert_true(hb_ends_with(hb_printable(long_name).text, "aaa..."));
