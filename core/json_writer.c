@@ -128,3 +128,11 @@ void hb_json_put_integers(struct hb_json_writer *writer, const int64_t *values, 
 	fputc(']', writer->file);
 	writer->needs_comma = true;
 }
+
+void hb_json_put_warnings(struct hb_json_writer *writer, const struct hb_warnings *warnings)
+{
+	hb_json_open_array(writer, "warnings");
+	HB_EACH(line, &warnings->lines)
+		hb_json_put_string(writer, NULL, *line);
+	hb_json_close_array(writer);
+}

@@ -3,7 +3,7 @@
  * an array and at the top. The caller checks the stream for errors at the end.
  */
 #pragma once
-#include "core/base.h"
+#include "core/error.h"
 
 #include <stdio.h>
 
@@ -29,3 +29,4 @@ void hb_json_put_bool(struct hb_json_writer *writer, const char *key, bool value
 void hb_json_put_null(struct hb_json_writer *writer, const char *key);
 /* An array inside an array, with no blank in or before it. */
 void hb_json_put_integers(struct hb_json_writer *writer, const int64_t *values, size_t nr);
+void hb_json_put_warnings(struct hb_json_writer *writer, const struct hb_warnings *warnings);

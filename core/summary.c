@@ -107,11 +107,10 @@ void hb_summary_free(struct hb_summary *summary)
 bool hb_is_summary(struct hb_str head)
 {
 	static const char key[] = "\"" MARK "\"";
-	const size_t reach = 256;
 
-	/* It stays near the front if a tool sorts the keys. */
+	/* A tool may have reordered the keys. */
 	return head.text[strspn(head.text, " \t\r\n")] == '{' &&
-	       memmem(head.text, head.len < reach ? head.len : reach, key, strlen(key));
+	       memmem(head.text, head.len, key, strlen(key));
 }
 
 static uint64_t mix(uint64_t sum, const void *numbers, size_t nr_bytes)

@@ -13,19 +13,32 @@ static int64_t held_ns(const struct hb_race *race, struct hb_arrival arrival)
 		      hb_exposed_ns(race, arrival));
 }
 
-/* How long it was held up since its team last met. Sets *@first to the call after that. */
+static bool is_of(const struct hb_race *race, struct hb_arrival arrival, uint32_t team)
+{
+	uint32_t meeting = hb_seat_of(race, arrival.member)->visits[arrival.call].meeting;
+
+	return meeting != HB_NONE && race->matching->meetings.items[meeting].team == team;
+}
+
+/*
+ * How long other teams held it up since its own last did. A call that ran beside its work, as a
+ * bucket of gradients does, has not brought it level. Sets *@first to the call after that.
+ */
 static int64_t held_since_ns(const struct hb_race *race, struct hb_arrival arrival, uint32_t team,
 			     uint32_t *first)
 {
-	const struct hb_visit *visits = hb_seat_of(race, arrival.member)->visits;
+	const int most_buckets = 64;
 	int64_t total_ns = 0;
+	int nr_buckets = 0;
 
 	for (*first = arrival.call; *first > 0; --*first) {
-		uint32_t meeting = visits[*first - 1].meeting;
+		struct hb_arrival before = { arrival.member, *first - 1 };
 
-		if (meeting != HB_NONE && race->matching->meetings.items[meeting].team == team)
+		if (!is_of(race, before, team))
+			total_ns += held_ns(race, before);
+		else if (hb_exposed_ns(race, before) > hb_call_of(race, before)->duration_ns / 2 ||
+			 ++nr_buckets == most_buckets)
 			break;
-		total_ns += held_ns(race, (struct hb_arrival){ arrival.member, *first - 1 });
 	}
 	return total_ns;
 }
@@ -63,7 +76,8 @@ static void settle(const struct hb_race *race, uint32_t index, double *debts_ns)
 	for (uint32_t call = first; inherited > 0 && call < last.call; call++) {
 		int64_t part_ns = held_ns(race, (struct hb_arrival){ last.member, call });
 
-		if (part_ns > 0)
+		if (part_ns > 0 &&
+		    !is_of(race, (struct hb_arrival){ last.member, call }, meeting->team))
 			debts_ns[hb_seat_of(race, last.member)->visits[call].meeting] +=
 				debt_ns * inherited * (double)part_ns / own_held_ns;
 	}

@@ -10,8 +10,9 @@ struct hb_sentence hb_describe_slow_rank(const struct hb_cluster *cluster,
 struct hb_sentence hb_describe_slow_link(const struct hb_cluster *cluster,
 					 const struct hb_slow_link *link);
 
-/* The parts of a host's own report: the verdict before it, and the table after. */
-void hb_cluster_write_verdict(const struct hb_cluster *cluster, bool with_advice, FILE *out);
+/* The parts of a host's own report: the verdict before it, and the table after.
+ * A verdict that @stands_alone has the advice too. */
+void hb_cluster_write_verdict(const struct hb_cluster *cluster, bool stands_alone, FILE *out);
 void hb_cluster_write_table(const struct hb_cluster *cluster, FILE *out);
 /* Its "slow_ranks" and "cluster". */
 void hb_cluster_put_json(const struct hb_cluster *cluster, struct hb_json_writer *json);

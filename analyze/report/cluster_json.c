@@ -246,10 +246,7 @@ int hb_cluster_write_json(const struct hb_cluster *cluster, const struct hb_warn
 	hb_json_close_array(&json);
 	hb_cluster_put_json(cluster, &json);
 	hb_json_put_bool(&json, "incomplete", cluster->summary->incomplete);
-	hb_json_open_array(&json, "warnings");
-	HB_EACH(line, &warnings->lines)
-		hb_json_put_string(&json, NULL, *line);
-	hb_json_close_array(&json);
+	hb_json_put_warnings(&json, warnings);
 	hb_json_close_object(&json);
 	return 0;
 }

@@ -155,8 +155,8 @@ static void print_evidence(const struct hb_page *page, const struct hb_slow_rank
 	}
 	if (slow->is_tentative && page->cluster->step_ns == HB_UNKNOWN)
 		hb_paragraph(page, 2,
-			     "The profiles mark no steps, so this may all be one; call the "
-			     "profiler's step().");
+			     "The profiles mark no steps, so this may all be one; mark them for "
+			     "the profiler.");
 	else if (slow->is_tentative)
 		hb_paragraph(page, 2,
 			     "There are too few steps to show that this lasts; profile %d or more.",
@@ -186,13 +186,13 @@ static const char *next_step(const struct hb_cluster *cluster, const struct hb_s
 }
 
 static void print_slow_rank(const struct hb_page *page, const struct hb_slow_rank *slow,
-			    bool with_advice)
+			    bool stands_alone)
 {
 	/* One line, however long, so that it can be quoted and searched for. */
 	fprintf(page->out, "%s\n", hb_describe_slow_rank(page->cluster, slow).text);
 	print_evidence(page, slow);
 	hb_paragraph(page, 2, "%s", next_step(page->cluster, slow));
-	if (slow->why && with_advice)
+	if (slow->why && stands_alone)
 		print_advice(page, slow->why);
 }
 
@@ -250,14 +250,14 @@ static void print_all_clear(const struct hb_page *page)
 			     cluster->cheap_rank);
 	if (cluster->step_ns == HB_UNKNOWN)
 		hb_paragraph(page, 2,
-			     "The profiles mark no steps, so a mild one could go unseen; call the "
-			     "profiler's step().");
+			     "The profiles mark no steps, so a mild one could go unseen; mark them "
+			     "for the profiler.");
 	else if (cluster->nr_steps < ENOUGH_STEPS)
 		hb_paragraph(page, 2, "So few steps show only a gross one; profile %d or more.",
 			     ENOUGH_STEPS);
 }
 
-void hb_cluster_write_verdict(const struct hb_cluster *cluster, bool with_advice, FILE *out)
+void hb_cluster_write_verdict(const struct hb_cluster *cluster, bool stands_alone, FILE *out)
 {
 	const struct hb_page page = { .cluster = cluster, .out = out };
 	size_t nr_faults = cluster->slow.nr;
@@ -266,7 +266,7 @@ void hb_cluster_write_verdict(const struct hb_cluster *cluster, bool with_advice
 	    (cluster->standings.nr == 1 && cluster->slow.nr + cluster->slow_links.nr == 0))
 		return;
 	for (size_t i = 0; i < cluster->slow.nr && i < MAX_SLOW; i++)
-		print_slow_rank(&page, &cluster->slow.items[i], with_advice);
+		print_slow_rank(&page, &cluster->slow.items[i], stands_alone);
 	if (cluster->slow.nr > MAX_SLOW)
 		print_other_slow_ranks(&page);
 	HB_EACH(link, &cluster->slow_links) {
@@ -279,7 +279,8 @@ void hb_cluster_write_verdict(const struct hb_cluster *cluster, bool with_advice
 		print_all_clear(&page);
 	else
 		print_prediction(&page, nr_faults > 1 ? "all of these" : "it", cluster->gain);
-	fputc('\n', out);
+	if (!stands_alone)
+		fputc('\n', out);
 }
 
 /* Slow ranks, then by the waits that they began, then by Free. */
@@ -380,7 +381,8 @@ static void print_findings(const struct hb_page *page)
 		    entry->brief->own_recoverable_ns < member->span_ns / 50)
 			continue;
 		is_told[entry->brief->cause] = true;
-		nr_printed++;
+		if (nr_printed++ == 0)
+			fputc('\n', page->out);
 		fprintf(page->out, "%s: Free %s. %s, costing it %s and the job %s%s.\n",
 			title(member).text, hb_percent(member->free_ns, member->span_ns).text,
 			printable(entry->brief->event).text,

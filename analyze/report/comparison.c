@@ -184,9 +184,6 @@ void hb_comparison_write_json(const struct hb_comparison *comparison, FILE *out)
 	HB_EACH(pair, &comparison->devices)
 		put_device(&json, pair);
 	hb_json_close_array(&json);
-	hb_json_open_array(&json, "warnings");
-	HB_EACH(line, &comparison->warnings.lines)
-		hb_json_put_string(&json, NULL, *line);
-	hb_json_close_array(&json);
+	hb_json_put_warnings(&json, &comparison->warnings);
 	hb_json_close_object(&json);
 }

@@ -287,10 +287,7 @@ int hb_report_write_json(const struct hb_job *job, const struct hb_report *repor
 	put_trace(&json, job, report);
 
 	hb_json_put_bool(&json, "incomplete", job->warnings.is_profile_incomplete);
-	hb_json_open_array(&json, "warnings");
-	HB_EACH(line, &job->warnings.lines)
-		hb_json_put_string(&json, NULL, *line);
-	hb_json_close_array(&json);
+	hb_json_put_warnings(&json, &job->warnings);
 	hb_json_close_object(&json);
 	return 0;
 }

@@ -26,8 +26,5 @@ void hb_table_put_rows(struct hb_json_writer *json, const struct hb_table *table
 
 void hb_put_warnings(struct hb_json_writer *json, const struct hb_warnings *warnings)
 {
-	hb_json_open_array(json, "warnings");
-	HB_EACH(line, &warnings->lines)
-		hb_json_put_string(json, NULL, *line);
-	hb_json_close_array(json);
+	hb_json_put_warnings(json, warnings);
 }

@@ -82,7 +82,7 @@ static bool print_overview(const struct hb_page *page, const struct hb_device_re
 		hb_paragraph(page, 0, "%s%s", verdict.text,
 			     page->job->warnings.is_profile_incomplete
 				     ? "The part that could be read is not host bound."
-			     : page->cluster->gain > 0
+			     : page->cluster->gain > 0 || page->cluster->missing_ranks.nr > 0
 				     ? "Its host keeps up."
 				     : "The job is not host bound: nothing to fix.");
 	else if (first && hb_device_of(page, first) == device &&

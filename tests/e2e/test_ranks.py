@@ -83,7 +83,7 @@ def test_blame_passes_through_the_ranks_that_only_relay_it(tmp_path, job):
     report, truth = run_job(tmp_path, job, Fault("device", (6,), 0.8))
     caused_ns = [rank["caused_wait_ns"] for rank in report["cluster"]["ranks"]]
     assert truth.times_last[7] >= job.nr_steps, "its mate comes last to its other group"
-    assert max(caused_ns) == caused_ns[6] > 5 * caused_ns[7]
+    assert max(caused_ns) == caused_ns[6] > 15 * caused_ns[7]
     waited_ns = sum(rank["waited_ns"] for rank in report["cluster"]["ranks"])
     assert sum(caused_ns) == pytest.approx(waited_ns, rel=1e-6)
 
