@@ -191,6 +191,8 @@ static bool has_room_for(const struct hb_spool *spool, size_t size)
 
 static int spill(struct hb_spool *spool, int cpu, const void *pages, size_t size)
 {
+	if (size == 0)
+		return 0;
 	HB_TRY(HB_RESERVE(&spool->spilled, spool->spilled.nr + 1));
 
 	char *copy = malloc(size);

@@ -113,14 +113,13 @@ static int run_task(struct task *task)
 	while (!task->has_started && !task->outcome) {
 		if (!wait_for_news(task))
 			continue;
-		/* Tracing may have begun meanwhile. Only the recorder knows, and it will say. */
-		if (is_alone(task) && !task->request->command) {
+		if (is_alone(task)) {
+			/* Tracing may have begun meanwhile. If it has not, the recorder says so. */
 			leave_and_await_outcome(task);
-			return status_of_recording(task);
+			if (!task->request->command || !task->has_started)
+				return status_of_recording(task);
 		}
 		fputs("hbtrace: stopped before recording began\n", stderr);
-		if (is_alone(task))
-			leave_and_await_outcome(task);
 		return CLI_FAILED;
 	}
 	if (!task->has_started)

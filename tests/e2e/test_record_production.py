@@ -59,7 +59,7 @@ def assert_holds_its_span(path, ticker_output):
     snapshot = snapshot_of(path)
     start_ns, stop_ns = snapshot["start_ns"], snapshot["stop_ns"]
     text = report(path, "-N", "-t")
-    times_ns = [int(s + ns) for s, ns in re.findall(r"\] .*?(\d+)\.(\d{9}): ", text)]
+    times_ns = [int(s + ns) for s, ns in re.findall(r" (\d+)\.(\d{9}): ", text)]
     assert start_ns <= min(times_ns) and max(times_ns) < stop_ns
     assert stats(path)["last_ns"] == max(times_ns)
 
@@ -78,6 +78,13 @@ def documented(name):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/recording.md").read_text(), re.S)
     [block] = [block for block in blocks if f"def {name}(" in block]
     return block
+
+
+def on_a_disk(tmp_path, size, *arguments, **options):
+    """Records on a new file system of that size, and moves what is left there to tmp_path."""
+    (disk := tmp_path / "disk").mkdir()
+    script = f'mount -t tmpfs -o size={size} tmpfs .; cd "$PWD"; "$@"; mv * ..'
+    return in_private_mounts(script, HBTRACE, "record", *arguments, cwd=disk, **options)
 
 
 def names_in(directory):
@@ -124,33 +131,34 @@ class TestRoom:
     # It goes on until the file is there, which shows that recording ended before the command.
     FLOOD = "while not os.path.exists('trace.dat'): tick(); play(100)"
 
-    def on_a_disk(self, tmp_path, size, *arguments, **options):
-        (disk := tmp_path / "disk").mkdir()
-        script = f'mount -t tmpfs -o size={size} tmpfs .; cd "$PWD"; "$@"; mv * ..'
-        return in_private_mounts(script, HBTRACE, "record", *arguments, cwd=disk, **options)
-
     @pytest.mark.parametrize("arguments", [[], ["--last", "600"]], ids=["whole", "last"])
     def test_a_full_disk(self, tmp_path, out, arguments):
-        done = self.on_a_disk(tmp_path, "4m", *arguments, "--", *python(self.FLOOD))
+        done = on_a_disk(tmp_path, "3m", *arguments, "--", *python(self.FLOOD))
         assert "trace.dat: the disk is full (No space left on device)" in done.stderr
-        assert out.stat().st_size > 3 * MIB
+        assert out.stat().st_size > 2 * MIB
         assert assert_holds_its_span(out, done.stdout)
         assert instances_of(snapshot_of(out)["recorder_pid"]) == []
 
     def test_a_disk_that_the_job_fills(self, tmp_path, out):
         script = "cat /dev/zero >ballast 2>/dev/null; exec true"
-        self.on_a_disk(tmp_path, "8m", "--", "sh", "-c", script)
+        on_a_disk(tmp_path, "8m", "--", "sh", "-c", script)
         assert "sched_switch" in report(out) and snapshot_of(out)["threads"]
 
     def test_a_disk_that_is_full_already_fails_before_anything_runs(self, tmp_path):
-        done = self.on_a_disk(tmp_path, "64k", "--", "echo", "ran", status=1)
+        done = on_a_disk(tmp_path, "64k", "--", "echo", "ran", status=1)
         assert "trace.dat: cannot write: No space left on device; free some" in done.stderr
         assert done.stdout == ""
 
     def test_max_size(self, out):
-        done = hbtrace("record", "--max-size", "2.5M", "--", *python(self.FLOOD), cwd=out.parent)
+        done = hbtrace("record", "--max-size", "1.5M", "--", *python(self.FLOOD), cwd=out.parent)
         assert "trace.dat: reached --max-size, so recording stopped" in done.stderr
-        assert 2.4 * MIB < out.stat().st_size <= 2.5 * MIB
+        assert 1.4 * MIB < out.stat().st_size <= 1.5 * MIB
+        assert assert_holds_its_span(out, done.stdout)
+
+    def test_a_limit_on_the_size_of_files(self, out):
+        command = [HBTRACE, "record", "--", *python(self.FLOOD)]
+        done = run("prlimit", f"--fsize={2 * MIB}", *command, cwd=out.parent)
+        assert "(File too large), so recording stopped" in done.stderr
         assert assert_holds_its_span(out, done.stdout)
 
     def test_a_max_size_that_holds_nothing_is_refused(self, out):
@@ -187,7 +195,7 @@ class TestFlightRecorder:
         # Each round is two switches of 68 bytes at least, so this is over 13 MiB.
         job = python("for _ in range(200): tick(); play(500); time.sleep(0.002)")
         options = ["--last", "600", "--max-size", "2M"]
-        done = TestRoom().on_a_disk(tmp_path, "12m", *options, "--", *job)
+        done = on_a_disk(tmp_path, "12m", *options, "--", *job)
         assert (
             "so the file holds only the last" in done.stderr and "disk is full" not in done.stderr
         )
@@ -251,9 +259,10 @@ def test_two_recorders_at_once(tmp_path):
         later = run(*python("tick()")).stdout
         second.terminate()
         assert second.wait() == 0
-    assert [assert_holds_its_span(paths[1], ticks) for ticks in (shared, later)] == [[0], [0]]
-    renamed = re.findall(r"-(\d+) .*newcomm=tick-0", report(paths[0], "-N"))
-    assert shared.split()[0] in renamed and later.split()[0] not in renamed
+    pids = [ticks.split()[0] for ticks in (shared, later)]
+    for path, expected in zip(paths, ([True, False], [True, True]), strict=True):
+        renamed = re.findall(r"-(\d+) .*newcomm=tick-0", report(path, "-N", "-F", "task_rename"))
+        assert [pid in renamed for pid in pids] == expected
 
 
 @pytest.mark.skipif(len(ALL_CPUS) < 2, reason="needs two CPUs")

@@ -1,0 +1,206 @@
+"""Measures what hbtrace record costs a job, beside the kernel's buffer alone. Needs root.
+
+The conditions take turns, and each figure is the median of the rounds, with its 95% interval.
+"""
+
+import argparse
+import contextlib
+import json
+import math
+import os
+import platform
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from recording import FAVOURED
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("HBTRACE_BUILD", ROOT / "build"))
+TRACEFS = Path("/sys/kernel/tracing")
+CPUS = sorted(os.sched_getaffinity(0))
+IN_OWN_MOUNTS = "HBTRACE_BENCH_IN_OWN_MOUNTS"
+
+Condition = Callable[[], contextlib.AbstractContextManager[object]]
+
+
+def output_of(*command: object) -> str:
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+    if done.returncode != 0:
+        sys.exit(f"bench: {command[0]} failed: {done.stderr.strip()}")
+    return done.stdout
+
+
+@contextlib.contextmanager
+def recording(path: Path, *options: str) -> Iterator[list[str]]:
+    """Gives a list, which holds hbtrace's last messages afterwards."""
+    command = [str(BUILD / "hbtrace"), "record", "-o", str(path), *options]
+    messages: list[str] = []
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        assert process.stderr
+        for line in process.stderr:
+            if line.startswith("hbtrace: recording"):
+                break
+            messages.append(line)
+        else:
+            sys.exit("".join(messages))
+        try:
+            yield messages
+        finally:
+            process.terminate()
+            messages.append(process.stderr.read())
+    path.unlink()
+
+
+def settings_of_record(path: Path) -> dict[str, str]:
+    """Read from a live recorder, so that the peer has the same clock, buffers and events."""
+    before = set((TRACEFS / "instances").iterdir())
+    with recording(path):
+        instance = min(set((TRACEFS / "instances").glob("hbtrace-*")) - before)
+        return {
+            "buffer_size_kb": (instance / "buffer_size_kb").read_text(),
+            "trace_clock": re.findall(r"\[(.*)\]", (instance / "trace_clock").read_text())[0],
+            "set_event": (instance / "set_event").read_text(),
+        }
+
+
+@contextlib.contextmanager
+def buffer_alone(settings: dict[str, str]) -> Iterator[None]:
+    instance = TRACEFS / "instances" / f"bench-record-{os.getpid()}"
+    instance.mkdir()
+    try:
+        for file, text in settings.items():
+            with open(instance / file, "wb", buffering=0) as setting:
+                for line in text.splitlines():
+                    setting.write(f"{line}\n".encode())
+        yield
+    finally:
+        instance.rmdir()
+
+
+def pipe_us(nr_loops: int) -> float:
+    pinned = ["taskset", "-c", CPUS[-1], *FAVOURED]
+    text = output_of(*pinned, "perf", "bench", "sched", "pipe", "-l", nr_loops)
+    return float(re.findall(r"([\d.]+) usecs/op", text)[0])
+
+
+def lab_step_us(directory: Path) -> float:
+    """Of a job that the host holds up, so that any cost to its threads shows in the step."""
+    nr_steps = 20
+    with tempfile.TemporaryDirectory(dir=directory) as out:
+        job = ["--scenario", "slow-op", "--steps", nr_steps, "--out", out]
+        output_of(*FAVOURED, BUILD / "hblab", *job)
+        return float(json.loads(Path(out, "truth.json").read_text())["span_ns"]) / nr_steps / 1000
+
+
+def take_turns(
+    conditions: dict[str, Condition], measure: Callable[[], float], nr_rounds: int
+) -> dict[str, list[float]]:
+    names = list(conditions)
+    times: dict[str, list[float]] = {name: [] for name in names}
+    for turn in range(nr_rounds):
+        first = turn % len(names)
+        for name in names[first:] + names[:first]:
+            with conditions[name]():
+                times[name].append(measure())
+    return times
+
+
+def with_interval(values: Sequence[float]) -> str:
+    """The median, and the order statistics that enclose it 95 times in 100."""
+    ordered, count = sorted(values), len(values)
+    rank = 0
+    while sum(math.comb(count, k) for k in range(rank + 2)) <= 0.025 * 2**count:
+        rank += 1
+    return f"{statistics.median(ordered):+.2f} ({ordered[rank]:+.2f} to {ordered[-1 - rank]:+.2f})"
+
+
+def print_costs(title: str, times: dict[str, list[float]]) -> None:
+    def points_over(name: str, peer: str) -> str:
+        rounds = zip(times[name], times[peer], times["nothing"], strict=True)
+        return with_interval([100 * (ours - theirs) / bare for ours, theirs, bare in rounds])
+
+    print(f"| {title} | Median us | % over nothing | Points over the buffer alone |")
+    print("|---|---|---|---|")
+    for name, values in times.items():
+        over_nothing = "" if name == "nothing" else points_over(name, "nothing")
+        over_buffer = points_over(name, "buffer alone") if name.startswith("record") else ""
+        print(f"| {name} | {statistics.median(values):.2f} | {over_nothing} | {over_buffer} |")
+    print(flush=True)
+
+
+def print_loss(path: Path, nr_loops: int) -> None:
+    """A ping-pong on every CPU, which leaves the recorder none of its own."""
+    print("| Buffer a CPU | Events | M events a second | Lost |\n|---|---|---|---|")
+    for title, options in [("default", []), ("2 MiB, as on 192 CPUs", ["--buffer-kb", "2048"])]:
+        with recording(path, *options) as messages:
+            start_s = time.monotonic()
+            commands = [["taskset", "-c", cpu, BUILD / "ping-pong", nr_loops] for cpu in CPUS[:4]]
+            for player in [subprocess.Popen(list(map(str, words))) for words in commands]:
+                player.wait()
+            elapsed_s = time.monotonic() - start_s
+        [(kept, lost)] = re.findall(r"(\d+) events, (\w+) lost", messages[-1])
+        nr_events = int(kept) + (0 if lost == "none" else int(lost))
+        print(f"| {title} | {nr_events:,} | {nr_events / elapsed_s / 1e6:.2f} | {lost} |")
+
+
+def print_kill(path: Path) -> None:
+    times_s = []
+    for _ in range(5):
+        command = [str(BUILD / "hbtrace"), "record", "-o", str(path)]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+            assert process.stderr
+            process.stderr.readline()
+            time.sleep(1)
+            start_s = time.monotonic()
+            process.kill()
+            # The recorder removes its instance before it writes, and says so last.
+            process.stderr.read()
+            times_s.append(time.monotonic() - start_s)
+        path.unlink()
+    print(f"\nFrom kill -9 after 1 s to no instance and a file: at most {max(times_s):.2f} s in 5")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/bench record", description=__doc__)
+    parser.add_argument("--rounds", type=int, default=24, help="of each condition, 6 or more")
+    parser.add_argument("--loops", type=int, default=100_000, help="of perf bench sched pipe")
+    options = parser.parse_args()
+    if options.rounds < 6:
+        parser.error("--rounds must be 6 or more, for an interval")
+    if os.geteuid() != 0:
+        sys.exit("bench: recording needs root; run: sudo scripts/bench record")
+    if IN_OWN_MOUNTS not in os.environ:
+        subprocess.run([ROOT / "scripts" / "setup", "perf"], check=True)
+        subprocess.run([ROOT / "scripts" / "build", BUILD], check=True)
+        command = ["unshare", "-m", sys.executable, *sys.argv]
+        os.execvpe("unshare", command, os.environ | {IN_OWN_MOUNTS: "1"})
+    if not (TRACEFS / "instances").is_dir():
+        output_of("mount", "-t", "tracefs", "nodev", TRACEFS)
+
+    print(f"{platform.machine()}, {len(CPUS)} CPUs, Linux {platform.release()}, ", end="")
+    print(f"load {os.getloadavg()[0]:.1f}; {options.rounds} rounds\n", flush=True)
+    with tempfile.TemporaryDirectory(dir=BUILD) as name:
+        directory = Path(name)
+        path = directory / "trace.dat"
+        settings = settings_of_record(path)
+        conditions: dict[str, Condition] = {
+            "nothing": contextlib.nullcontext,
+            "buffer alone": lambda: buffer_alone(settings),
+            "record": lambda: recording(path),
+        }
+        times = take_turns(conditions, lambda: pipe_us(options.loops), options.rounds)
+        print_costs("perf bench sched pipe, a loop", times)
+        times = take_turns(conditions, lambda: lab_step_us(directory), options.rounds)
+        print_costs("The lab, a step", times)
+        print_loss(path, 5 * options.loops)
+        print_kill(path)
+
+
+if __name__ == "__main__":
+    main()
