@@ -39,7 +39,7 @@ struct hb_drain {
 	HB_VEC(struct source) sources;
 	struct hb_spool *spool;
 	int pipe_fds[2]; /* shared by all CPUs: empty between chunks */
-	bool is_viewed;
+	bool holds_history;
 	bool can_splice_mid_page; /* as far as this kernel has shown */
 	int64_t unstick_due_ns;
 	int status;
@@ -133,7 +133,7 @@ static int rotate_if_due(struct hb_drain *drain, struct hb_error *err)
 	int nr_finished = drain->spool->nr_segments - 1;
 	int64_t now_ns = hb_raw_now_ns();
 
-	if (!options->history_ns || drain->is_viewed || hb_spool_is_full(drain->spool))
+	if (!options->history_ns || drain->holds_history || hb_spool_is_full(drain->spool))
 		return 0;
 	if (now_ns - newest->start_ns > options->history_ns / nr_finished ||
 	    (options->history_bytes && newest->size > options->history_bytes / nr_finished))
@@ -267,6 +267,13 @@ void hb_drain_move(struct hb_drain *drain, const struct hb_cpuset *cpus)
 	pthread_setaffinity_np(pthread_self(), sizeof(mask), mask);
 }
 
+void hb_drain_hold_history(struct hb_drain *drain)
+{
+	pthread_mutex_lock(&drain->lock);
+	drain->holds_history = true;
+	pthread_mutex_unlock(&drain->lock);
+}
+
 int hb_drain_borrow_view(struct hb_drain *drain, struct hb_spool **view, struct hb_error *err)
 {
 	pthread_mutex_lock(&drain->lock);
@@ -280,7 +287,6 @@ int hb_drain_borrow_view(struct hb_drain *drain, struct hb_spool **view, struct 
 	int status = drain->has_stopped ? hb_fail(err, ECANCELED, "%s: recording has had to stop",
 						  drain->spool->output_path)
 					: hb_spool_view(drain->spool, view);
-	drain->is_viewed = status == 0;
 	pthread_mutex_unlock(&drain->lock);
 	return status;
 }
@@ -289,7 +295,7 @@ void hb_drain_return_view(struct hb_drain *drain, struct hb_spool *view)
 {
 	hb_spool_free(view);
 	pthread_mutex_lock(&drain->lock);
-	drain->is_viewed = false;
+	drain->holds_history = false;
 	pthread_mutex_unlock(&drain->lock);
 }
 

@@ -20,8 +20,14 @@ int hb_drain_add_cpu(struct hb_drain *drain, int cpu, struct hb_error *err);
 /* Confines the drain's thread and the calling one to @cpus, if the kernel allows. */
 void hb_drain_move(struct hb_drain *drain, const struct hb_cpuset *cpus);
 
-/* Sets *@view to a spool with every event up to now, while the drain goes on. */
+/*
+ * Stops the spool's rotation until hb_drain_return_view(). Call it before choosing a span: tracefs
+ * can keep the caller waiting for seconds, in which that span would be rotated away.
+ */
+void hb_drain_hold_history(struct hb_drain *drain);
+/* After that: sets *@view to a spool with every event up to now, while the drain goes on. */
 int hb_drain_borrow_view(struct hb_drain *drain, struct hb_spool **view, struct hb_error *err);
+/* Takes a NULL @view. */
 void hb_drain_return_view(struct hb_drain *drain, struct hb_spool *view);
 
 /* Whether the spool is full, or the drain has failed. hb_drain_finish() describes a failure. */

@@ -355,15 +355,17 @@ static int dump_view(struct hb_recorder *recorder, struct hb_spool *view,
 int hb_recorder_dump(struct hb_recorder *recorder, struct hb_record_summary *summary,
 		     struct hb_error *err)
 {
-	int64_t asked_ns = recorder->crew->dump_asked_ns;
+	hb_drain_hold_history(recorder->drain);
+
 	int64_t stop_ns = hb_raw_now_ns();
-	struct hb_spool *view;
+	struct hb_spool *view = NULL;
+	int status = hb_drain_borrow_view(recorder->drain, &view, err);
 
+	if (status == 0) {
+		set_span(recorder, view, recorder->crew->dump_asked_ns, stop_ns);
+		status = dump_view(recorder, view, summary, err);
+	}
 	recorder->crew->dump_asked_ns = 0;
-	HB_TRY(hb_drain_borrow_view(recorder->drain, &view, err));
-	set_span(recorder, view, asked_ns, stop_ns);
-
-	int status = dump_view(recorder, view, summary, err);
 	hb_drain_return_view(recorder->drain, view);
 	return status;
 }
@@ -394,10 +396,12 @@ int hb_recorder_finish(struct hb_recorder *recorder, struct hb_record_summary *s
 		       struct hb_error *err)
 {
 	struct hb_observer *observer = &recorder->observer;
-	int64_t stop_ns = hb_raw_now_ns();
 
 	if (!recorder->crew->has_run && hb_crew_is_done(recorder->crew))
 		return hb_fail(err, ECANCELED, "no task started its command; nothing was written");
+	hb_drain_hold_history(recorder->drain);
+
+	int64_t stop_ns = hb_raw_now_ns();
 	HB_TRY(hb_instance_write(recorder->instance, "tracing_on", "0", err));
 	hb_drain_stop(recorder->drain);
 	set_span(recorder, recorder->spool, stop_ns, stop_ns);

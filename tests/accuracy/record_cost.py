@@ -24,6 +24,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("HBTRACE_BUILD", ROOT / "build"))
 TRACEFS = Path("/sys/kernel/tracing")
 CPUS = sorted(os.sched_getaffinity(0))
+PARTS = ["pipe", "lab", "loss", "kill"]
 IN_OWN_MOUNTS = "HBTRACE_BENCH_IN_OWN_MOUNTS"
 
 Condition = Callable[[], contextlib.AbstractContextManager[object]]
@@ -134,19 +135,15 @@ def print_costs(title: str, times: dict[str, list[float]]) -> None:
     print(flush=True)
 
 
-def print_loss(path: Path, nr_loops: int) -> None:
-    """A ping-pong on every CPU, which leaves the recorder none of its own."""
+def print_loss(path: Path) -> None:
     print("| Buffer a CPU | Events | M events a second | Lost |\n|---|---|---|---|")
     for title, options in [("default", []), ("2 MiB, as on 192 CPUs", ["--buffer-kb", "2048"])]:
         with recording(path, *options) as messages:
-            start_s = time.monotonic()
-            commands = [["taskset", "-c", cpu, BUILD / "ping-pong", nr_loops] for cpu in CPUS[:4]]
-            for player in [subprocess.Popen(list(map(str, words))) for words in commands]:
-                player.wait()
-            elapsed_s = time.monotonic() - start_s
+            pinned = ["taskset", "-c", CPUS[-1], *FAVOURED]
+            rate = float(output_of(*pinned, BUILD / "rename-flood"))
         [(kept, lost)] = re.findall(r"(\d+) events, (\w+) lost", messages[-1])
-        nr_events = int(kept) + (0 if lost == "none" else int(lost))
-        print(f"| {title} | {nr_events:,} | {nr_events / elapsed_s / 1e6:.2f} | {lost} |")
+        print(f"| {title} | {int(kept):,} | {rate / 1e6:.2f} | {lost} |")
+    print()
 
 
 def print_kill(path: Path) -> None:
@@ -163,14 +160,16 @@ def print_kill(path: Path) -> None:
             process.stderr.read()
             times_s.append(time.monotonic() - start_s)
         path.unlink()
-    print(f"\nFrom kill -9 after 1 s to no instance and a file: at most {max(times_s):.2f} s in 5")
+    print(f"From kill -9 after 1 s to no instance and a file: at most {max(times_s):.2f} s in 5")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench record", description=__doc__)
     parser.add_argument("--rounds", type=int, default=24, help="of each condition, 6 or more")
     parser.add_argument("--loops", type=int, default=100_000, help="of perf bench sched pipe")
+    parser.add_argument("--only", choices=PARTS, action="append", help="may be repeated")
     options = parser.parse_args()
+    parts = options.only or PARTS
     if options.rounds < 6:
         parser.error("--rounds must be 6 or more, for an interval")
     if os.geteuid() != 0:
@@ -194,12 +193,16 @@ def main() -> None:
             "buffer alone": lambda: buffer_alone(settings),
             "record": lambda: recording(path),
         }
-        times = take_turns(conditions, lambda: pipe_us(options.loops), options.rounds)
-        print_costs("perf bench sched pipe, a loop", times)
-        times = take_turns(conditions, lambda: lab_step_us(directory), options.rounds)
-        print_costs("The lab, a step", times)
-        print_loss(path, 5 * options.loops)
-        print_kill(path)
+        if "pipe" in parts:
+            times = take_turns(conditions, lambda: pipe_us(options.loops), options.rounds)
+            print_costs("perf bench sched pipe, a loop", times)
+        if "lab" in parts:
+            times = take_turns(conditions, lambda: lab_step_us(directory), options.rounds)
+            print_costs("The lab, a step", times)
+        if "loss" in parts:
+            print_loss(path)
+        if "kill" in parts:
+            print_kill(path)
 
 
 if __name__ == "__main__":

@@ -192,14 +192,14 @@ class TestFlightRecorder:
             assert 0 not in assert_holds_its_span(tmp_path / name, ticks)
 
     def test_it_outlasts_a_disk_smaller_than_all_its_events(self, tmp_path, out):
-        # Each round is two switches of 68 bytes at least, so this is over 13 MiB.
-        job = python("for _ in range(200): tick(); play(500); time.sleep(0.002)")
-        options = ["--last", "600", "--max-size", "2M"]
-        done = on_a_disk(tmp_path, "12m", *options, "--", *job)
+        # Each round is two switches of 68 bytes at least, so this is over 9 MiB.
+        job = python("for _ in range(140): tick(); play(500); time.sleep(0.002)")
+        options = ["--last", "600", "--max-size", "1M"]
+        done = on_a_disk(tmp_path, "9m", *options, "--", *job)
         assert (
             "so the file holds only the last" in done.stderr and "disk is full" not in done.stderr
         )
-        assert out.stat().st_size <= 2 * MIB
+        assert out.stat().st_size <= MIB
         assert 0 not in assert_holds_its_span(out, done.stdout)
 
     def test_old_threads_and_their_names_are_forgotten(self, out):

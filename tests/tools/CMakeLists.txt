@@ -4,7 +4,10 @@ target_link_libraries(thread-times PRIVATE hb_convert)
 add_executable(ping-pong ping_pong.c)
 target_link_libraries(ping-pong PRIVATE Threads::Threads)
 
-set_target_properties(thread-times ping-pong PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+add_executable(rename-flood rename_flood.c)
+
+set_target_properties(thread-times ping-pong rename-flood
+                      PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 
 add_executable(profile-spans profile_spans.c)
 target_link_libraries(profile-spans PRIVATE hb_convert)
