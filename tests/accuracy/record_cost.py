@@ -16,6 +16,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from recording import FAVOURED
@@ -24,6 +25,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("HBTRACE_BUILD", ROOT / "build"))
 TRACEFS = Path("/sys/kernel/tracing")
 CPUS = sorted(os.sched_getaffinity(0))
+FLOODED_CPUS = CPUS[-2:]
 PARTS = ["pipe", "lab", "loss", "kill"]
 IN_OWN_MOUNTS = "HBTRACE_BENCH_IN_OWN_MOUNTS"
 
@@ -135,12 +137,18 @@ def print_costs(title: str, times: dict[str, list[float]]) -> None:
     print(flush=True)
 
 
+def flood(cpu: int) -> float:
+    """That CPU's share of a million events a second. Returns the rate that it reached."""
+    command = [*FAVOURED, BUILD / "rename-flood", 1000 // len(FLOODED_CPUS)]
+    return float(output_of("taskset", "-c", cpu, *command))
+
+
 def print_loss(path: Path) -> None:
     print("| Buffer a CPU | Events | M events a second | Lost |\n|---|---|---|---|")
     for title, options in [("default", []), ("2 MiB, as on 192 CPUs", ["--buffer-kb", "2048"])]:
         with recording(path, *options) as messages:
-            pinned = ["taskset", "-c", CPUS[-1], *FAVOURED]
-            rate = float(output_of(*pinned, BUILD / "rename-flood"))
+            with ThreadPoolExecutor() as pool:
+                rate = sum(pool.map(flood, FLOODED_CPUS))
         [(kept, lost)] = re.findall(r"(\d+) events, (\w+) lost", messages[-1])
         print(f"| {title} | {int(kept):,} | {rate / 1e6:.2f} | {lost} |")
     print()
