@@ -146,9 +146,8 @@ def flood(cpu: int) -> float:
 def print_loss(path: Path) -> None:
     print("| Buffer a CPU | Events | M events a second | Lost |\n|---|---|---|---|")
     for title, options in [("default", []), ("2 MiB, as on 192 CPUs", ["--buffer-kb", "2048"])]:
-        with recording(path, *options) as messages:
-            with ThreadPoolExecutor() as pool:
-                rate = sum(pool.map(flood, FLOODED_CPUS))
+        with recording(path, *options) as messages, ThreadPoolExecutor() as pool:
+            rate = sum(pool.map(flood, FLOODED_CPUS))
         [(kept, lost)] = re.findall(r"(\d+) events, (\w+) lost", messages[-1])
         print(f"| {title} | {int(kept):,} | {rate / 1e6:.2f} | {lost} |")
     print()
