@@ -5,7 +5,7 @@
 enum hb_slowness {
 	HB_SLOW_HOST,	 /* its device sits idle more than its peers' */
 	HB_SLOW_DEVICE,	 /* as many tasks take longer */
-	HB_SLOW_WORK,	 /* it has more tasks, or no peer with the same ones */
+	HB_SLOW_WORK,	 /* it has more tasks than its peers */
 	HB_SLOW_LINK,	 /* its transfers take longer */
 	HB_SLOW_UNKNOWN, /* it has no profile */
 };

@@ -264,9 +264,7 @@ static struct hb_slow_rank describe(const struct judge *judge, uint32_t member)
 	if (slow.extra_free_ns > slow.extra_work_ns)
 		slow.why = hb_explain_lateness(race, member, tally->extra_free_ns);
 	else
-		slow.kind = race->runners[member].has_no_twin || has_more_tasks(race, member)
-				    ? HB_SLOW_WORK
-				    : HB_SLOW_DEVICE;
+		slow.kind = has_more_tasks(race, member) ? HB_SLOW_WORK : HB_SLOW_DEVICE;
 	return slow;
 }
 
@@ -309,15 +307,21 @@ static int try_member(const struct judge *judge, uint32_t member)
 	    judge->race->runners[member].is_suspect)
 		return 0;
 
+	/* The last stage has the loss to compute. That is the job's design, and no fault. */
+	const struct hb_runner *runner = &judge->race->runners[member];
+	if ((runner->is_in_pipeline || judge->view == FROM_THE_QUICK) &&
+	    has_more_tasks(judge->race, member))
+		return 0;
+	if (runner->has_no_twin && judge->view == FROM_THE_QUICK)
+		return 0;
+
 	/* One hiccup must not lift a rank that is only a little slow over the bar. */
 	double nr = (double)tally->nr_rounds;
 	bool stands_out = tally->excess >= sigmas * judge->spread &&
 			  (nr < 3 || tally->excess * nr - tally->worst >= LEAST_EXCESS * (nr - 1));
 	if (!stands_out && !has_named_delay(judge, member))
 		return 0;
-	for (size_t i = 0;
-	     stands_out && !judge->race->runners[member].has_loose_rounds && i < HB_COUNT(heights);
-	     i++)
+	for (size_t i = 0; stands_out && !runner->has_loose_rounds && i < HB_COUNT(heights); i++)
 		lasts = lasts || recurs(judge, tally, i);
 	lasts = lasts || has_named_delay(judge, member);
 

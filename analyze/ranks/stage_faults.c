@@ -89,14 +89,8 @@ static int try_member(struct hb_race *race, const pace_list *all, uint32_t membe
 		.times_last = race->cluster->standings.items[member].times_last,
 	};
 
-	if (runner->is_suspect) {
-		HB_EACH(known, &race->cluster->slow) {
-			if (known->member == member && known->kind == HB_SLOW_WORK &&
-			    pace >= SLOW_PACE)
-				known->kind = HB_SLOW_DEVICE;
-		}
+	if (runner->is_suspect)
 		return 0;
-	}
 	HB_EACH(round, &runner->rounds) {
 		work_ns += round->work_ns / nr_rounds;
 		slow.own_ns += round->solo_ns / nr_rounds;

@@ -95,13 +95,13 @@ static int find_work(struct summariser *summariser)
 				continue;
 			HB_TRY(HB_PUSH(&summariser->work,
 				       (struct hb_range){ span->start_ns, span->end_ns }));
-			nr_tasks += span->start_ns >= device->timed_steps.start_ns &&
-				    span->start_ns < device->timed_steps.end_ns;
+			nr_tasks += device->nr_timed_steps == 0 ||
+				    (span->start_ns >= device->timed_steps.start_ns &&
+				     span->start_ns < device->timed_steps.end_ns);
 		}
 	}
 	summariser->work.nr = hb_ranges_merge(summariser->work.items, summariser->work.nr);
-	if (device->nr_timed_steps > 0)
-		summariser->member->tasks_per_step = nr_tasks / device->nr_timed_steps;
+	summariser->member->tasks_per_step = nr_tasks / hb_max(device->nr_timed_steps, 1);
 	return 0;
 }
 

@@ -96,6 +96,33 @@ static int compare_costs(const void *left, const void *right)
 					    : hb_compare(a->rank, b->rank);
 }
 
+/* With its sends unpaired, what a rank costs shows only in how late it comes to its other groups.
+ */
+static double lateness_of(const struct hb_race *race, const struct hb_slow_rank *slow)
+{
+	const struct hb_runner *runner = &race->runners[slow->member];
+	const struct hb_visit *visits = hb_seat_of(race, slow->member)->visits;
+	double late_ns = 0;
+
+	HB_EACH(round, &runner->rounds) {
+		int64_t most_ns = 0;
+
+		for (uint32_t i = round->first_call; i <= round->last_call; i++) {
+			const struct hb_meeting *meeting =
+				visits[i].meeting == HB_NONE
+					? NULL
+					: &race->matching->meetings.items[visits[i].meeting];
+
+			if (meeting && meeting->last == slow->member)
+				most_ns = hb_max(most_ns, meeting->margin_ns);
+		}
+		late_ns += (double)most_ns;
+	}
+	late_ns = fmin(late_ns, (double)(slow->extra_work_ns + slow->extra_free_ns) *
+					(double)runner->rounds.nr);
+	return fmin(late_ns / (double)race->members[slow->member].span_ns, 1);
+}
+
 static int price_ranks(struct hb_race *race, const double *gains)
 {
 	HB_EACH(slow, &race->cluster->slow) {
@@ -105,6 +132,9 @@ static int price_ranks(struct hb_race *race, const double *gains)
 		if (slow < race->cluster->slow.items + MOST_PRICED)
 			HB_TRY(price(race, (struct fault){ slow, NULL }, slow->witness,
 				     &slow->toll));
+		if (slow->member != HB_NONE && race->runners[slow->member].is_cut_off &&
+		    slow->toll.cost < lateness_of(race, slow))
+			slow->toll = (struct hb_toll){ lateness_of(race, slow), -1 };
 		/* In one step, the rest of its lateness may be that its profiler started late. */
 		if (slow->toll.gain < 0 || slow->is_tentative) {
 			slow->toll.cost = fmin(slow->toll.cost, own_cost);
@@ -230,8 +260,11 @@ static int price_all(struct hb_race *race, double *gains)
 		if (link->culprit != HB_UNKNOWN)
 			HB_TRY(add_culprit(race, link));
 	}
-	HB_EACH(slow, &cluster->slow)
+	HB_EACH(slow, &cluster->slow) {
 		most += slow->is_tentative ? slow->toll.cost : 1;
+		if (slow->toll.gain < 0)
+			cluster->gain = fmax(cluster->gain, slow->toll.cost);
+	}
 	cluster->gain = fmin(cluster->gain, most);
 	HB_SORT(&cluster->slow, compare_costs);
 	return 0;

@@ -175,6 +175,14 @@ def test_layers_of_one_step_are_not_taken_for_steps(tmp_path):
     assert truth.cost > 0.04 and report["slow_ranks"] == []
 
 
+@pytest.mark.parametrize("faults", [(), (Fault("device", (1,), 0.8),)])
+def test_a_pipeline_without_replicas(tmp_path, faults):
+    """Its last stage is the heaviest by design."""
+    job = dataclasses.replace(PIPELINE, nr_ranks=4, tensor=1, stages=4)
+    report, truth = run_job(tmp_path, job, *faults)
+    assert kinds_of(report) == truth.kinds
+
+
 def test_a_slow_link_is_pinned_where_two_slow_groups_cross(tmp_path):
     report, truth = run_job(tmp_path, TENSOR, Fault("link", (6,), 2))
     assert kinds_of(report) == {6: "link"}
