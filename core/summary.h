@@ -84,7 +84,7 @@ struct hb_member {
 	int64_t free_ns;
 	struct hb_causes causes;
 	int64_t step_ns;
-	int64_t tasks_per_step;		  /* without steps, the whole run is one */
+	int64_t tasks_per_step;		  /* without steps, in a second */
 	int64_t origin_wall_ns;		  /* the date at which its extent starts */
 	int64_t cut_calls;		  /* left out at the end, to keep the file small */
 	HB_VEC(struct hb_brief) findings; /* the largest first */

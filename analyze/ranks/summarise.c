@@ -101,7 +101,11 @@ static int find_work(struct summariser *summariser)
 		}
 	}
 	summariser->work.nr = hb_ranges_merge(summariser->work.items, summariser->work.nr);
-	summariser->member->tasks_per_step = nr_tasks / hb_max(device->nr_timed_steps, 1);
+	summariser->member->tasks_per_step =
+		device->nr_timed_steps > 0
+			? nr_tasks / device->nr_timed_steps
+			: (int64_t)((double)nr_tasks * HB_NS_PER_S /
+				    (double)hb_max(device->span_ns, HB_NS_PER_MS));
 	return 0;
 }
 
