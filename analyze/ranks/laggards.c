@@ -265,6 +265,8 @@ static struct hb_slow_rank describe(const struct judge *judge, uint32_t member)
 		slow.why = hb_explain_lateness(race, member, tally->extra_free_ns);
 	else
 		slow.kind = has_more_tasks(race, member) ? HB_SLOW_WORK : HB_SLOW_DEVICE;
+	if (slow.why && slow.why->cause == HB_CAUSE_DEVICE_WAIT)
+		slow.kind = HB_SLOW_DEVICE;
 	return slow;
 }
 

@@ -1,7 +1,7 @@
 /*
  * Finds faults that take in a whole stage of a pipeline, so that its ranks have no healthy twin.
  * Stages differ in their work, but the same kernel should take as long on each, and a named delay
- * is a fault on any.
+ * is a fault on any. So is far more idle time than any stage needs.
  */
 #include "analyze/ranks/stages.h"
 
@@ -11,6 +11,11 @@
 /* Larger inputs slow some kernels more than others. A slow device slows all alike. */
 #define MOST_SCATTER 1.25
 #define FEWEST_KERNELS 3
+/* A stage in the middle has twice the sends of one at an end. */
+#define IDLE_FACTOR 2.5
+#define LEAST_IDLE 0.05
+/* Among the paces, the time in a step that a member would be idle even alone. */
+#define IDLE_TIME (-1)
 
 struct pace {
 	uint64_t key; /* of island and kernel */
@@ -33,6 +38,19 @@ static int compare_paces(const void *left, const void *right)
 				: hb_compare(a->median_ns, b->median_ns);
 }
 
+/* On the middle member of the island; HB_UNKNOWN if few but its own stage have @kernel. */
+static int64_t usual_time_ns(const struct hb_race *race, const pace_list *all, uint32_t member,
+			     const struct hb_kernel *kernel)
+{
+	uint64_t key = key_of(race, member, kernel);
+	size_t first = HB_COUNT_BEFORE(all->nr, i, all->items[i].key < key);
+	size_t end = HB_COUNT_BEFORE(all->nr, i, all->items[i].key <= key);
+
+	if (end == first || end - first < 2 * race->runners[member].nr_twins)
+		return HB_UNKNOWN;
+	return hb_max(all->items[first + (end - first - 1) / 2].median_ns, 1);
+}
+
 /* How many times as long its kernels take as on the usual member, or 0 if they do not agree. */
 static double pace_of(const struct hb_race *race, const pace_list *all, uint32_t member)
 {
@@ -40,17 +58,10 @@ static double pace_of(const struct hb_race *race, const pace_list *all, uint32_t
 	size_t nr = 0;
 
 	HB_EACH(kernel, &race->members[member].kernels) {
-		uint64_t key = key_of(race, member, kernel);
-		size_t first = HB_COUNT_BEFORE(all->nr, i, all->items[i].key < key);
-		size_t end = HB_COUNT_BEFORE(all->nr, i, all->items[i].key <= key);
+		int64_t usual_ns = usual_time_ns(race, all, member, kernel);
 
-		/* One that only its own stage has shows nothing. */
-		if (end - first >= 2 * race->runners[member].nr_twins && nr < HB_MAX_KERNELS &&
-		    end > first)
-			ratios[nr++] =
-				(double)kernel->median_ns /
-				(double)hb_max(all->items[first + (end - first - 1) / 2].median_ns,
-					       1);
+		if (usual_ns != HB_UNKNOWN && nr < HB_MAX_KERNELS)
+			ratios[nr++] = (double)kernel->median_ns / (double)usual_ns;
 	}
 	qsort(ratios, nr, sizeof(*ratios), hb_compare_doubles);
 	return nr >= FEWEST_KERNELS && ratios[nr - 1 - nr / 4] <= MOST_SCATTER * ratios[nr / 4]
@@ -70,6 +81,33 @@ static const struct hb_brief *named_delay(const struct hb_race *race, uint32_t i
 				       : NULL;
 	}
 	return NULL;
+}
+
+static struct hb_kernel idle_time_of(const struct hb_runner *runner)
+{
+	struct hb_kernel idle = { IDLE_TIME, 0 };
+
+	HB_EACH(round, &runner->rounds)
+		idle.median_ns += (round->solo_ns - round->work_ns) / (int64_t)runner->rounds.nr;
+	return idle;
+}
+
+static int64_t extra_idle_ns(const struct hb_race *race, const pace_list *all, uint32_t member,
+			     int64_t own_ns)
+{
+	const struct hb_runner *runner = &race->runners[member];
+	struct hb_kernel idle = idle_time_of(runner);
+	int64_t usual_ns = usual_time_ns(race, all, member, &idle);
+	int64_t nr_late = 0;
+
+	if (usual_ns == HB_UNKNOWN || (double)idle.median_ns < IDLE_FACTOR * (double)usual_ns)
+		return 0;
+	HB_EACH(round, &runner->rounds)
+		nr_late += (double)(round->solo_ns - round->work_ns - usual_ns) >
+			   LEAST_IDLE * (double)own_ns;
+	return nr_late >= 3 && 3 * nr_late >= 2 * (int64_t)runner->rounds.nr
+		       ? idle.median_ns - usual_ns
+		       : 0;
 }
 
 static int try_member(struct hb_race *race, const pace_list *all, uint32_t member)
@@ -99,6 +137,9 @@ static int try_member(struct hb_race *race, const pace_list *all, uint32_t membe
 		slow.extra_work_ns = llround((double)work_ns * (1 - 1 / pace));
 	else if ((slow.why = named_delay(race, member)))
 		slow.extra_free_ns = hb_min(slow.why->own_recoverable_ns / nr_rounds, slow.own_ns);
+	else if ((slow.extra_free_ns = extra_idle_ns(race, all, member, slow.own_ns)) > 0)
+		slow.why =
+			hb_explain_lateness(race, member, (double)(slow.extra_free_ns * nr_rounds));
 	else
 		return 0;
 	slow.toll = (struct hb_toll){ (double)(slow.extra_work_ns + slow.extra_free_ns) /
@@ -110,11 +151,14 @@ static int try_member(struct hb_race *race, const pace_list *all, uint32_t membe
 static int find_all(struct hb_race *race, pace_list *all)
 {
 	for (size_t i = 0; i < race->nr_members; i++) {
-		HB_EACH(kernel, &race->members[i].kernels) {
-			if (race->runners[i].is_in_pipeline)
-				HB_TRY(HB_PUSH(all, (struct pace){ key_of(race, i, kernel),
-								   kernel->median_ns }));
-		}
+		struct hb_kernel idle = idle_time_of(&race->runners[i]);
+
+		if (!race->runners[i].is_in_pipeline || race->runners[i].rounds.nr == 0)
+			continue;
+		HB_TRY(HB_PUSH(all, (struct pace){ key_of(race, i, &idle), idle.median_ns }));
+		HB_EACH(kernel, &race->members[i].kernels)
+			HB_TRY(HB_PUSH(
+				all, (struct pace){ key_of(race, i, kernel), kernel->median_ns }));
 	}
 	HB_SORT(all, compare_paces);
 	HB_EACH(member, &race->matching->order) {

@@ -123,6 +123,16 @@ static double lateness_of(const struct hb_race *race, const struct hb_slow_rank 
 	return fmin(late_ns / (double)race->members[slow->member].span_ns, 1);
 }
 
+/* The job is timed from the end of its first step, which may hold one of very few pauses. */
+static double whole_run_gain(struct hb_race *race, const struct hb_slow_rank *slow)
+{
+	hb_rerun_reset(race);
+	race->rerun->changes[slow->member].variant = (int)slow->why->variant;
+	hb_rerun(race);
+	return (double)hb_rerun_span_gain_ns(race, slow->member) /
+	       (double)race->members[slow->member].span_ns;
+}
+
 static int price_ranks(struct hb_race *race, const double *gains)
 {
 	HB_EACH(slow, &race->cluster->slow) {
@@ -135,6 +145,9 @@ static int price_ranks(struct hb_race *race, const double *gains)
 		if (slow->member != HB_NONE && race->runners[slow->member].is_cut_off &&
 		    slow->toll.cost < lateness_of(race, slow))
 			slow->toll = (struct hb_toll){ lateness_of(race, slow), -1 };
+		if (slow->toll.gain >= 0 && slow->toll.cost < HB_LEAST_COST && slow->why &&
+		    hb_is_repeated_delay(slow->why))
+			slow->toll.cost = fmax(slow->toll.cost, whole_run_gain(race, slow));
 		/* In one step, the rest of its lateness may be that its profiler started late. */
 		if (slow->toll.gain < 0 || slow->is_tentative) {
 			slow->toll.cost = fmin(slow->toll.cost, own_cost);

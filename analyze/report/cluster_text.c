@@ -121,7 +121,7 @@ static void print_prediction(const struct hb_page *page, const char *subject, do
 static void print_evidence(const struct hb_page *page, const struct hb_slow_rank *slow)
 {
 	const struct hb_standing *standing = &page->cluster->standings.items[slow->witness];
-	bool is_host = slow->kind == HB_SLOW_HOST;
+	bool is_host = slow->extra_free_ns > slow->extra_work_ns;
 
 	if (slow->kind == HB_SLOW_LINK) {
 		HB_EACH(link, &page->cluster->slow_links) {

@@ -129,10 +129,10 @@ def test_a_whole_host_is_named_although_its_ranks_hide_each_other(tmp_path):
     assert "ranks 8-15 are slow, each of them on node0001" in text_of(tmp_path)
 
 
-@pytest.mark.parametrize("fault", ["device", "loader"])
+@pytest.mark.parametrize("fault", ["device", "loader", "ops"])
 def test_a_whole_stage_is_set_against_the_other_stages(tmp_path, fault):
     job = dataclasses.replace(PIPELINE, nr_ranks=8, tensor=1, stages=4)
-    report, truth = run_job(tmp_path, job, Fault(fault, (0, 1), 0.6))
+    report, truth = run_job(tmp_path, job, Fault(fault, (0, 1), 6 if fault == "ops" else 0.6))
     assert kinds_of(report) == truth.kinds
 
 
