@@ -97,6 +97,11 @@ struct hb_member {
 	HB_VEC(struct hb_tie) ties;
 };
 
+static inline bool hb_is_unnamed(const struct hb_group *group)
+{
+	return hb_starts_with(group->name, HB_UNNAMED_GROUP);
+}
+
 static inline bool hb_has_no_peer(const struct hb_member *member, const struct hb_call *call)
 {
 	return member->groups.items[member->kinds.items[call->kind].group].size == 1;

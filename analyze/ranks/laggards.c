@@ -314,7 +314,7 @@ static int try_member(const struct judge *judge, uint32_t member)
 	if ((runner->is_in_pipeline || judge->view == FROM_THE_QUICK) &&
 	    has_more_tasks(judge->race, member))
 		return 0;
-	if (runner->has_no_twin && judge->view == FROM_THE_QUICK)
+	if (runner->is_in_pipeline && runner->nr_twins == 1 && judge->view == FROM_THE_QUICK)
 		return 0;
 
 	/* One hiccup must not lift a rank that is only a little slow over the bar. */

@@ -78,11 +78,6 @@ static size_t choose_capture(struct matcher *matcher, const uint32_t *order, siz
 	return end;
 }
 
-static bool is_unnamed(const struct hb_group *group)
-{
-	return hb_starts_with(group->name, HB_UNNAMED_GROUP);
-}
-
 static struct series series_of(const struct hb_member *member, const struct hb_call_kind *kind)
 {
 	const struct hb_group *group = &member->groups.items[kind->group];
@@ -97,7 +92,7 @@ static struct series series_of(const struct hb_member *member, const struct hb_c
 		key[3] = kind->pattern == HB_PATTERN_SEND ? own : peer;
 		key[4] = kind->pattern == HB_PATTERN_SEND ? peer : own;
 	} else if (hb_is_point_to_point(kind->pattern) &&
-		   (!is_unnamed(group) || hb_starts_with(group->name, HB_UNNAMED_SENDS))) {
+		   (!hb_is_unnamed(group) || hb_starts_with(group->name, HB_UNNAMED_SENDS))) {
 		key[2] = WITH_ANYONE;
 	}
 	return (struct series){ .key = hb_hash_bytes((const char *)key, sizeof(key)),
@@ -252,7 +247,7 @@ static bool is_ambiguous(const struct hb_attendance *all, size_t nr)
 	const struct hb_group *group =
 		&all->list.member->groups.items[hb_kind_at(all->list, 0)->group];
 
-	return is_unnamed(group) || (group->size != HB_UNKNOWN && (int64_t)nr > group->size);
+	return hb_is_unnamed(group) || (group->size != HB_UNKNOWN && (int64_t)nr > group->size);
 }
 
 /* If it is strict, those that meet nobody stay at the front of @all, and *@nr counts them. */
@@ -343,7 +338,7 @@ static int match_sends(struct matcher *matcher, struct series *series, struct hb
 	if (meet_as_one(matcher, all, nr))
 		return hb_add_team(matcher->out, all, nr, nr == 2);
 	/* Without the group, nothing tells a neighbour from a rank that does the same in step. */
-	return is_unnamed(group) ? 0 : form_chain(matcher, series, all, nr);
+	return hb_is_unnamed(group) ? 0 : form_chain(matcher, series, all, nr);
 }
 
 static int match_series(struct matcher *matcher, struct series *series, size_t nr)

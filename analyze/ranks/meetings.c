@@ -217,14 +217,12 @@ int hb_add_team(struct hb_matching *matching, const struct hb_attendance *all, s
 
 	if (nr == 1 && all[0].list.member->awaits.nr == 0)
 		return 0;
-	HB_TRY(HB_PUSH(
-		&matching->teams,
-		(struct hb_team){
-			.name = hb_starts_with(group->name, HB_UNNAMED_GROUP) ? NULL : group->name,
-			.size = is_pair ? 2 : group->size,
-			.is_pair = is_pair,
-			.first_meeting = (uint32_t)matching->meetings.nr,
-		}));
+	HB_TRY(HB_PUSH(&matching->teams, (struct hb_team){
+						 .name = hb_is_unnamed(group) ? NULL : group->name,
+						 .size = is_pair ? 2 : group->size,
+						 .is_pair = is_pair,
+						 .first_meeting = (uint32_t)matching->meetings.nr,
+					 }));
 	find_ranks(HB_LAST(&matching->teams), all, nr);
 	for (size_t i = 0; i < nr; i++) {
 		HB_TRY(HB_PUSH(&HB_LAST(&matching->teams)->members, all[i].member));

@@ -15,13 +15,6 @@ struct scheduler {
 	HB_VEC(struct frame) stack;
 };
 
-static const struct hb_meeting *meeting_of(const struct hb_race *race, struct hb_arrival call)
-{
-	uint32_t meeting = hb_seat_of(race, call.member)->visits[call.call].meeting;
-
-	return meeting == HB_NONE ? NULL : &race->matching->meetings.items[meeting];
-}
-
 static size_t slot_of(const struct hb_race *race, struct hb_arrival call)
 {
 	return race->rerun->bases[call.member] + call.call;
@@ -46,7 +39,7 @@ static int advance(struct scheduler *scheduler)
 {
 	const struct hb_race *race = scheduler->race;
 	struct frame *frame = HB_LAST(&scheduler->stack);
-	const struct hb_meeting *meeting = meeting_of(race, frame->call);
+	const struct hb_meeting *meeting = hb_meeting_of(race, frame->call);
 
 	if (frame->arrival == (meeting ? meeting->nr_arrivals : 1)) {
 		scheduler->stack.nr--;
@@ -261,7 +254,7 @@ void hb_rerun(struct hb_race *race)
 	for (size_t i = 0; i < race->nr_members; i++)
 		rerun->islands[i].window_ns = rerun->islands[i].gain_ns = 0;
 	HB_EACH(call, &rerun->schedule) {
-		const struct hb_meeting *meeting = meeting_of(race, *call);
+		const struct hb_meeting *meeting = hb_meeting_of(race, *call);
 
 		if (meeting)
 			meet(race, meeting);

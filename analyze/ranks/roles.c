@@ -119,8 +119,7 @@ int hb_find_roles(struct hb_race *race)
 
 		race->runners[i].is_in_pipeline = is_staged;
 		race->runners[i].nr_twins = nodes[stage].nr_in_stage;
-		race->runners[i].has_no_twin = is_staged && nodes[stage].nr_in_stage == 1;
-		race->runners[i].role = is_staged && !race->runners[i].has_no_twin
+		race->runners[i].role = is_staged && nodes[stage].nr_in_stage > 1
 						? stage
 						: (uint32_t)race->nr_members + island;
 	}

@@ -50,8 +50,7 @@ static void find_spare_time(const struct hb_race *race, uint32_t index, const in
 		const struct hb_call *call = &member->calls.items[i];
 		struct hb_visit visit = hb_seat_of(race, index)->visits[i];
 		const struct hb_meeting *meeting =
-			visit.meeting == HB_NONE ? NULL
-						 : &race->matching->meetings.items[visit.meeting];
+			hb_meeting_of(race, (struct hb_arrival){ index, i });
 		int64_t size =
 			meeting ? race->matching->teams.items[meeting->team].size : HB_UNKNOWN;
 		bool lacks_peer =

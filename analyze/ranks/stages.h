@@ -25,7 +25,6 @@ struct hb_runner {
 	uint32_t role;	 /* shared by those with the same work */
 	size_t nr_twins; /* in its stage, with itself */
 	bool is_in_pipeline;
-	bool has_no_twin;
 	bool is_suspect;
 	bool has_loose_rounds; /* they may be parts of one step */
 	int64_t unseen_ns;     /* held in transfers that may really be waits for a missing peer */
@@ -83,6 +82,15 @@ const struct hb_brief *hb_explain_lateness(const struct hb_race *race, uint32_t 
 static inline const struct hb_seat *hb_seat_of(const struct hb_race *race, size_t member)
 {
 	return &race->matching->seats.items[member];
+}
+
+/* NULL if no peer's call was found for it. */
+static inline const struct hb_meeting *hb_meeting_of(const struct hb_race *race,
+						     struct hb_arrival call)
+{
+	uint32_t meeting = hb_seat_of(race, call.member)->visits[call.call].meeting;
+
+	return meeting == HB_NONE ? NULL : &race->matching->meetings.items[meeting];
 }
 
 static inline const struct hb_arrival *hb_arrivals_of(const struct hb_race *race,

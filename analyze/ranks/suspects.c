@@ -96,12 +96,10 @@ static int compare_costs(const void *left, const void *right)
 					    : hb_compare(a->rank, b->rank);
 }
 
-/* With its sends unpaired, what a rank costs shows only in how late it comes to its other groups.
- */
+/* With its sends unpaired, a rank's cost shows only in how late it comes to its other groups. */
 static double lateness_of(const struct hb_race *race, const struct hb_slow_rank *slow)
 {
 	const struct hb_runner *runner = &race->runners[slow->member];
-	const struct hb_visit *visits = hb_seat_of(race, slow->member)->visits;
 	double late_ns = 0;
 
 	HB_EACH(round, &runner->rounds) {
@@ -109,9 +107,7 @@ static double lateness_of(const struct hb_race *race, const struct hb_slow_rank 
 
 		for (uint32_t i = round->first_call; i <= round->last_call; i++) {
 			const struct hb_meeting *meeting =
-				visits[i].meeting == HB_NONE
-					? NULL
-					: &race->matching->meetings.items[visits[i].meeting];
+				hb_meeting_of(race, (struct hb_arrival){ slow->member, i });
 
 			if (meeting && meeting->last == slow->member)
 				most_ns = hb_max(most_ns, meeting->margin_ns);
@@ -142,9 +138,12 @@ static int price_ranks(struct hb_race *race, const double *gains)
 		if (slow < race->cluster->slow.items + MOST_PRICED)
 			HB_TRY(price(race, (struct fault){ slow, NULL }, slow->witness,
 				     &slow->toll));
-		if (slow->member != HB_NONE && race->runners[slow->member].is_cut_off &&
-		    slow->toll.cost < lateness_of(race, slow))
-			slow->toll = (struct hb_toll){ lateness_of(race, slow), -1 };
+		if (slow->member != HB_NONE && race->runners[slow->member].is_cut_off) {
+			double lateness = lateness_of(race, slow);
+
+			if (slow->toll.cost < lateness)
+				slow->toll = (struct hb_toll){ lateness, -1 };
+		}
 		if (slow->toll.gain >= 0 && slow->toll.cost < HB_LEAST_COST && slow->why &&
 		    hb_is_repeated_delay(slow->why))
 			slow->toll.cost = fmax(slow->toll.cost, whole_run_gain(race, slow));

@@ -15,9 +15,9 @@ static int64_t held_ns(const struct hb_race *race, struct hb_arrival arrival)
 
 static bool is_of(const struct hb_race *race, struct hb_arrival arrival, uint32_t team)
 {
-	uint32_t meeting = hb_seat_of(race, arrival.member)->visits[arrival.call].meeting;
+	const struct hb_meeting *meeting = hb_meeting_of(race, arrival);
 
-	return meeting != HB_NONE && race->matching->meetings.items[meeting].team == team;
+	return meeting && meeting->team == team;
 }
 
 /*

@@ -51,9 +51,9 @@ static inline uint32_t hb_device_line(const struct hb_profile *profile)
 	return (uint32_t)profile->lanes.nr;
 }
 
-static inline struct hb_point hb_on_device(const struct hb_builder *builder, int64_t time_ns)
+static inline struct hb_point hb_on_device(const struct hb_device_report *device, int64_t time_ns)
 {
-	return (struct hb_point){ hb_device_line(builder->device->profile), time_ns };
+	return (struct hb_point){ hb_device_line(device->profile), time_ns };
 }
 
 /* Reorders @durations. Gives 0 if there are none. */

@@ -59,8 +59,8 @@ int hb_join_collectives(struct hb_builder *builder, int64_t start_ns, int64_t re
 		if (!holds)
 			continue;
 		HB_TRY(hb_graph_add_wait(builder->graph, *until_ns, 0,
-					 hb_slack_link(hb_on_device(builder, *until_ns),
-						       hb_on_device(builder, end_ns), 0)));
+					 hb_slack_link(hb_on_device(builder->device, *until_ns),
+						       hb_on_device(builder->device, end_ns), 0)));
 		*until_ns = end_ns;
 	}
 	apart->last_start_ns = start_ns;
@@ -120,10 +120,10 @@ static int need_call(struct hb_builder *builder, uint32_t call, uint32_t earlier
 		return 0;
 	return add_need(
 		builder,
-		(struct hb_need){
-			call, earlier,
-			hb_on_device(builder, hb_min(span_of(builder, earlier)->end_ns, start_ns)),
-			0 });
+		(struct hb_need){ call, earlier,
+				  hb_on_device(builder->device,
+					       hb_min(span_of(builder, earlier)->end_ns, start_ns)),
+				  0 });
 }
 
 /* The last of them decided the start. The others had slack, less what a start usually takes. */
@@ -151,9 +151,10 @@ static int fork_call(struct hb_builder *builder, uint32_t call, uint32_t before_
 	const struct hb_occupant *task = &builder->occupants.items[at];
 	size_t first = apart->needs.nr;
 
-	HB_TRY(add_need(builder,
-			(struct hb_need){ call, HB_NONE,
-					  hb_on_device(builder, input_ready_ns(builder, at)), 0 }));
+	HB_TRY(add_need(
+		builder,
+		(struct hb_need){ call, HB_NONE,
+				  hb_on_device(builder->device, input_ready_ns(builder, at)), 0 }));
 	if (task->launch != HB_NONE)
 		HB_TRY(add_need(builder, (struct hb_need){ call, HB_NONE,
 							   hb_handed_over(builder, task), 0 }));
@@ -179,9 +180,9 @@ int hb_fork_collectives(struct hb_builder *builder, int64_t latency_ns)
 	HB_TRY(status);
 	HB_TRY(hb_link_unmarked_waits(builder));
 	return add_need(builder,
-			(struct hb_need){ (uint32_t)builder->apart->nr_calls, HB_NONE,
-					  hb_on_device(builder, builder->device->extent.end_ns),
-					  0 });
+			(struct hb_need){
+				(uint32_t)builder->apart->nr_calls, HB_NONE,
+				hb_on_device(builder->device, builder->device->extent.end_ns), 0 });
 }
 
 void hb_collective_links_free(struct hb_collective_links *links)

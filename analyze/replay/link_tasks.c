@@ -122,7 +122,7 @@ static int measure_pace(const struct hb_builder *builder, struct pace *pace)
 static int link_task(struct hb_builder *builder, const struct hb_occupant *task, struct pace pace,
 		     int64_t *until_ns)
 {
-	struct hb_point start = { hb_device_line(builder->device->profile), task->range.start_ns };
+	struct hb_point start = hb_on_device(builder->device, task->range.start_ns);
 	struct hb_point launch = { .time_ns = HB_UNKNOWN };
 
 	if (task->launch != HB_NONE)

@@ -32,7 +32,7 @@ static int link_held_launch(struct hb_builder *builder, size_t at)
 		if (room_ns <= returned_ns && returned_ns - room_ns <= RETURN_NS)
 			return hb_graph_add_wait(
 				builder->graph, launch->call.start_ns, 0,
-				hb_tight_link(hb_on_device(builder, room_ns),
+				hb_tight_link(hb_on_device(builder->device, room_ns),
 					      (struct hb_point){ launch->lane, returned_ns },
 					      HB_EDGE_FIXED));
 	}
@@ -84,7 +84,7 @@ static int link_drain(struct hb_builder *builder, int64_t joined_ns, int64_t dra
 		    lull.end_ns - drained_ns > (drained_ns - lull.start_ns) / 2)
 			continue;
 		HB_TRY(hb_graph_add_wait(builder->graph, lull.start_ns, 0,
-					 hb_tight_link(hb_on_device(builder, drained_ns),
+					 hb_tight_link(hb_on_device(builder->device, drained_ns),
 						       (struct hb_point){ lane, lull.end_ns },
 						       HB_EDGE_OWN)));
 	}

@@ -25,11 +25,6 @@ void hb_replay_free(struct hb_replay *replay)
 	free(replay);
 }
 
-static struct hb_point on_device(const struct hb_replay *replay, int64_t time_ns)
-{
-	return (struct hb_point){ hb_device_line(replay->device->profile), time_ns };
-}
-
 static int mark_copies(struct hb_replay *replay, const struct hb_builder *builder)
 {
 	const struct hb_span *spans = replay->device->profile->spans.items;
@@ -61,8 +56,10 @@ static int link_all(struct hb_replay *replay, struct hb_builder *builder)
 {
 	const struct hb_device_report *device = replay->device;
 
-	HB_TRY(hb_graph_add_point(&replay->graph, on_device(replay, device->extent.start_ns)));
-	HB_TRY(hb_graph_add_point(&replay->graph, on_device(replay, device->extent.end_ns)));
+	HB_TRY(hb_graph_add_point(&replay->graph,
+				  hb_on_device(replay->device, device->extent.start_ns)));
+	HB_TRY(hb_graph_add_point(&replay->graph,
+				  hb_on_device(replay->device, device->extent.end_ns)));
 	for (uint32_t i = 0; i < device->profile->lanes.nr; i++) {
 		if (hb_lane_dispatches(&device->profile->lanes.items[i]))
 			HB_TRY(hb_graph_add_point(&replay->graph,
@@ -71,7 +68,7 @@ static int link_all(struct hb_replay *replay, struct hb_builder *builder)
 	HB_EACH(step, &device->steps) {
 		if (step->done_ns != HB_UNKNOWN && !replay->apart)
 			HB_TRY(hb_graph_add_point(&replay->graph,
-						  on_device(replay, step->done_ns)));
+						  hb_on_device(replay->device, step->done_ns)));
 	}
 	HB_TRY(hb_link_tasks(builder));
 	HB_TRY(hb_link_syncs(builder));
@@ -208,7 +205,8 @@ static int take_path_charge(void *self, const struct hb_charge *charge,
 static int charge_critical_path(struct hb_replay *replay)
 {
 	const struct hb_graph *graph = &replay->graph;
-	uint32_t node = hb_graph_find(graph, on_device(replay, replay->device->extent.end_ns));
+	uint32_t node =
+		hb_graph_find(graph, hb_on_device(replay->device, replay->device->extent.end_ns));
 
 	replay->walk.sink = (struct hb_charge_sink){ take_path_charge, replay->ledger };
 	for (size_t i = graph->edges.nr; i-- > 0;) {
@@ -265,8 +263,9 @@ int hb_replay_new(const struct hb_walk *walk, const struct hb_device_report *dev
 
 static int64_t gain_in(const struct hb_replay *replay, struct hb_range range)
 {
-	uint32_t first = hb_graph_find(&replay->graph, on_device(replay, range.start_ns));
-	uint32_t last = hb_graph_find(&replay->graph, on_device(replay, range.end_ns));
+	uint32_t first =
+		hb_graph_find(&replay->graph, hb_on_device(replay->device, range.start_ns));
+	uint32_t last = hb_graph_find(&replay->graph, hb_on_device(replay->device, range.end_ns));
 	const struct hb_node *nodes = replay->graph.nodes.items;
 
 	return nodes[last].time_ns - nodes[first].time_ns -
