@@ -171,9 +171,11 @@ def test_a_clock_step_shows_in_the_pairs_and_not_in_the_events(guest):
     steps_h = [round((after - before) / 3600e9) for before, after in pairwise(offsets_ns)]
     assert [step for step in steps_h if step] == [-24]
     text = report(guest / "changes.dat", "-N", "-t")
-    times_ns = [int(s + ns) for s, ns in re.findall(r"(\d+)\.(\d{9}): task_rename", text)]
-    assert snapshot["start_ns"] < min(times_ns) and max(times_ns) < snapshot["stop_ns"]
-    assert "newcomm=after-the-step" in text
+    renames = re.findall(r"(\d+)\.(\d{9}): task_rename.*newcomm=(\S+)", text)
+    times_ns = {name: int(s + ns) for s, ns, name in renames}
+    # Only the job's own: tracing is on a moment before start_ns, so others may come earlier.
+    assert snapshot["start_ns"] < times_ns["on-cpu-5"] < times_ns["after-the-step"]
+    assert times_ns["after-the-step"] < snapshot["stop_ns"]
 
 
 @needs_trace_cmd
