@@ -1,2 +1,2 @@
 hb_layer(core)
-target_link_libraries(hb_core PUBLIC PkgConfig::ZLIB PkgConfig::ZSTD m)
+target_link_libraries(hb_core PUBLIC PkgConfig::ZLIB PkgConfig::ZSTD Threads::Threads m)
