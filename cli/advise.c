@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 #include "cli/inputs.h"
 #include "cli/names.h"
+#include "cli/options.h"
 #include "core/text.h"
 
 #include <stdio.h>
@@ -105,7 +106,7 @@ static int parse_and_run(int argc, char **argv, struct cli_advise_request *reque
 		{ 0 },
 	};
 
-	for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+	for (int option; (option = cli_next_option(argc, argv, ":h", options)) != -1;) {
 		if (option == 'h') {
 			fputs(help, stdout);
 			return CLI_OK;

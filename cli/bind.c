@@ -1,8 +1,8 @@
 #include "capture/bind/bind.h"
 #include "analyze/report/plan.h"
 #include "cli/cli.h"
+#include "cli/options.h"
 
-#include <getopt.h>
 #include <inttypes.h>
 #include <signal.h>
 
@@ -175,10 +175,16 @@ static int run(struct request *request)
 
 static int take_form(const char *name, struct request *request)
 {
+	struct cli_suggestion suggestion = { .typed = name };
+
 	for (request->form = hb_plan_forms; request->form->name; request->form++) {
 		if (strcasecmp(name, request->form->name) == 0)
 			return CLI_OK;
+		cli_suggestion_offer(&suggestion, request->form->name);
 	}
+	if (suggestion.best)
+		return cli_usage_error("bind", "--emit has no form '%s'; did you mean %s?", name,
+				       suggestion.best);
 	return cli_usage_error("bind", "--emit has no form '%s'", name);
 }
 
@@ -195,7 +201,7 @@ static int take_id_change(const char *text, struct hb_bind_options *options)
 	return cli_status_of(HB_PUSH(&options->id_changes, change));
 }
 
-static int take_option(int option, char **argv, struct request *request)
+static int take_option(int option, struct request *request)
 {
 	int64_t number;
 
@@ -223,7 +229,7 @@ static int take_option(int option, char **argv, struct request *request)
 		request->bind.trusts_host = true;
 		return CLI_OK;
 	default:
-		return cli_option_error("bind", option, argv);
+		return CLI_USAGE;
 	}
 }
 
@@ -241,13 +247,13 @@ static int parse_and_run(int argc, char **argv, struct request *request)
 		{ 0 },
 	};
 
-	for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+	for (int option; (option = cli_next_option(argc, argv, ":h", options)) != -1;) {
 		if (option == 'h') {
 			print_help();
 			return CLI_OK;
 		}
 
-		int status = take_option(option, argv, request);
+		int status = take_option(option, request);
 		if (status != CLI_OK)
 			return status;
 	}

@@ -25,6 +25,4 @@ int cli_fail(int status, const struct hb_error *err);
 int cli_status_of(int status);
 /* Prints what is wrong with the command line, and how to get help. Returns CLI_USAGE. */
 int cli_usage_error(const char *command, const char *format, ...) HB_PRINTF(2, 3);
-/* For a '?' or ':' from getopt_long(), whose option string must start with ':' (or "+:"). */
-int cli_option_error(const char *command, int option, char **argv);
 void cli_print_warnings(const struct hb_warnings *warnings);

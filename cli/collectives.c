@@ -1,9 +1,8 @@
 #include "analyze/report/collectives.h"
 #include "analyze/collectives/collectives.h"
 #include "cli/cli.h"
+#include "cli/options.h"
 #include "convert/load.h"
-
-#include <getopt.h>
 
 #define MAX_CORES_PER_HOST 4096
 
@@ -105,7 +104,7 @@ static int take_option(int option, char **argv, struct request *request)
 		request->as_csv = true;
 		return CLI_OK;
 	default:
-		return cli_option_error(argv[0], option, argv);
+		return CLI_USAGE;
 	}
 }
 
@@ -126,7 +125,7 @@ int cli_collectives(int argc, char **argv)
 		.options = { .link_kbps = HB_UNKNOWN, .cores_per_host = HB_UNKNOWN },
 	};
 
-	for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+	for (int option; (option = cli_next_option(argc, argv, ":h", options)) != -1;) {
 		if (option == 'h') {
 			fputs(help, stdout);
 			return CLI_OK;

@@ -3,6 +3,7 @@
 #include "analyze/report/comparison.h"
 #include "cli/cli.h"
 #include "cli/inputs.h"
+#include "cli/options.h"
 #include "core/file.h"
 
 static const char help[] =
@@ -100,7 +101,7 @@ int cli_compare(int argc, char **argv)
 	static char standard_input[] = HB_STDIN_PATH;
 	struct request request = { 0 };
 
-	for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+	for (int option; (option = cli_next_option(argc, argv, ":h", options)) != -1;) {
 		if (option == 'h') {
 			fputs(help, stdout);
 			return CLI_OK;
@@ -112,7 +113,7 @@ int cli_compare(int argc, char **argv)
 		else if (option == 'f')
 			request.fails_if_worse = true;
 		else
-			return cli_option_error("compare", option, argv);
+			return CLI_USAGE;
 	}
 	if (argc - optind != 2)
 		return cli_usage_error("compare",

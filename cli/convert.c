@@ -3,6 +3,7 @@
 #include "cli/convert_hosts.h"
 #include "cli/inputs.h"
 #include "cli/names.h"
+#include "cli/options.h"
 #include "convert/write/cut_request.h"
 #include "convert/write/writers.h"
 
@@ -248,7 +249,7 @@ static int parse_and_run(struct command *command, int argc, char **argv)
 	};
 	const struct hb_cut_request *cut = &command->cut;
 
-	for (int option; (option = getopt_long(argc, argv, ":ho:", options, NULL)) != -1;) {
+	for (int option; (option = cli_next_option(argc, argv, ":ho:", options)) != -1;) {
 		int status = take_option(command, option, argv);
 
 		if (command->wants_help)

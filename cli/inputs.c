@@ -10,7 +10,7 @@ int cli_input_option(int option, char **argv, struct hb_load_options *load)
 			       : cli_usage_error(argv[0], "--pid_mapping needs a file name");
 	}
 	if (option != CLI_OPTION_CLOCK_OFFSET)
-		return cli_option_error(argv[0], option, argv);
+		return CLI_USAGE;
 	if (!hb_parse_integer(hb_str_of(optarg), &load->clock_offset_ns) ||
 	    load->clock_offset_ns < -HB_MAX_TIME_NS / 2 || load->clock_offset_ns > HB_MAX_TIME_NS)
 		return cli_usage_error(argv[0], "--clock-offset takes whole nanoseconds, not '%s'",

@@ -20,7 +20,8 @@
 	"      --clock-offset NS  profile time less trace time, where the files do not give it\n" \
 	"      --pid_mapping FILE container ids, from MindStudio's trace_record.py --NSpid\n"
 
-/* Handles what getopt_long() returned that the command itself does not. Returns an exit status. */
+/* Handles what cli_next_option() returned that the command itself does not. Returns an exit status.
+ */
 int cli_input_option(int option, char **argv, struct hb_load_options *load);
 
 /* Takes what is left of the command line as inputs. Returns an exit status. */

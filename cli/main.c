@@ -1,7 +1,11 @@
 #include "cli/cli.h"
+#include "cli/options.h"
 
+#include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 static const struct command {
 	const char *name;
@@ -25,11 +29,44 @@ static void print_usage(FILE *out)
 	      out);
 	for (size_t i = 0; i < HB_COUNT(commands); i++)
 		fprintf(out, "  %-12s %s\n", commands[i].name, commands[i].summary);
-	fputs("\nExample, with the job's own profiler switched on:\n"
+	fputs("\n  -h, --help   show this text; 'hbtrace COMMAND --help' lists a command's "
+	      "options\n"
+	      "      --version\n\n"
+	      "Example, with the job's own profiler switched on:\n"
 	      "  sudo hbtrace record -d 30\n"
-	      "  hbtrace advise trace.dat PROFILE_DIR\n\n"
-	      "'hbtrace COMMAND --help' lists a command's options.\n",
+	      "  hbtrace advise trace.dat PROFILE_DIR\n",
 	      out);
+}
+
+static int run_command(int argc, char **argv)
+{
+	struct cli_suggestion suggestion = { .typed = argv[0] + strspn(argv[0], "-") };
+	const char *kind = argv[0][0] == '-' ? "option" : "command";
+
+	for (size_t i = 0; i < HB_COUNT(commands); i++) {
+		if (!strcmp(argv[0], commands[i].name))
+			return commands[i].run(argc, argv);
+		cli_suggestion_offer(&suggestion, commands[i].name);
+	}
+	cli_suggestion_offer(&suggestion, "help");
+	cli_suggestion_offer(&suggestion, "version");
+	if (suggestion.best)
+		return cli_usage_error("", "unknown %s %s; did you mean 'hbtrace %s'?", kind,
+				       argv[0], suggestion.best);
+	if (access(argv[0], F_OK) == 0)
+		return cli_usage_error("", "unknown command %s; did you mean 'hbtrace advise %s'?",
+				       argv[0], argv[0]);
+	return cli_usage_error("", "unknown %s %s", kind, argv[0]);
+}
+
+static bool asks_for_help(const char *word)
+{
+	return !strcmp(word, "--help") || !strcmp(word, "-h") || !strcmp(word, "help");
+}
+
+static bool asks_for_version(const char *word)
+{
+	return !strcmp(word, "--version") || !strcmp(word, "-V") || !strcmp(word, "version");
 }
 
 static int dispatch(int argc, char **argv)
@@ -38,29 +75,42 @@ static int dispatch(int argc, char **argv)
 		print_usage(stderr);
 		return CLI_USAGE;
 	}
-	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
-		print_usage(stdout);
-		return CLI_OK;
-	}
-	if (!strcmp(argv[1], "--version")) {
+	if (asks_for_version(argv[1])) {
 		puts("hbtrace " HB_VERSION);
 		return CLI_OK;
 	}
-	for (size_t i = 0; i < HB_COUNT(commands); i++) {
-		if (!strcmp(argv[1], commands[i].name))
-			return commands[i].run(argc - 1, argv + 1);
-	}
-	return cli_usage_error("", "unknown command %s", argv[1]);
+	if (!asks_for_help(argv[1]))
+		return run_command(argc - 1, argv + 1);
+	if (argc > 2 && !asks_for_help(argv[2]) && !asks_for_version(argv[2]))
+		return run_command(2, (char *[]){ argv[2], "--help", NULL });
+	print_usage(stdout);
+	return CLI_OK;
+}
+
+/* errno cannot tell: the write that failed may be long past. */
+static bool has_lost_reader(int fd)
+{
+	struct pollfd end = { .fd = fd };
+
+	return poll(&end, 1, 0) == 1 && end.revents & (POLLERR | POLLHUP);
+}
+
+/* A report cut short by a full disk must not pass for a result. */
+static int finish_output(int status)
+{
+	int error = fflush(stdout) == 0 ? 0 : errno;
+
+	if (!ferror(stdout))
+		return status;
+	/* After "| head" with SIGPIPE ignored, end as the signal would have: in silence. */
+	if (has_lost_reader(STDOUT_FILENO))
+		return status == CLI_OK ? 128 + SIGPIPE : status;
+	fprintf(stderr, "hbtrace: cannot write to standard output%s%s\n", error ? ": " : "",
+		error ? strerror(error) : "");
+	return status == CLI_OK ? CLI_FAILED : status;
 }
 
 int main(int argc, char **argv)
 {
-	int status = dispatch(argc, argv);
-
-	/* A report cut short by a full disk must not pass for a result. */
-	if ((fflush(stdout) != 0 || ferror(stdout)) && status == CLI_OK) {
-		fprintf(stderr, "hbtrace: cannot write to standard output: %s\n", strerror(errno));
-		return CLI_FAILED;
-	}
-	return status;
+	return finish_output(dispatch(argc, argv));
 }

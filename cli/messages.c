@@ -1,7 +1,6 @@
 #include "cli/cli.h"
 #include "core/text.h"
 
-#include <getopt.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -31,17 +30,6 @@ int cli_usage_error(const char *command, const char *format, ...)
 	fprintf(stderr, "hbtrace: %s\nTry 'hbtrace %s%s--help'.\n", safe, command,
 		*command ? " " : "");
 	return CLI_USAGE;
-}
-
-int cli_option_error(const char *command, int option, char **argv)
-{
-	const char *word = argv[optind - 1];
-
-	if (option == ':')
-		return cli_usage_error(command, "%s needs a value", word);
-	if (optopt && !hb_starts_with(word, "--"))
-		return cli_usage_error(command, "unknown option -%c", optopt);
-	return cli_usage_error(command, "unknown option %s", word);
 }
 
 void cli_print_warnings(const struct hb_warnings *warnings)

@@ -1,11 +1,11 @@
 #include "cli/record_options.h"
 #include "cli/cli.h"
 #include "cli/names.h"
+#include "cli/options.h"
 #include "convert/read/directory.h"
 #include "core/text.h"
 
 #include <ctype.h>
-#include <getopt.h>
 #include <stdio.h>
 
 #define VENDOR_DURATION_NS (30 * HB_NS_PER_S)
@@ -226,7 +226,7 @@ static int parse_option(struct parser *parser, int option)
 		fputs(usage, stdout);
 		return CLI_OK;
 	default:
-		return cli_option_error("record", option, parser->argv);
+		return CLI_USAGE;
 	}
 }
 
@@ -301,7 +301,7 @@ int cli_record_parse(int argc, char **argv, struct cli_record_request *request)
 	request->options.path = "trace.dat";
 	request->task_wait_ns = DEFAULT_TASK_WAIT_NS;
 	request->options.groups = HB_RECORD_SCHED | HB_RECORD_IRQ;
-	for (int option; (option = getopt_long(argc, argv, "+:o:d:h", long_options, NULL)) != -1;) {
+	for (int option; (option = cli_next_option(argc, argv, "+:o:d:h", long_options)) != -1;) {
 		int status = parse_option(&parser, option);
 
 		if (status != CLI_GO_ON)

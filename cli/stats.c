@@ -1,9 +1,8 @@
 #include "analyze/report/stats.h"
 #include "cli/cli.h"
+#include "cli/options.h"
 #include "convert/load.h"
 #include "convert/read/inputs.h"
-
-#include <getopt.h>
 
 static const char help[] =
 	"usage: hbtrace stats TRACE [--by TABLE] [--json | --csv]\n\n"
@@ -84,7 +83,7 @@ static int run(const struct request *request)
 	return status < 0 ? cli_fail(status, &err) : CLI_OK;
 }
 
-static int take_option(int option, char **argv, struct request *request)
+static int take_option(int option, struct request *request)
 {
 	switch (option) {
 	case 'b':
@@ -112,7 +111,7 @@ static int take_option(int option, char **argv, struct request *request)
 		request->as_csv = true;
 		return CLI_OK;
 	default:
-		return cli_option_error("stats", option, argv);
+		return CLI_USAGE;
 	}
 }
 
@@ -129,12 +128,12 @@ int cli_stats(int argc, char **argv)
 	};
 	struct request request = { .view = HB_BY_THREAD };
 
-	for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+	for (int option; (option = cli_next_option(argc, argv, ":h", options)) != -1;) {
 		if (option == 'h') {
 			fputs(help, stdout);
 			return CLI_OK;
 		}
-		if (take_option(option, argv, &request) != CLI_OK)
+		if (take_option(option, &request) != CLI_OK)
 			return CLI_USAGE;
 	}
 	if (request.as_json && (request.as_csv || request.has_view || request.nr_rows))

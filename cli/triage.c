@@ -1,8 +1,7 @@
 #include "analyze/report/triage.h"
 #include "cli/cli.h"
+#include "cli/options.h"
 #include "convert/read/logs/logs.h"
-
-#include <getopt.h>
 
 static const char help[] =
 	"usage: hbtrace triage PATH... [--json] [--phases] [--since TIME]\n\n"
@@ -58,7 +57,7 @@ int cli_triage(int argc, char **argv)
 	};
 	struct request request = { 0 };
 
-	for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+	for (int option; (option = cli_next_option(argc, argv, ":h", options)) != -1;) {
 		if (option == 'h') {
 			fputs(help, stdout);
 			return CLI_OK;
@@ -68,7 +67,7 @@ int cli_triage(int argc, char **argv)
 		else if (option == 'p')
 			request.lists_phases = true;
 		else if (option != 's')
-			return cli_option_error("triage", option, argv);
+			return CLI_USAGE;
 		else if (!hb_logs_parse_time(optarg, &request.since))
 			return cli_usage_error(
 				"triage",
