@@ -19,3 +19,10 @@ set_target_properties(interfere PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINA
 add_executable(list-hosts list_hosts.c)
 target_link_libraries(list-hosts PRIVATE hb_convert)
 set_target_properties(list-hosts PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+
+add_executable(make-trace make_trace.c made_trace.c)
+target_link_libraries(make-trace PRIVATE hb_core)
+add_executable(kbuffer-loop kbuffer_loop.c)
+target_link_libraries(kbuffer-loop PRIVATE PkgConfig::TRACEEVENT)
+set_target_properties(make-trace kbuffer-loop
+                      PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
