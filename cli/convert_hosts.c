@@ -18,6 +18,7 @@ struct merger {
 	HB_VEC(struct usable {
 		size_t index; /* in hosts */
 		bool is_kept; /* by --rank */
+		bool is_drawn;
 	})
 	usable; /* by placement */
 	struct hb_summary summary;
@@ -42,7 +43,7 @@ static int note_host(struct merger *merger, size_t index, const struct hb_job *j
 	const struct hb_cut cut = { .ranks = merger->request->ranks.items,
 				    .nr_ranks = merger->request->ranks.nr };
 	const char *name = hb_hosts_name(merger->hosts, index);
-	struct usable usable = { index, cut.nr_ranks == 0 };
+	struct usable usable = { .index = index, .is_kept = cut.nr_ranks == 0 };
 
 	HB_EACH(profile, &job->profiles) {
 		usable.is_kept |= hb_cut_keeps_profile(&cut, *profile);
@@ -93,21 +94,26 @@ static bool uses_one_group(const struct hb_member *member)
 }
 
 /* Where profiles name no group, the like calls of two hosts' own groups can pass for one. */
-static bool is_sure(const struct hb_matching *matching, const struct hb_meeting *meeting)
+static bool is_sure(const struct hb_matching *matching, const struct hb_meeting *meeting,
+		    size_t nr_matched)
 {
 	const struct hb_team *team = &matching->teams.items[meeting->team];
 
 	return team->name || team->is_pair ||
-	       (meeting->nr_arrivals == matching->order.nr &&
+	       (meeting->nr_arrivals == nr_matched &&
 		uses_one_group(&matching->summary->members.items[team->members.items[0]]));
 }
 
 static int add_ends(struct merger *merger, const struct hb_matching *matching)
 {
+	size_t nr_matched = 0;
+
+	HB_EACH(seat, &matching->seats)
+		nr_matched += !seat->is_left_out;
 	for (uint32_t i = 0; i < matching->meetings.nr; i++) {
 		const struct hb_meeting *meeting = &matching->meetings.items[i];
 
-		if (!is_sure(matching, meeting))
+		if (!is_sure(matching, meeting, nr_matched))
 			continue;
 		for (uint32_t k = 0; k < meeting->nr_arrivals; k++) {
 			struct hb_arrival by = matching->arrivals.items[meeting->first_arrival + k];
@@ -126,6 +132,27 @@ static int add_ends(struct merger *merger, const struct hb_matching *matching)
 	return 0;
 }
 
+/* A host has one line to the common clock, and matching takes one capture of a rank. */
+static void warn_of_other_captures(struct merger *merger, const struct hb_matching *matching)
+{
+	const struct hb_member *example = NULL;
+	size_t nr = 0;
+
+	for (size_t i = 0; i < matching->seats.nr; i++) {
+		const struct hb_member *member = &merger->summary.members.items[i];
+
+		if (matching->seats.items[i].is_left_out && member->calls.nr > 0 && nr++ == 0)
+			example = member;
+	}
+	if (example)
+		hb_warn(merger->warnings,
+			"%s%s: drawn, but not used to align the hosts, as there is a later capture "
+			"of "
+			"the same rank; the stated errors hold only for the latest. Convert one "
+			"capture at a time",
+			example->profile, nr > 1 ? hb_label_of(" and %zu more", nr - 1).text : "");
+}
+
 static int place_hosts(struct merger *merger)
 {
 	struct hb_warnings about_ranks = { 0 }; /* advise gives these */
@@ -136,8 +163,10 @@ static int place_hosts(struct merger *merger)
 		HB_TRY(survey_host(merger, i));
 
 	int status = hb_match_calls(&merger->summary, &matching, &about_ranks);
-	if (status == 0)
+	if (status == 0) {
+		warn_of_other_captures(merger, &matching);
 		status = add_ends(merger, &matching);
+	}
 	hb_matching_free(&matching);
 	hb_warnings_free(&about_ranks);
 	return status < 0 ? status : hb_refine_placements(&merger->placements);
@@ -184,7 +213,8 @@ static int draw_hosts(struct merger *merger, struct hb_perfetto_file *file)
 
 	HB_TRY(hb_cut_check_ranks(merger->request, &merger->ranks, merger->err));
 	for (size_t at = 0; at < merger->usable.nr; at++) {
-		if (is_in_window(merger, at, window))
+		merger->usable.items[at].is_drawn = is_in_window(merger, at, window);
+		if (merger->usable.items[at].is_drawn)
 			HB_TRY(draw_host(merger, at, window, file));
 	}
 	if (file->nr_hosts > 0)
@@ -202,22 +232,34 @@ static void print_placement(const struct hb_placements *all, size_t at)
 		hb_describe_placement(all, at).text);
 }
 
-static void report_placements(const struct hb_placements *all, struct hb_warnings *warnings)
+/* Of the @nr_drawn hosts that are in the file. The others may still have helped to place them. */
+static void report_placements(const struct merger *merger, size_t nr_drawn)
 {
-	bool lists_all = all->hosts.nr <= MAX_LISTED_HOSTS;
-	const struct hb_placement *worst = all->hosts.items;
+	const struct hb_placements *all = &merger->placements;
+	struct hb_warnings *warnings = merger->warnings;
+	bool lists_all = nr_drawn <= MAX_LISTED_HOSTS;
+	const struct hb_placement *first = NULL;
+	const struct hb_placement *worst = NULL;
 	const struct hb_placement *loose = NULL;
 	const struct hb_placement *doubtful = NULL;
 	size_t nr_loose = 0;
 
-	fprintf(stderr, "hbtrace: %zu hosts on one timeline%s:\n", all->hosts.nr,
+	fprintf(stderr, "hbtrace: %s hosts on one timeline%s:\n",
+		(nr_drawn < all->hosts.nr ? hb_label_of("%zu of %zu", nr_drawn, all->hosts.nr)
+					  : hb_label_of("%zu", nr_drawn))
+			.text,
 		lists_all ? "" : "; the least exact");
 	HB_EACH(host, &all->hosts) {
+		size_t at = (size_t)(host - all->hosts.items);
+
+		if (!merger->usable.items[at].is_drawn)
+			continue;
+		first = first ? first : host;
 		if (lists_all)
-			print_placement(all, (size_t)(host - all->hosts.items));
-		if (host->error_ns > worst->error_ns)
+			print_placement(all, at);
+		if (!worst || host->error_ns > worst->error_ns)
 			worst = host;
-		if (host->anchor != all->hosts.items[0].anchor && nr_loose++ == 0)
+		if (host->anchor != first->anchor && nr_loose++ == 0)
 			loose = host;
 		if (host->may_be_steps_off && !doubtful)
 			doubtful = host;
@@ -241,7 +283,7 @@ static void report_placements(const struct hb_placements *all, struct hb_warning
 			"all",
 			loose->name,
 			nr_loose > 1 ? hb_label_of(" and %zu more", nr_loose - 1).text : "",
-			all->hosts.items[0].name);
+			first->name);
 }
 
 int cli_convert_hosts(const struct hb_hosts *hosts, const struct hb_cut_request *request,
@@ -260,7 +302,7 @@ int cli_convert_hosts(const struct hb_hosts *hosts, const struct hb_cut_request 
 	if (status == 0)
 		status = hb_output_commit(&file.output, err);
 	if (status == 0)
-		report_placements(&merger.placements, warnings);
+		report_placements(&merger, file.nr_hosts);
 	hb_output_abandon(&file.output);
 	hb_placements_free(&merger.placements);
 	hb_summary_free(&merger.summary);

@@ -134,17 +134,21 @@ static int name_trace(struct hb_survey *survey, struct hb_traced_host *host)
 }
 
 /* A trace further down is likely of another run, unless each is plainly another host's. */
-static bool are_deep_traces_hosts(const struct hb_survey *survey)
+static bool are_deep_traces_hosts(const struct hb_survey *survey, struct hb_warnings *warnings)
 {
 	const struct hb_traced_host *first = survey->traces.items;
+	struct hb_error why;
 
 	HB_EACH(host, &survey->traces) {
 		if (!host->own_name)
 			return false;
 	}
-	if (survey->traces.nr != 1)
-		return refuse_twins(survey, &(struct hb_error){ "" }) == 0;
-	return hb_str_is(directory_name(first), first->own_name);
+	if (survey->traces.nr == 1)
+		return hb_str_is(directory_name(first), first->own_name);
+	if (refuse_twins(survey, &why) == 0)
+		return true;
+	hb_warn(warnings, "%s. Going on without a trace", why.message);
+	return false;
 }
 
 static int compare_traces(const void *left, const void *right)
@@ -166,7 +170,7 @@ int hb_survey_traces(struct hb_survey *survey, struct hb_warnings *warnings, str
 		HB_TRY(refuse_twins(survey, err));
 	} else {
 		HB_TRY(open_traces(survey, &inputs->deep_traces, warnings, err));
-		if (!are_deep_traces_hosts(survey))
+		if (!are_deep_traces_hosts(survey, warnings))
 			survey->traces.nr = 0;
 	}
 	HB_EACH(host, &survey->traces)

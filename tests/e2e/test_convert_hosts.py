@@ -230,6 +230,23 @@ def test_without_collectives_the_error_is_unknown(tmp_path):
     assert "no collectives tie n1 and 1 more to n0, so the error between them is unknown" in stderr
 
 
+def test_only_the_hosts_in_the_file_are_listed(tmp_path):
+    run = save(tmp_path / "run")
+    Host(3).save_trace(run)
+    stderr = hbtrace("convert", run, "--rank", "1", "-o", tmp_path / "out.pftrace").stderr
+    assert "1 of 4 hosts on one timeline" in stderr and "n3" not in stderr
+    assert re.findall(r"^  (\S+):", stderr, re.MULTILINE) == ["n1"] == list(stated(stderr))
+
+
+def test_an_earlier_capture_is_said_not_to_align_its_host(tmp_path):
+    run = save(tmp_path / "run", traces=False)
+    assert "capture" not in hbtrace("convert", run, "-o", tmp_path / "out.pftrace").stderr
+    earlier = dataclasses.replace(HOSTS[1], skew_us=-(10**8)).save_profile(run / "old")
+    stderr = hbtrace("convert", run, "-o", tmp_path / "out.pftrace").stderr
+    assert f"{earlier}: drawn, but not used to align the hosts" in stderr
+    assert abs(stated(stderr)["n1"][1] - HOSTS[1].skew_us) < 1000
+
+
 def test_hosts_that_only_reading_tells_apart(tmp_path):
     paths = [one_xprof_bubble(host=name).save(tmp_path) for name in ("a", "b")]
     stderr = hbtrace("convert", *paths, "-o", tmp_path / "out.pftrace").stderr

@@ -102,7 +102,8 @@ def test_text_traces_are_named_after_their_directories(tmp_path):
 def test_two_runs_of_one_host_are_not_two_hosts(tmp_path):
     traces = [save_trace(tmp_path / name / "trace.dat", "n0", 1) for name in ("before", "after")]
     save_profile(tmp_path / "before", "n0", 0, 1)
-    assert hosts_of(tmp_path)[0] == {"-": (None, [0])}
+    hosts, stderr = hosts_of(tmp_path)
+    assert hosts == {"-": (None, [0])} and "name just one. Going on without a trace" in stderr
     assert "of one host; name just one" in hosts_of(*traces, status=1)[1]
 
 
