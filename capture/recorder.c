@@ -86,7 +86,7 @@ static int open_output(struct hb_recorder *recorder, struct hb_output *output, c
 {
 	const struct hb_record_options *options = recorder->options;
 
-	HB_TRY(hb_output_open(output, path, 0600, err));
+	HB_TRY(hb_output_open_guarded(output, "-o", path, 0600, err));
 	if (options->owner_uid != (uid_t)-1 &&
 	    fchown(fileno(output->file), options->owner_uid, options->owner_gid) != 0)
 		hb_warn(recorder->warnings, "%s: cannot give it to user %u: %s; read it with sudo",
@@ -102,8 +102,8 @@ static int open_files(struct hb_recorder *recorder, struct hb_error *err)
 	if (options->pid_mapping_path)
 		HB_TRY(open_output(recorder, &recorder->pid_mapping, options->pid_mapping_path,
 				   err));
-	HB_TRY(hb_spool_new(options->path, options->last_ns ? HB_SPOOL_MAX_SEGMENTS : 1,
-			    &recorder->spool, err));
+	HB_TRY(hb_spool_new(options->path, recorder->output.directory_fd,
+			    options->last_ns ? HB_SPOOL_MAX_SEGMENTS : 1, &recorder->spool, err));
 	recorder->spool->max_bytes = options->last_ns ? 0 : options->max_bytes;
 	return 0;
 }
@@ -347,9 +347,12 @@ static int dump_view(struct hb_recorder *recorder, struct hb_spool *view,
 	HB_TRY(open_output(recorder, &output, recorder->series.path, err));
 	summary->path = view->output_path = recorder->series.path;
 
+	struct stat written = { 0 };
+	fstat(fileno(output.file), &written);
+
 	int status = save(recorder, view, &output, summary, err);
 	hb_output_abandon(&output);
-	return status < 0 ? status : hb_series_keep(&recorder->series);
+	return status < 0 ? status : hb_series_keep(&recorder->series, written.st_ino);
 }
 
 int hb_recorder_dump(struct hb_recorder *recorder, struct hb_record_summary *summary,

@@ -1,9 +1,11 @@
 #include "capture/series.h"
+#include "core/place.h"
+#include "core/text.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 static bool name_of(const struct hb_series *series, int64_t number, char out[PATH_MAX])
@@ -32,26 +34,53 @@ int hb_series_advance(struct hb_series *series, struct hb_error *err)
 	return 0;
 }
 
-/* Where there are no hard links, the output appears only at the end. */
-static void link_output(const struct hb_series *series)
+/* Whether the name is still that of the file which we wrote. */
+static bool holds(int directory_fd, const char *name, ino_t inode)
 {
-	char temporary[PATH_MAX + 32];
+	struct stat info;
 
-	snprintf(temporary, sizeof(temporary), "%s.%d.part", series->path, (int)getpid());
-	if (link(series->path, temporary) == 0 && rename(temporary, series->output_path) != 0)
-		unlink(temporary);
+	return fstatat(directory_fd, name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       S_ISREG(info.st_mode) && info.st_ino == inode;
 }
 
-int hb_series_keep(struct hb_series *series)
+/* Where there are no hard links, the output appears only at the end. */
+static void link_output(const struct hb_series *series, ino_t inode)
 {
-	char oldest[PATH_MAX];
+	const char *slash = strrchr(series->path, '/');
+	struct hb_label temporary = hb_label_of("hbtrace.%d.part", (int)getpid());
+	struct hb_place output;
 
-	link_output(series);
-	HB_TRY(HB_PUSH(&series->written, series->number));
+	if (hb_place_find(series->output_path, true, &output, &(struct hb_error){ "" }) < 0)
+		return;
+
+	int fd = output.directory_fd;
+	if (linkat(fd, slash ? slash + 1 : series->path, fd, temporary.text, 0) == 0 &&
+	    (!holds(fd, temporary.text, inode) ||
+	     renameat(fd, temporary.text, fd, output.name) != 0))
+		unlinkat(fd, temporary.text, 0);
+	close(fd);
+}
+
+static void remove_file(const struct hb_series *series, const struct hb_series_file *file)
+{
+	char path[PATH_MAX];
+	struct hb_place place;
+
+	if (!name_of(series, file->number, path) ||
+	    hb_place_find(path, true, &place, &(struct hb_error){ "" }) < 0)
+		return;
+	if (holds(place.directory_fd, place.name, file->inode))
+		unlinkat(place.directory_fd, place.name, 0);
+	close(place.directory_fd);
+}
+
+int hb_series_keep(struct hb_series *series, ino_t inode)
+{
+	link_output(series, inode);
+	HB_TRY(HB_PUSH(&series->written, (struct hb_series_file){ series->number, inode }));
 	if (series->written.nr <= series->nr_kept)
 		return 0;
-	if (name_of(series, series->written.items[0], oldest))
-		unlink(oldest);
+	remove_file(series, series->written.items);
 	memmove(series->written.items, series->written.items + 1,
 		--series->written.nr * sizeof(series->written.items[0]));
 	return 0;

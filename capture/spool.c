@@ -1,5 +1,6 @@
 #include "capture/spool.h"
 #include "core/input.h"
+#include "core/output.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -40,31 +41,21 @@ static int fail_to_read(const struct hb_spool *spool, struct hb_error *err)
 		       spool->output_path);
 }
 
-static int open_unnamed(const struct hb_spool *spool, int *fd, struct hb_error *err)
+static int open_files(struct hb_spool *spool, int directory_fd, int nr_segments,
+		      struct hb_error *err)
 {
-	char *name;
+	for (; spool->nr_segments < nr_segments; spool->nr_segments++) {
+		int fd = hb_output_scratch(directory_fd);
 
-	if (asprintf(&name, "%s.XXXXXX", spool->output_path) < 0)
-		return -ENOMEM;
-
-	/* Not O_TMPFILE, which NFS and older overlay file systems lack. */
-	*fd = mkostemp(name, O_CLOEXEC);
-
-	int status = *fd < 0 ? fail(spool, errno, err) : 0;
-	if (*fd >= 0)
-		unlink(name);
-	free(name);
-	return status;
+		if (fd < 0)
+			return fail(spool, -fd, err);
+		spool->segments[spool->nr_segments].fd = fd;
+	}
+	spool->reserve_fd = hb_output_scratch(directory_fd);
+	return spool->reserve_fd < 0 ? fail(spool, -spool->reserve_fd, err) : 0;
 }
 
-static int open_files(struct hb_spool *spool, int nr_segments, struct hb_error *err)
-{
-	for (; spool->nr_segments < nr_segments; spool->nr_segments++)
-		HB_TRY(open_unnamed(spool, &spool->segments[spool->nr_segments].fd, err));
-	return open_unnamed(spool, &spool->reserve_fd, err);
-}
-
-int hb_spool_new(const char *output_path, int nr_segments, struct hb_spool **out,
+int hb_spool_new(const char *output_path, int directory_fd, int nr_segments, struct hb_spool **out,
 		 struct hb_error *err)
 {
 	struct hb_spool *spool = calloc(1, sizeof(*spool));
@@ -76,7 +67,7 @@ int hb_spool_new(const char *output_path, int nr_segments, struct hb_spool **out
 	spool->reserve_fd = -1;
 	spool->buffer = malloc(HB_SPOOL_MAX_CHUNK_BYTES);
 
-	int status = spool->buffer ? open_files(spool, nr_segments, err) : -ENOMEM;
+	int status = spool->buffer ? open_files(spool, directory_fd, nr_segments, err) : -ENOMEM;
 	if (status < 0)
 		hb_spool_free(spool);
 	else

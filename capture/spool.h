@@ -47,8 +47,9 @@ struct hb_spool {
 	int64_t cpu_bytes[HB_MAX_CPUS]; /* after a rotation, only hb_spool_filter() sets them */
 };
 
-/* Makes a spool on the file system of @output_path. Release it with hb_spool_free(). */
-int hb_spool_new(const char *output_path, int nr_segments, struct hb_spool **out,
+/* Makes a spool in the directory of @output_path, which is open. Release it with hb_spool_free().
+ */
+int hb_spool_new(const char *output_path, int directory_fd, int nr_segments, struct hb_spool **out,
 		 struct hb_error *err);
 /* What @spool holds now, to read while it grows. It must not be full, or rotate meanwhile. */
 int hb_spool_view(const struct hb_spool *spool, struct hb_spool **out);

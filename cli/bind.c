@@ -129,16 +129,20 @@ static int undo(const struct hb_bind_options *options, struct hb_warnings *warni
 static int act(const struct request *request, struct hb_plan *plan, struct hb_warnings *warnings,
 	       struct hb_error *err)
 {
+	bool changes_host = request->action == 'a' || request->action == 'u';
 	sigset_t signals;
+
+	if (changes_host)
+		HB_TRY(hb_bind_lock(request->bind.plan_path, err));
+	if (request->action != 'u')
+		HB_TRY(hb_plan_read(request->bind.plan_path, plan, err));
 
 	/* Stopping half way would leave the host in a state that nobody chose. */
 	sigfillset(&signals);
-	if (request->action == 'a' || request->action == 'u')
+	if (changes_host)
 		sigprocmask(SIG_BLOCK, &signals, NULL);
 	if (request->action == 'u')
 		return undo(&request->bind, warnings, err);
-
-	HB_TRY(hb_plan_read(request->bind.plan_path, plan, err));
 	if (request->action == 'a')
 		return apply(plan, &request->bind, warnings, err);
 	if (!request->form) {

@@ -129,6 +129,17 @@ int hb_file_open(const char *path, int *fd, struct hb_error *err)
 		       S_ISDIR(info.st_mode) ? "directory" : "terminal or device");
 }
 
+int hb_file_pin(const char *path, int fd)
+{
+	struct copy copy = { strdup(path), false, fd };
+
+	if (copy.path && HB_PUSH(&copies, copy) == 0)
+		return 0;
+	free(copy.path);
+	close(fd);
+	return -ENOMEM;
+}
+
 int hb_file_open_unpacked(const char *path, int *fd, struct hb_error *err)
 {
 	struct hb_unpacker *unpacker = NULL;

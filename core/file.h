@@ -11,5 +11,8 @@
  */
 int hb_file_open(const char *path, int *fd, struct hb_error *err);
 
+/* From now on @path stands for @fd, a plain file that the caller has checked. Takes over @fd. */
+int hb_file_pin(const char *path, int fd);
+
 /* As hb_file_open(), for binary formats: a gzip or zstd file is unpacked into such a copy. */
 int hb_file_open_unpacked(const char *path, int *fd, struct hb_error *err);

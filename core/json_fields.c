@@ -331,15 +331,21 @@ int hb_fields_read_file(const char *path, const char *what, struct hb_names *str
 	return 0;
 }
 
+int hb_fields_commit(struct hb_output *out, const struct hb_field *fields, const void *record,
+		     struct hb_error *err)
+{
+	write_object(&(struct hb_json_writer){ .file = out->file, .indented_depth = 2 }, NULL,
+		     fields, record);
+	return hb_output_commit(out, err);
+}
+
 int hb_fields_write_file(const char *option, const char *path, const struct hb_field *fields,
 			 const void *record, struct hb_error *err)
 {
 	struct hb_output out;
 
 	HB_TRY(hb_output_open_for(&out, option, path, 0644, err));
-	write_object(&(struct hb_json_writer){ .file = out.file, .indented_depth = 2 }, NULL,
-		     fields, record);
-	return hb_output_commit(&out, err);
+	return hb_fields_commit(&out, fields, record, err);
 }
 
 void hb_fields_free(const struct hb_field *fields, void *record)

@@ -72,6 +72,10 @@ int hb_fields_read_file(const char *path, const char *what, struct hb_names *str
 /* Writes the file that @option named, which appears complete or not at all. */
 int hb_fields_write_file(const char *option, const char *path, const struct hb_field *fields,
 			 const void *record, struct hb_error *err);
+/* The same, to an output that is open, and which this releases. */
+struct hb_output;
+int hb_fields_commit(struct hb_output *out, const struct hb_field *fields, const void *record,
+		     struct hb_error *err);
 
 /* Frees the tables of @record. */
 void hb_fields_free(const struct hb_field *fields, void *record);

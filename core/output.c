@@ -1,9 +1,8 @@
 #include "core/output.h"
+#include "core/text.h"
 
 #include <fcntl.h>
-#include <libgen.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* Linux 5.8 has it. Older kernels and headers cannot tell. */
@@ -11,90 +10,75 @@
 #define STATX_ATTR_MOUNT_ROOT 0x2000
 #endif
 
-static bool is_mount_point(const char *path)
+#define MAX_NAME_ATTEMPTS 100
+#define MAX_LEVELS_ABOVE 64
+#define MAX_STEM_BYTES (NAME_MAX - 24)
+
+static struct hb_label path_of_fd(int fd)
 {
-	struct statx info;
-
-	return statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, 0, &info) == 0 &&
-	       (info.stx_attributes & STATX_ATTR_MOUNT_ROOT);
-}
-
-/* Returns a path to release with free(), or NULL. */
-static char *absolute_directory(const char *path)
-{
-	char *copy = strdup(path);
-	char *directory = copy ? realpath(dirname(copy), NULL) : NULL;
-
-	free(copy);
-	return directory;
+	return hb_label_of("/proc/self/fd/%d", fd);
 }
 
 /* An unnamed file vanishes with the process, however that ends. Naming it later needs /proc. */
-static int open_unnamed(const char *directory, mode_t mode)
+static int open_unnamed(int directory_fd, mode_t mode)
 {
-	if (!directory || access("/proc/self/fd", X_OK) != 0)
+	if (access("/proc/self/fd", X_OK) != 0)
 		return -1;
-	return open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
+	return openat(directory_fd, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
 }
 
-/* Creates a new name beside @path: for the unnamed file @fd, or a new file if @fd is -1. */
-static int take_temporary_name(struct hb_output *out, const char *path, int fd, mode_t mode)
+/* Makes up a @name after @stem: for the unnamed file @fd, or for a new file if @fd is -1. */
+static int take_temporary_name(int directory_fd, const char *stem, int fd, mode_t mode,
+			       char name[NAME_MAX + 1])
 {
-	char unnamed[64];
-
-	snprintf(unnamed, sizeof(unnamed), "/proc/self/fd/%d", fd);
 	for (int attempt = 0;; attempt++) {
-		char *name;
+		snprintf(name, NAME_MAX + 1, "%.*s.%d-%d.part", MAX_STEM_BYTES, stem, (int)getpid(),
+			 attempt);
 
-		if (asprintf(&name, "%s.%d-%d.part", path, (int)getpid(), attempt) < 0)
-			return -ENOMEM;
-		int result = fd < 0 ? open(name, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode)
-				    : linkat(AT_FDCWD, unnamed, AT_FDCWD, name, AT_SYMLINK_FOLLOW);
-		if (result >= 0) {
-			out->temporary_path = name;
+		int result = fd < 0 ? openat(directory_fd, name,
+					     O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode)
+				    : linkat(AT_FDCWD, path_of_fd(fd).text, directory_fd, name,
+					     AT_SYMLINK_FOLLOW);
+		if (result >= 0)
 			return result;
-		}
-		int code = errno;
-		free(name);
-		if (code != EEXIST || attempt == 100)
-			return -code;
+		name[0] = '\0';
+		if (errno != EEXIST || attempt == MAX_NAME_ATTEMPTS)
+			return -errno;
 	}
 }
 
-/* The output's directory has gone, but the file can still be linked into one above it. */
-static int take_name_above(struct hb_output *out)
+int hb_output_scratch(int directory_fd)
 {
-	const char *last_slash = strrchr(out->path, '/');
-	const char *name = last_slash ? last_slash + 1 : out->path;
-	int status = -ENOENT;
+	char name[NAME_MAX + 1];
+	int fd = open_unnamed(directory_fd, 0600);
 
-	for (char *slash; status == -ENOENT && (slash = strrchr(out->directory, '/'));) {
-		char *path;
-
-		*slash = '\0';
-		if (asprintf(&path, "%s/%s", out->directory, name) < 0)
-			return -ENOMEM;
-		status = take_temporary_name(out, path, fileno(out->file), 0);
-		free(path);
-	}
-	return status;
+	/* NFS and older overlay file systems lack O_TMPFILE. */
+	if (fd < 0 && (fd = take_temporary_name(directory_fd, "hbtrace", -1, 0600, name)) >= 0)
+		unlinkat(directory_fd, name, 0);
+	return fd;
 }
 
 static void release(struct hb_output *out)
 {
-	free(out->temporary_path);
-	free(out->directory);
+	if (out->path)
+		close(out->directory_fd);
 	free(out->path);
 	*out = (struct hb_output){ 0 };
 }
 
-static int give_up(struct hb_output *out, int code, struct hb_error *err)
+static int fail_to_write(const char *option, const char *path, int code, struct hb_error *err)
 {
 	const char *next = code == ENOSPC || code == EDQUOT || code == EFBIG
 				   ? "free some space or choose another disk"
 				   : "choose a place you can write to";
-	int status = hb_fail(err, code, "%s: cannot write: %s; %s with %s", out->path,
-			     strerror(code), next, out->option);
+
+	return hb_fail(err, code, "%s: cannot write: %s; %s with %s", path, strerror(code), next,
+		       option);
+}
+
+static int give_up(struct hb_output *out, int code, struct hb_error *err)
+{
+	int status = fail_to_write(out->option, out->path, code, err);
 
 	hb_output_abandon(out);
 	return status;
@@ -103,47 +87,65 @@ static int give_up(struct hb_output *out, int code, struct hb_error *err)
 /* A recording cannot be made again, so a whole file is never thrown away for want of its name. */
 static int keep_aside(struct hb_output *out, int code, struct hb_error *err)
 {
-	if (!out->temporary_path || access(out->temporary_path, F_OK) != 0)
+	char directory[PATH_MAX] = "";
+
+	if (faccessat(out->directory_fd, out->temporary_name, F_OK, 0) != 0)
 		return give_up(out, code, err);
 
+	bool has_directory =
+		readlink(path_of_fd(out->directory_fd).text, directory, sizeof(directory) - 1) > 0;
 	int status = hb_fail(
 		err, code,
-		"%s: cannot write: %s; the whole file is kept as %s: move it where you want it",
-		out->path, strerror(code), out->temporary_path);
+		"%s: cannot write: %s; the whole file is kept as %s%s%s: move it where you want it",
+		out->path, code == ELOOP ? "another user's link is now on the way" : strerror(code),
+		directory, has_directory ? "/" : "", out->temporary_name);
 	release(out);
 	return status;
 }
 
-int hb_output_open(struct hb_output *out, const char *path, mode_t mode, struct hb_error *err)
+static int check_name(const char *option, const char *path, const struct hb_place *place,
+		      struct hb_error *err)
 {
-	return hb_output_open_for(out, "-o", path, mode, err);
-}
-
-int hb_output_open_for(struct hb_output *out, const char *option, const char *path, mode_t mode,
-		       struct hb_error *err)
-{
+	struct statx mount;
 	struct stat old;
 
-	*out = (struct hb_output){ .option = option };
+	if (fstatat(place->directory_fd, place->name, &old, AT_SYMLINK_NOFOLLOW) != 0)
+		return 0;
 	/* Renaming over /dev/null, or over the link /dev/stdout, would damage the machine. */
-	if (!*path || (lstat(path, &old) == 0 && !S_ISREG(old.st_mode)))
-		return hb_fail(
-			err, EINVAL,
-			"%s: is a directory, link or device; give %s the name of a plain file",
-			path, option);
-	if (is_mount_point(path))
+	if (!S_ISREG(old.st_mode))
+		return hb_fail(err, EINVAL,
+			       "%s: is a directory, link, pipe or device; give %s the name of a "
+			       "plain file",
+			       path, option);
+	if (statx(place->directory_fd, place->name, AT_SYMLINK_NOFOLLOW, 0, &mount) == 0 &&
+	    (mount.stx_attributes & STATX_ATTR_MOUNT_ROOT))
 		return hb_fail(err, EBUSY,
 			       "%s: is a mount point, which cannot be replaced; mount its "
 			       "directory instead, or give %s another name",
 			       path, option);
-	out->path = strdup(path);
-	if (!out->path)
-		return -ENOMEM;
-	out->directory = absolute_directory(path);
+	return 0;
+}
 
-	int fd = open_unnamed(out->directory, mode);
+/* @out has only its option and is_guarded so far. */
+static int open_at_path(struct hb_output *out, const char *path, mode_t mode, struct hb_error *err)
+{
+	struct hb_place place;
+	int status = hb_place_find(path, out->is_guarded, &place, err);
+
+	if (status < 0)
+		return status == -ELOOP ? status : fail_to_write(out->option, path, -status, err);
+	status = check_name(out->option, path, &place, err);
+	out->directory_fd = place.directory_fd;
+	out->path = status == 0 ? strdup(path) : NULL;
+	if (!out->path) {
+		close(place.directory_fd);
+		return status < 0 ? status : -ENOMEM;
+	}
+
+	int fd = open_unnamed(out->directory_fd, mode);
 	if (fd < 0)
-		fd = take_temporary_name(out, path, -1, mode);
+		fd = take_temporary_name(out->directory_fd, place.name, -1, mode,
+					 out->temporary_name);
 	if (fd < 0)
 		return give_up(out, -fd, err);
 	out->file = fdopen(fd, "w");
@@ -154,23 +156,75 @@ int hb_output_open_for(struct hb_output *out, const char *option, const char *pa
 	return 0;
 }
 
+int hb_output_open(struct hb_output *out, const char *path, mode_t mode, struct hb_error *err)
+{
+	return hb_output_open_for(out, "-o", path, mode, err);
+}
+
+int hb_output_open_for(struct hb_output *out, const char *option, const char *path, mode_t mode,
+		       struct hb_error *err)
+{
+	*out = (struct hb_output){ .option = option };
+	return open_at_path(out, path, mode, err);
+}
+
+int hb_output_open_guarded(struct hb_output *out, const char *option, const char *path, mode_t mode,
+			   struct hb_error *err)
+{
+	*out = (struct hb_output){ .option = option, .is_guarded = true };
+	return open_at_path(out, path, mode, err);
+}
+
+/* If the file's directory has gone, it can still be linked into one above it. */
+static int name_unnamed(struct hb_output *out, const char *stem)
+{
+	for (int level = 0;; level++) {
+		int status = take_temporary_name(out->directory_fd, stem, fileno(out->file), 0,
+						 out->temporary_name);
+
+		if (status != -ENOENT || level == MAX_LEVELS_ABOVE)
+			return status;
+
+		int above_fd = openat(out->directory_fd, "..", O_PATH | O_CLOEXEC);
+		if (above_fd < 0)
+			return status;
+		close(out->directory_fd);
+		out->directory_fd = above_fd;
+	}
+}
+
+/* The path is walked again, as a job may remove its directory and make a new one. */
+static int take_final_name(struct hb_output *out, struct hb_error *err)
+{
+	struct hb_place place;
+
+	HB_TRY(hb_place_find(out->path, out->is_guarded, &place, err));
+
+	int failed =
+		renameat(out->directory_fd, out->temporary_name, place.directory_fd, place.name);
+	int status = failed ? -errno : 0;
+	close(place.directory_fd);
+	return status;
+}
+
 int hb_output_commit(struct hb_output *out, struct hb_error *err)
 {
-	int link_status = 0;
+	const char *slash = strrchr(out->path, '/');
 
 	if (fflush(out->file) != 0 || ferror(out->file))
 		return give_up(out, errno ? errno : EIO, err);
-	if (!out->temporary_path)
-		link_status = take_temporary_name(out, out->path, fileno(out->file), 0);
-	if (link_status < 0 && (link_status != -ENOENT || take_name_above(out) < 0))
-		return give_up(out, -link_status, err);
+
+	int status = out->temporary_name[0] ? 0 : name_unnamed(out, slash ? slash + 1 : out->path);
+	if (status < 0)
+		return give_up(out, -status, err);
 
 	FILE *file = out->file;
 	out->file = NULL;
 	if (fclose(file) != 0)
 		return give_up(out, errno, err);
-	if (rename(out->temporary_path, out->path) != 0)
-		return keep_aside(out, errno, err);
+	status = take_final_name(out, err);
+	if (status < 0)
+		return keep_aside(out, -status, err);
 	release(out);
 	return 0;
 }
@@ -179,7 +233,7 @@ void hb_output_abandon(struct hb_output *out)
 {
 	if (out->file)
 		fclose(out->file);
-	if (out->temporary_path)
-		unlink(out->temporary_path);
+	if (out->temporary_name[0])
+		unlinkat(out->directory_fd, out->temporary_name, 0);
 	release(out);
 }

@@ -1,7 +1,8 @@
 #include "capture/bind/find.h"
 #include "capture/bind/journal.h"
+#include "core/file.h"
+#include "core/place.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -16,22 +17,36 @@ struct binder {
 	struct hb_journal journal;
 	hb_knobs knobs; /* of this run, with the masks from just before it */
 	size_t nr_tried;
-	int lock_fd;
 	struct hb_warnings *warnings;
 	struct hb_error *err;
 };
 
+int hb_bind_lock(const char *plan_path, struct hb_error *err)
+{
+	struct stat info = { 0 };
+	int path_fd = hb_place_reach(plan_path, &info, err);
+
+	/* Reading says why it is missing, and --undo needs none. */
+	if (path_fd < 0)
+		return path_fd == -ELOOP ? path_fd : 0;
+
+	int fd = S_ISREG(info.st_mode) ? hb_place_reopen(path_fd) : -1;
+	close(path_fd);
+	if (!S_ISREG(info.st_mode) && hb_is_stranger(info.st_uid))
+		return hb_fail(err, EINVAL,
+			       "%s: is no plain file, and is another user's; give the plan itself",
+			       plan_path);
+	if (fd < 0)
+		return 0;
+	if (flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+		return hb_file_pin(plan_path, fd);
+	close(fd);
+	return hb_fail(err, EBUSY, "%s: another 'hbtrace bind' is at work on it; wait for that",
+		       plan_path);
+}
+
 static int open_binder(struct binder *binder)
 {
-	const char *path = binder->options->plan_path;
-
-	/* The state file is replaced as it grows, so the lock is on the plan, if that still exists.
-	 */
-	binder->lock_fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	if (binder->lock_fd >= 0 && flock(binder->lock_fd, LOCK_EX | LOCK_NB) != 0 &&
-	    errno == EWOULDBLOCK)
-		return hb_fail(binder->err, EBUSY,
-			       "%s: another 'hbtrace bind' is at work on it; wait for that", path);
 	HB_TRY(hb_live_open(&binder->live, binder->err));
 	return hb_journal_read(&binder->live, binder->options->state_path, &binder->journal,
 			       binder->err);
@@ -39,8 +54,6 @@ static int open_binder(struct binder *binder)
 
 static void close_binder(struct binder *binder)
 {
-	if (binder->lock_fd >= 0)
-		close(binder->lock_fd);
 	free(binder->knobs.items);
 	hb_journal_free(&binder->journal);
 	hb_live_close(&binder->live);
@@ -282,7 +295,8 @@ static int undo(struct binder *binder, struct hb_undo_tally *tally)
 	struct hb_error why = { "out of memory" };
 
 	HB_TRY(open_binder(binder));
-	if (binder->lock_fd < 0 && access(binder->options->state_path, F_OK) != 0)
+	if (access(binder->options->plan_path, F_OK) != 0 &&
+	    access(binder->options->state_path, F_OK) != 0)
 		return hb_fail(
 			binder->err, ENOENT,
 			"%s: there is no such plan, and no %s; give the plan that was applied",

@@ -25,6 +25,12 @@ struct hb_move_outcome {
 	int64_t id; /* the tid or IRQ number that it has now */
 };
 
+/*
+ * Call it before the plan is read, to apply or undo it. The lock is on the plan, as the state file
+ * is replaced when it grows, and lasts until the process ends. No stranger's link is followed.
+ */
+int hb_bind_lock(const char *plan_path, struct hb_error *err);
+
 /* @outcomes has room for one for each move. After a failure, the host is as it was. */
 int hb_bind_apply(const struct hb_plan *plan, const struct hb_bind_options *options,
 		  struct hb_move_outcome *outcomes, struct hb_warnings *warnings,

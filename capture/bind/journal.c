@@ -1,6 +1,9 @@
 #include "capture/bind/journal.h"
+#include "core/file.h"
 #include "core/json_fields.h"
+#include "core/output.h"
 
+#include <fcntl.h>
 #include <libgen.h>
 #include <unistd.h>
 
@@ -75,10 +78,56 @@ static int read_saved(const struct hb_live *live, const char *path, struct hb_jo
 	return 0;
 }
 
+/* Whoever can write the file chooses the masks that --undo sets, as root. */
+static int check_saved(const char *path, const struct stat *info, struct hb_error *err)
+{
+	if (!S_ISREG(info->st_mode) || info->st_nlink > 1)
+		return hb_fail(err, EINVAL,
+			       "%s: is a directory, link, pipe or device; give --state the name of "
+			       "a plain file",
+			       path);
+	if (hb_is_stranger(info->st_uid) || (info->st_mode & (S_IWGRP | S_IWOTH)))
+		return hb_fail(err, EPERM,
+			       "%s: another user can write it (owner %u, mode %03o); give --state "
+			       "another name, or a copy of your own if you trust it",
+			       path, info->st_uid, info->st_mode & 0777);
+	return 0;
+}
+
+/* Returns 1 if there is a file, which is then the one that a read of @path gets. */
+static int pin_saved(const char *path, struct hb_error *err)
+{
+	struct hb_place place;
+	struct stat info;
+	int status = hb_place_find(path, true, &place, err);
+
+	/* A directory that cannot be reached is reported when something is to be saved. */
+	if (status < 0)
+		return status == -ELOOP ? status : 0;
+
+	int path_fd = openat(place.directory_fd, place.name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	int fd = path_fd < 0 || fstat(path_fd, &info) != 0 ? -errno : 0;
+	if (fd == 0 && (status = check_saved(path, &info, err)) == 0)
+		fd = hb_place_reopen(path_fd);
+	if (path_fd >= 0)
+		close(path_fd);
+	close(place.directory_fd);
+	if (status < 0 || fd == -ENOENT)
+		return status;
+	if (fd < 0)
+		return hb_fail(err, -fd, "%s: cannot open: %s; check its owner and mode", path,
+			       strerror(-fd));
+	HB_TRY(hb_file_pin(path, fd));
+	return 1;
+}
+
 int hb_journal_read(const struct hb_live *live, const char *path, struct hb_journal *journal,
 		    struct hb_error *err)
 {
-	if (access(path, F_OK) == 0 || errno != ENOENT)
+	int exists = pin_saved(path, err);
+
+	HB_TRY(exists);
+	if (exists)
 		HB_TRY(read_saved(live, path, journal, err));
 	if (journal->masks.nr == 0)
 		journal->applied_ticks = live->opened_ticks;
@@ -99,19 +148,34 @@ static bool is_under_etc(const char *path)
 	       (strcmp(directory, "/etc") == 0 || hb_starts_with(directory, "/etc/"));
 }
 
+static int remove_saved(const char *path, struct hb_error *err)
+{
+	struct hb_place place;
+	int status = hb_place_find(path, true, &place, err);
+
+	if (status == 0) {
+		status = unlinkat(place.directory_fd, place.name, 0) == 0 ? 0 : -errno;
+		close(place.directory_fd);
+	}
+	if (status == 0 || status == -ENOENT)
+		return 0;
+	return hb_fail(err, -status, "%s: cannot remove it: %s; do that by hand", path,
+		       strerror(-status));
+}
+
 int hb_journal_write(const char *path, const struct hb_journal *journal, struct hb_error *err)
 {
+	struct hb_output out;
+
 	if (is_under_etc(path))
 		return hb_fail(
 			err, EINVAL,
 			"%s: hbtrace writes nothing under /etc; give --state a file under /run",
 			path);
-	if (journal->masks.nr > 0)
-		return hb_fields_write_file("--state", path, journal_fields, journal, err);
-	if (unlink(path) != 0 && errno != ENOENT)
-		return hb_fail(err, errno, "%s: cannot remove it: %s; do that by hand", path,
-			       strerror(errno));
-	return 0;
+	if (journal->masks.nr == 0)
+		return remove_saved(path, err);
+	HB_TRY(hb_output_open_guarded(&out, "--state", path, 0644, err));
+	return hb_fields_commit(&out, journal_fields, journal, err);
 }
 
 int hb_journal_add(struct hb_journal *journal, const struct hb_knob *knob)

@@ -87,3 +87,12 @@ def thread_times(trace, *options):
 
 def stats(trace, *options):
     return json.loads(hbtrace("stats", "--json", trace, *options).stdout)
+
+
+STRANGER = 4343
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to give files away")
+
+
+def strangers_link(path, target):
+    path.symlink_to(target)
+    os.lchown(path, STRANGER, STRANGER)

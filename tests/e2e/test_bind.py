@@ -1,9 +1,11 @@
 """hbtrace bind on processes that the tests start. Their names are unique, so no other can match."""
 
 import contextlib
+import fcntl
 import json
 import os
 import secrets
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,7 +13,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import BUILD, hbtrace
+from harness import BUILD, STRANGER, hbtrace, needs_root, strangers_link
 
 CPUS = sorted(os.sched_getaffinity(0))
 FIRST, LAST = {CPUS[0]}, {CPUS[-1]}
@@ -306,6 +308,55 @@ def test_nothing_moves_unless_the_old_masks_are_saved(plan, start, tmp_path):
     for state in [tmp_path / "missing/state", "/etc/hbtrace.undo", plan.path]:
         assert "--state" in plan.bind("--apply", "--state", state, status=1).stderr
     assert masks(job.pid) == [FIRST] and not Path("/etc/hbtrace.undo").exists()
+
+
+@needs_root
+@pytest.mark.parametrize(
+    "plant, words",
+    [
+        (strangers_link, "plain file"),
+        (lambda state, saved: os.link(saved, state), "plain file"),
+        (lambda state, saved: os.mkfifo(state), "plain file"),
+        (lambda state, saved: os.chown(shutil.copy(saved, state), STRANGER, 0), "another user"),
+        (lambda state, saved: os.chmod(shutil.copy(saved, state), 0o666), "another user"),
+    ],
+    ids=["symlink", "hard link", "fifo", "stranger's", "writable"],
+)
+def test_a_planted_state_is_neither_obeyed_nor_written(plan, start, tmp_path, plant, words):
+    plan.move("process", job := start())
+    plan.bind("--apply", "--state", saved := tmp_path / "saved")
+    before = saved.read_bytes()
+    plant(plan.state, saved)
+    for action in ("--undo", "--apply"):
+        assert words in plan.bind(action, status=1, timeout=60).stderr
+    assert masks(job.pid) == [LAST] and saved.read_bytes() == before
+
+
+@needs_root
+def test_no_strangers_link_leads_to_the_state_or_the_plan(plan, start, tmp_path):
+    plan.move("process", job := start())
+    (vault := tmp_path / "vault").mkdir()
+    strangers_link(tmp_path / "planted", vault)
+    strangers_link(linked_plan := tmp_path / "linked.json", plan.path)
+    for action in ("--apply", "--undo"):
+        done = plan.bind(action, "--state", tmp_path / "planted/state", status=1)
+        assert "'planted' is a link" in done.stderr
+        assert "'linked.json' is a link" in hbtrace("bind", linked_plan, action, status=1).stderr
+    os.mkfifo(fifo := tmp_path / "fifo.json")
+    os.chown(fifo, STRANGER, STRANGER)
+    assert "no plain file" in hbtrace("bind", fifo, "--apply", status=1, timeout=60).stderr
+    assert masks(job.pid) == [FIRST] and list(vault.iterdir()) == []
+    # To the user who made it, it is an ordinary link.
+    hbtrace("bind", linked_plan, "--apply", env=os.environ | {"SUDO_UID": str(STRANGER)})
+    assert masks(job.pid) == [LAST]
+
+
+def test_one_bind_at_a_time(plan, start):
+    plan.move("process", job := start())
+    with open(plan.path, "w") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        assert "another 'hbtrace bind'" in plan.bind("--apply", status=1).stderr
+    assert masks(job.pid) == [FIRST]
 
 
 def test_process_that_ends_in_mid_apply_is_passed_over(plan, start):

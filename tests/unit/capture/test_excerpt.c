@@ -3,6 +3,9 @@
 #include "capture/recorder.h"
 #include "tree.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #define PAGE_BYTES 4096
 #define NR_RECORDS 10
 #define STEP_NS 10
@@ -35,7 +38,9 @@ static void start(int nr_segments)
 	static char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), "%s", tree_path("/trace.dat"));
-	assert_int_equal(hb_spool_new(path, nr_segments, &spool, &err), 0);
+	int directory_fd = open(tree_path("/"), O_PATH | O_CLOEXEC);
+	assert_int_equal(hb_spool_new(path, directory_fd, nr_segments, &spool, &err), 0);
+	close(directory_fd);
 	assert_int_equal(hb_excerpt_new("", PAGE_BYTES, &excerpt), 0);
 }
 

@@ -52,7 +52,9 @@ static char output_path[PATH_MAX];
 static void open_spool(void)
 {
 	snprintf(output_path, sizeof(output_path), "%s", tree_path("/trace.dat"));
-	assert_int_equal(hb_spool_new(output_path, 1, &spool, &err), 0);
+	int directory_fd = open(tree_path("/"), O_PATH | O_CLOEXEC);
+	assert_int_equal(hb_spool_new(output_path, directory_fd, 1, &spool, &err), 0);
+	close(directory_fd);
 }
 
 static void add_page(int cpu, uint64_t time_ns, uint16_t event_id, uint64_t address)
