@@ -7,6 +7,7 @@
 #include "cli/advise_request.h"
 #include "cli/cli.h"
 #include "convert/hosts.h"
+#include "convert/overwrite.h"
 #include "convert/read/summaries.h"
 
 #include <inttypes.h>
@@ -169,6 +170,10 @@ static int report_hosts(struct run *run)
 
 static int report(struct run *run)
 {
+	const struct hb_named_output outputs[] = { { "--plan", run->request->plan_path },
+						   { "--summary", run->request->summary_path } };
+
+	HB_TRY(hb_refuse_overwrites(outputs, HB_COUNT(outputs), &run->load, &run->err));
 	HB_TRY(hb_summaries_read(run->load.paths, run->load.nr_paths, &run->summary,
 				 &run->raw_paths, &run->warnings, &run->err));
 	run->load.paths = run->raw_paths.list.items;

@@ -4,6 +4,7 @@
 #include "cli/inputs.h"
 #include "cli/names.h"
 #include "cli/options.h"
+#include "convert/overwrite.h"
 #include "convert/write/cut_request.h"
 #include "convert/write/writers.h"
 
@@ -50,6 +51,7 @@ struct command {
 	HB_VEC(char *) paths;
 	bool has_input_flag;
 	bool wants_help;
+	const char *output_path;
 	char default_output[32];
 };
 
@@ -62,7 +64,7 @@ static int write_job(const struct command *command, struct hb_job *job, struct h
 	if (status == 0)
 		status = hb_analyze(job, &report);
 	if (status == 0)
-		status = command->writer->write(job, &report, &cut, command->load.output_path, err);
+		status = command->writer->write(job, &report, &cut, command->output_path, err);
 	hb_report_free(&report);
 	return status;
 }
@@ -78,7 +80,7 @@ static int convert_one(const struct command *command, struct hb_hosts *hosts,
 	if (status == 0 && !job.trace && hb_job_spans_hosts(&job)) {
 		if (command->writer->holds_hosts) {
 			hb_job_free(&job);
-			HB_TRY(hb_hosts_split(hosts, true, err));
+			HB_TRY(hb_hosts_split(hosts, true));
 			return 1;
 		}
 		hb_warn(&job.warnings,
@@ -96,10 +98,10 @@ static int convert_one(const struct command *command, struct hb_hosts *hosts,
 static int convert(const struct command *command, struct hb_hosts *hosts,
 		   struct hb_warnings *warnings, struct hb_error *err)
 {
-	const char *path = command->load.output_path;
+	const char *path = command->output_path;
 
 	if (command->writer->holds_hosts)
-		HB_TRY(hb_hosts_split(hosts, false, err));
+		HB_TRY(hb_hosts_split(hosts, false));
 	else if (hb_hosts_count(hosts) > 1)
 		return hb_fail(
 			err, EINVAL,
@@ -117,12 +119,17 @@ static int run(const struct command *command)
 	struct hb_warnings warnings = { 0 };
 	struct hb_error err = { "" };
 	struct hb_hosts *hosts = NULL;
-	int status = hb_hosts_find(&command->load, &hosts, &warnings, &err);
+	struct hb_named_output output = { "-o", command->output_path };
+	int status = hb_refuse_overwrites(&output, 1, &command->load, &err);
 
+	if (status == 0)
+		status = hb_refuse_foreign_output(output.path, &err);
+	if (status == 0)
+		status = hb_hosts_find(&command->load, &hosts, &warnings, &err);
 	if (status == 0)
 		status = convert(command, hosts, &warnings, &err);
 	if (status == 0)
-		hb_writer_warn_of_size(command->writer, command->load.output_path, &warnings);
+		hb_writer_warn_of_size(command->writer, command->output_path, &warnings);
 	cli_print_warnings(&warnings);
 	hb_warnings_free(&warnings);
 	hb_hosts_free(hosts);
@@ -156,8 +163,8 @@ static int take_option(struct command *command, int option, char **argv)
 		command->wants_help = true;
 		return CLI_OK;
 	case 'o':
-		command->load.output_path = optarg;
-		return cli_expand_name("convert", &command->load.output_path);
+		command->output_path = optarg;
+		return cli_expand_name("convert", &command->output_path);
 	case OPTION_FORMAT:
 		command->writer = hb_writer_of_format(optarg);
 		return command->writer
@@ -206,17 +213,17 @@ static int take_inputs(struct command *command, int argc, char **argv)
 	}
 	command->load.paths = command->paths.items;
 	command->load.nr_paths = command->paths.nr;
-	if (is_vendor_style && !command->load.output_path) {
+	if (is_vendor_style && !command->output_path) {
 		snprintf(command->default_output, sizeof(command->default_output), "ftrace_data%s",
 			 command->writer ? command->writer->endings[0] : ".db");
-		command->load.output_path = command->default_output;
+		command->output_path = command->default_output;
 	}
 	return CLI_OK;
 }
 
 static int choose_writer(struct command *command)
 {
-	const char *path = command->load.output_path;
+	const char *path = command->output_path;
 	const struct hb_writer *by_name = path ? hb_writer_of_path(path) : NULL;
 
 	if (!path || (!by_name && !command->writer))

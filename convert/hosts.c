@@ -177,7 +177,6 @@ static int find(struct hb_hosts *hosts, struct hb_warnings *warnings, struct hb_
 
 	if (survey->traces.nr > 1)
 		HB_TRY(refuse_options_of_one_host(survey, err));
-	HB_TRY(hb_refuse_output(options->output_path, inputs, err));
 	HB_TRY(hb_survey_profiles(survey));
 	HB_TRY(hb_survey_assign(survey));
 	HB_TRY(group(hosts));
@@ -214,7 +213,7 @@ static bool names_several_hosts(const struct hb_survey *survey)
 	return false;
 }
 
-int hb_hosts_split(struct hb_hosts *hosts, bool is_thorough, struct hb_error *err)
+int hb_hosts_split(struct hb_hosts *hosts, bool is_thorough)
 {
 	struct hb_survey *survey = &hosts->survey;
 
@@ -225,7 +224,6 @@ int hb_hosts_split(struct hb_hosts *hosts, bool is_thorough, struct hb_error *er
 		HB_TRY(hb_survey_profiles(survey));
 	if (!is_thorough && !names_several_hosts(survey))
 		return 0;
-	HB_TRY(hb_refuse_output(survey->options->output_path, &survey->inputs, err));
 	HB_EACH(stray, &survey->profiles) {
 		if (!stray->is_name_sure)
 			HB_TRY(hb_survey_read(survey, stray, NULL));

@@ -17,7 +17,7 @@ int hb_hosts_find(const struct hb_load_options *options, struct hb_hosts **out,
  * Where there is no trace, makes a job for each host that the profiles name. Unless @is_thorough,
  * it does so only if their files' names and starts show several, which is quick to learn.
  */
-int hb_hosts_split(struct hb_hosts *hosts, bool is_thorough, struct hb_error *err);
+int hb_hosts_split(struct hb_hosts *hosts, bool is_thorough);
 
 /* At least 1. Those with a trace come first, in the natural order of their names. */
 size_t hb_hosts_count(const struct hb_hosts *hosts);

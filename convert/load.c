@@ -6,13 +6,11 @@
 #include "convert/read/ftrace_shift.h"
 #include "convert/read/ftrace_text.h"
 #include "convert/read/inputs.h"
-#include "convert/read/own_output.h"
 #include "convert/read/pid_mapping.h"
 #include "convert/thread_match.h"
 #include "core/input.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
 
 int hb_trace_open(const char *path, struct hb_trace **out, struct hb_warnings *warnings,
 		  struct hb_error *err)
@@ -36,42 +34,6 @@ int hb_trace_open(const char *path, struct hb_trace **out, struct hb_warnings *w
 	else
 		*out = trace;
 	return status;
-}
-
-static int refuse_overwrite(const char *output, const char *input, struct hb_error *err)
-{
-	struct stat old;
-	struct stat source;
-
-	if (!output || !input || stat(output, &old) != 0 || stat(input, &source) != 0 ||
-	    old.st_dev != source.st_dev || old.st_ino != source.st_ino)
-		return 0;
-	return hb_fail(err, EINVAL, "%s: is also an input; give -o another name", output);
-}
-
-/* A profile's files cannot be made again. The vendor's own conversions can. */
-static int refuse_foreign_output(const char *output, struct hb_error *err)
-{
-	if (!output || hb_starts_with(hb_base_name(output), "ftrace_data.") ||
-	    !hb_holds_foreign_data(output))
-		return 0;
-	return hb_fail(err, EEXIST,
-		       "%s: holds data that 'hbtrace convert' did not write; give -o another name, "
-		       "or remove it first",
-		       output);
-}
-
-int hb_refuse_output(const char *output, const struct hb_inputs *inputs, struct hb_error *err)
-{
-	HB_EACH(path, &inputs->traces.list)
-		HB_TRY(refuse_overwrite(output, *path, err));
-	HB_EACH(path, &inputs->deep_traces.list)
-		HB_TRY(refuse_overwrite(output, *path, err));
-	HB_EACH(found, &inputs->profiles) {
-		HB_EACH(path, &found->files.list)
-			HB_TRY(refuse_overwrite(output, *path, err));
-	}
-	return refuse_foreign_output(output, err);
 }
 
 static int compare_profiles(const void *left, const void *right)
@@ -101,9 +63,6 @@ static int read_profiles(const struct hb_load_options *options, const struct hb_
 	HB_EACH(found, &inputs->profiles) {
 		const struct hb_paths *files = &found->files;
 		bool is_last_hope = job->profiles.nr == 0 && found == HB_LAST(&inputs->profiles);
-
-		HB_EACH(path, &files->list)
-			HB_TRY(refuse_overwrite(options->output_path, *path, err));
 
 		int status = found->format->read(files, options->for_drawing,
 						 &job->profiles.items[job->profiles.nr],
@@ -162,12 +121,9 @@ int hb_job_load_inputs(const struct hb_load_options *options, const struct hb_in
 	if (pid_mapping_path && !inputs->trace_path)
 		return hb_fail(err, EINVAL, "%s: maps the ids of a scheduler trace; give that too",
 			       pid_mapping_path);
-	HB_TRY(refuse_overwrite(options->output_path, pid_mapping_path, err));
-	HB_TRY(refuse_overwrite(options->output_path, inputs->trace_path, err));
 	if (inputs->trace_path)
 		HB_TRY(hb_trace_open(inputs->trace_path, &job->trace, &job->warnings, err));
 	HB_TRY(read_profiles(options, inputs, job, err));
-	HB_TRY(refuse_foreign_output(options->output_path, err));
 	HB_EACH(profile, &job->profiles)
 		HB_TRY(hb_correct_drift(*profile, &job->warnings));
 	hb_clocks_align(job, options->clock_offset_ns);

@@ -9,7 +9,6 @@ struct hb_load_options {
 	const char *pid_mapping_path; /* or NULL, to look beside the trace */
 	/* Keeps what only a viewer needs, and leaves a lone trace unread, to stream it. */
 	bool for_drawing;
-	const char *output_path; /* refused if it is an input or looks like one; may be NULL */
 	/*
 	 * For hb_hosts_find(): this host's name, to keep only its files, or NULL. A lone trace
 	 * counts as this host's, and so do profiles without a trace that all name one host.
@@ -32,8 +31,6 @@ int hb_job_load_inputs(const struct hb_load_options *options, const struct hb_in
 		       struct hb_job *job, struct hb_error *err);
 /* Reads the open trace: the part around the job's profiles, or all of it if there are none. */
 int hb_job_read_trace(struct hb_job *job, const char *pid_mapping_path, struct hb_error *err);
-/* Fails if writing @output, which may be NULL, would replace one of @inputs or the like of one. */
-int hb_refuse_output(const char *output, const struct hb_inputs *inputs, struct hb_error *err);
 
 /*
  * Opens a trace.dat or ftrace text, with its events still to be read. Release *@out with

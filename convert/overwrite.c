@@ -1,9 +1,13 @@
 #include "convert/overwrite.h"
 #include "convert/read/inputs.h"
+#include "convert/read/own_output.h"
 #include "convert/read/pid_mapping.h"
 #include "convert/read/summaries.h"
 #include "core/file.h"
 
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 static bool is_file(const char *path, const struct stat *file)
@@ -61,29 +65,70 @@ static int list_files(char *path, bool for_drawing, struct hb_paths *files)
 	if (status != -ENOMEM)
 		status = add_found(&found, files);
 	if (status == 0 && !for_drawing && hb_is_directory(path))
-		status = hb_summaries_find(path, files);
+		status = (int)hb_min(hb_summaries_find(path, files), 0);
 	hb_inputs_free(&found);
 	hb_warnings_free(&ignored);
 	return status;
 }
 
-int hb_refuse_overwrite(const char *option, const char *output,
-			const struct hb_load_options *inputs, struct hb_error *err)
+static int refuse_input(const struct hb_named_output *output, const struct hb_load_options *inputs,
+			struct hb_error *err)
 {
 	struct hb_paths files = { 0 };
 	struct stat old;
 	int status = 0;
 
-	if (!output || stat(output, &old) != 0)
+	if (stat(output->path, &old) != 0)
 		return 0;
-	for (size_t i = 0; status >= 0 && i < inputs->nr_paths; i++)
+	for (size_t i = 0; status == 0 && i < inputs->nr_paths; i++)
 		status = list_files(inputs->paths[i], inputs->for_drawing, &files);
 
 	bool is_input = is_file(inputs->pid_mapping_path, &old) || has_file(&files, &old);
 	hb_paths_free(&files);
 	HB_TRY(status);
 	if (is_input)
-		return hb_fail(err, EINVAL, "%s: is also an input; give %s another name", output,
-			       option);
+		return hb_fail(err, EINVAL, "%s: is also an input; give %s another name",
+			       output->path, output->option);
 	return 0;
+}
+
+/* Neither need exist yet. */
+static bool is_same_name(const char *a, const char *b)
+{
+	char directories[2][PATH_MAX];
+	struct stat first;
+
+	snprintf(directories[0], PATH_MAX, "%s", a);
+	snprintf(directories[1], PATH_MAX, "%s", b);
+	return strcmp(hb_base_name(a), hb_base_name(b)) == 0 &&
+	       stat(dirname(directories[0]), &first) == 0 &&
+	       is_file(dirname(directories[1]), &first);
+}
+
+int hb_refuse_overwrites(const struct hb_named_output *outputs, size_t nr_outputs,
+			 const struct hb_load_options *inputs, struct hb_error *err)
+{
+	for (const struct hb_named_output *at = outputs; at < outputs + nr_outputs; at++) {
+		if (!at->path)
+			continue;
+		for (const struct hb_named_output *other = outputs; other < at; other++) {
+			if (other->path && is_same_name(at->path, other->path))
+				return hb_fail(err, EINVAL,
+					       "%s: is also the output of %s; give %s another name",
+					       at->path, other->option, at->option);
+		}
+		HB_TRY(refuse_input(at, inputs, err));
+	}
+	return 0;
+}
+
+/* A profile's files cannot be made again. The vendor's own conversions can. */
+int hb_refuse_foreign_output(const char *output, struct hb_error *err)
+{
+	if (hb_starts_with(hb_base_name(output), "ftrace_data.") || !hb_holds_foreign_data(output))
+		return 0;
+	return hb_fail(err, EEXIST,
+		       "%s: holds data that 'hbtrace convert' did not write; give -o another name, "
+		       "or remove it first",
+		       output);
 }

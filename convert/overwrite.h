@@ -2,9 +2,17 @@
 #pragma once
 #include "convert/load.h"
 
+struct hb_named_output {
+	const char *option;
+	const char *path; /* NULL if the option was not given */
+};
+
 /*
- * Fails if @output, which @option named and which may be NULL, is the same file as one that loading
- * @inputs reads: a named one, one found in a directory, or one that is taken from beside those.
+ * Fails if two of @outputs are one, or if one is the same file as any that loading @inputs reads:
+ * a named one, one found in a directory, or one that is taken from beside those.
  */
-int hb_refuse_overwrite(const char *option, const char *output,
-			const struct hb_load_options *inputs, struct hb_error *err);
+int hb_refuse_overwrites(const struct hb_named_output *outputs, size_t nr_outputs,
+			 const struct hb_load_options *inputs, struct hb_error *err);
+
+/* For convert, whose outputs have names like a profile's: fails if @output holds such data. */
+int hb_refuse_foreign_output(const char *output, struct hb_error *err);

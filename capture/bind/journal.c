@@ -98,7 +98,7 @@ static int check_saved(const char *path, const struct stat *info, struct hb_erro
 static int pin_saved(const char *path, struct hb_error *err)
 {
 	struct hb_place place;
-	struct stat info;
+	struct stat info = { 0 };
 	int status = hb_place_find(path, true, &place, err);
 
 	/* A directory that cannot be reached is reported when something is to be saved. */

@@ -12,6 +12,8 @@ bool hb_ascend_is_database(const char *path, struct hb_str head);
 
 /* If @directory is one profile, appends its JSON timelines, and then its database. */
 int hb_ascend_find(const char *directory, struct hb_paths *files);
+/* Appends the small files around the timeline or database at @path that are read with it. */
+int hb_ascend_find_sidecars(const char *path, struct hb_paths *files);
 
 /*
  * Reads @files, and the small files around them, as one profile. @for_drawing keeps arguments,

@@ -1,4 +1,5 @@
 /* The small files around a timeline, which give its rank, groups, host, device and clock. */
+#include "convert/read/ascend.h"
 #include "convert/read/ascend_import.h"
 #include "core/json_reader.h"
 
@@ -189,8 +190,8 @@ static int list_msprof_files(struct hb_paths *files, const char *directory, int6
 }
 
 /* Climbs only through names of the vendor's layout: a stranger's start_info would mislead. */
-static int list_sidecars(struct hb_ascend_import *import, char *timeline_path,
-			 struct hb_paths *files, const char **profile_directory)
+static int list_sidecars(char *timeline_path, int64_t *device_id, struct hb_paths *files,
+			 const char **profile_directory)
 {
 	char *root = dirname(timeline_path);
 	const char *name = hb_base_name(root);
@@ -200,12 +201,12 @@ static int list_sidecars(struct hb_ascend_import *import, char *timeline_path,
 	if (is_framework || !strcmp(name, "mindstudio_profiler_output") ||
 	    !strcmp(name, "timeline"))
 		root = dirname(root);
-	import->device_id = number_after(hb_base_name(root), "device_");
-	if (import->device_id != HB_UNKNOWN)
+	*device_id = number_after(hb_base_name(root), "device_");
+	if (*device_id != HB_UNKNOWN)
 		root = dirname(root);
 	HB_TRY(hb_ascend_match(files, root, "profiler_info*.json"));
 	HB_TRY(hb_ascend_match(files, root, "profiler_metadata.json"));
-	HB_TRY(list_msprof_files(files, root, import->device_id));
+	HB_TRY(list_msprof_files(files, root, *device_id));
 
 	int status = is_framework ? hb_paths_match(&nested, root, "PROF_*") : 0;
 	HB_EACH(directory, &nested.list) {
@@ -224,6 +225,16 @@ static int list_sidecars(struct hb_ascend_import *import, char *timeline_path,
 	return 0;
 }
 
+int hb_ascend_find_sidecars(const char *path, struct hb_paths *files)
+{
+	const char *directory;
+	char real_path[PATH_MAX];
+	int64_t device_id;
+
+	return realpath(path, real_path) ? list_sidecars(real_path, &device_id, files, &directory)
+					 : 0;
+}
+
 int hb_ascend_read_sidecars(struct hb_ascend_import *import, const char *timeline_path,
 			    struct hb_warnings *warnings)
 {
@@ -235,7 +246,7 @@ int hb_ascend_read_sidecars(struct hb_ascend_import *import, const char *timelin
 	if (!realpath(timeline_path, real_path))
 		return 0;
 
-	int status = list_sidecars(import, real_path, &files, &directory);
+	int status = list_sidecars(real_path, &import->device_id, &files, &directory);
 	for (size_t i = 0; status == 0 && i < files.list.nr; i++)
 		status = apply_file(import->profile, files.list.items[i], warnings);
 	hb_paths_free(&files);

@@ -30,9 +30,13 @@ const struct hb_profile_format hb_profile_formats[] = {
 	  .read = hb_kineto_read },
 	{ .recognise = hb_ascend_is_database,
 	  .loose_files = HB_ASCEND_DATABASES "*",
+	  .find_sidecars = hb_ascend_find_sidecars,
 	  .read = hb_ascend_read },
 	/* Last: an Ascend timeline can begin with gigabytes of ops that do not name the vendor. */
-	{ .recognise = is_any_json, .find = hb_ascend_find, .read = hb_ascend_read },
+	{ .recognise = is_any_json,
+	  .find = hb_ascend_find,
+	  .find_sidecars = hb_ascend_find_sidecars,
+	  .read = hb_ascend_read },
 	{ 0 },
 };
 

@@ -12,6 +12,8 @@ struct hb_profile_format {
 	bool (*recognise)(const char *path, struct hb_str head);
 	/* Optional. Appends the files of the one profile that @directory is, if it is one. */
 	int (*find)(const char *directory, struct hb_paths *files);
+	/* Optional. Appends the small files around the profile at @path that are read with it. */
+	int (*find_sidecars)(const char *path, struct hb_paths *files);
 	/* Optional. A shell pattern for files in a directory that may each be a profile. */
 	const char *loose_files;
 	/* Optional. Whether such a file has a better form of the same run beside it. */

@@ -115,16 +115,24 @@ static int read_file(struct hb_pid_mapping *mapping, const char *path, struct hb
 	return status;
 }
 
+char *hb_pid_mapping_beside(const char *trace_path)
+{
+	int directory_len = (int)(hb_base_name(trace_path) - trace_path);
+	char *path;
+
+	return asprintf(&path, "%.*spid_mapping.json", directory_len, trace_path) < 0 ? NULL : path;
+}
+
 static int read_file_beside(struct hb_pid_mapping *mapping, const struct hb_trace *trace,
 			    struct hb_warnings *warnings)
 {
-	int directory_len = (int)(hb_base_name(trace->path) - trace->path);
 	struct hb_error why;
-	char *path;
 
 	if (trace->snapshot && trace->snapshot->has_host_ids)
 		return 0;
-	if (asprintf(&path, "%.*spid_mapping.json", directory_len, trace->path) < 0)
+
+	char *path = hb_pid_mapping_beside(trace->path);
+	if (!path)
 		return -ENOMEM;
 
 	int status = access(path, F_OK) == 0 ? read_file(mapping, path, warnings, &why) : 0;

@@ -26,3 +26,6 @@ int hb_pid_mapping_load(struct hb_pid_mapping *mapping, const char *path, struct
 /* Once the events are read: gives its ids to the threads of @trace that have none. */
 void hb_pid_mapping_apply(const struct hb_pid_mapping *mapping, struct hb_trace *trace);
 void hb_pid_mapping_free(struct hb_pid_mapping *mapping);
+
+/* Where one is looked for if none is named. Returns a path to release with free(), or NULL. */
+char *hb_pid_mapping_beside(const char *trace_path);

@@ -54,24 +54,35 @@ static int count_profiles(char *path, struct hb_error *err)
 	return status < 0 ? status : count;
 }
 
-/* Returns 1 if it was a directory of summaries. Beside one, any JSON file should be another. */
-static int add_directory(struct merger *merger, char *path, struct hb_paths *files)
+/* Beside one summary, any JSON file should be another. */
+static int pick_summaries(char *directory, const struct hb_paths *entries, struct hb_paths *files)
 {
 	struct hb_error ignored;
 	size_t first = 0;
 
-	HB_TRY(hb_paths_match(files, path, "*"));
-	HB_TRY(hb_paths_match(files, path, "*/*.json*"));
-	while (first < files->list.nr && !holds_summary(files->list.items[first]))
+	while (first < entries->list.nr && !holds_summary(entries->list.items[first]))
 		first++;
-	if (first == files->list.nr || count_profiles(path, &ignored) > 0)
+	if (first == entries->list.nr || count_profiles(directory, &ignored) > 0)
 		return 0;
-	HB_EACH(file, &files->list) {
+	HB_EACH(file, &entries->list) {
 		if (!hb_is_directory(*file) &&
 		    (strstr(hb_base_name(*file), ".json") || holds_summary(*file)))
-			HB_TRY(add_file(merger, *file));
+			HB_TRY(hb_paths_add(files, *file, NULL));
 	}
 	return 1;
+}
+
+int hb_summaries_find(char *directory, struct hb_paths *files)
+{
+	struct hb_paths entries = { 0 };
+	int status = hb_paths_match(&entries, directory, "*");
+
+	if (status == 0)
+		status = hb_paths_match(&entries, directory, "*/*.json*");
+	if (status == 0)
+		status = pick_summaries(directory, &entries, files);
+	hb_paths_free(&entries);
+	return status;
 }
 
 static int add_path(struct merger *merger, char *path, struct hb_paths *rest)
@@ -83,7 +94,9 @@ static int add_path(struct merger *merger, char *path, struct hb_paths *rest)
 		return holds_summary(file) ? add_file(merger, file)
 					   : hb_paths_add(rest, path, NULL);
 
-	int status = add_directory(merger, path, &files);
+	int status = hb_summaries_find(path, &files);
+	for (size_t i = 0; status > 0 && i < files.list.nr; i++)
+		status = add_file(merger, files.list.items[i]) < 0 ? -ENOMEM : 1;
 	hb_paths_free(&files);
 	return status == 0 ? hb_paths_add(rest, path, NULL) : (int)hb_min(status, 0);
 }

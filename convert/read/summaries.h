@@ -10,3 +10,6 @@
  */
 int hb_summaries_read(char *const *paths, size_t nr_paths, struct hb_summary *all,
 		      struct hb_paths *rest, struct hb_warnings *warnings, struct hb_error *err);
+
+/* Returns 1 if @directory is one of summaries, and then appends the files to be read as such. */
+int hb_summaries_find(char *directory, struct hb_paths *files);

@@ -92,6 +92,15 @@ def recorder_of(process):
     return pid
 
 
+def open_files_of(pid):
+    """Its links in /proc/PID/fd, and their targets. Those that close meanwhile are left out."""
+    files = {}
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            files[link] = os.readlink(link)
+    return files
+
+
 def wait_until(condition):
     deadline = time.monotonic() + 60
     while not condition():

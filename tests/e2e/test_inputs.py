@@ -84,13 +84,6 @@ def test_two_traces_are_refused():
     assert "name just one" in done.stderr
 
 
-def test_output_may_not_be_an_input(tmp_path):
-    trace = both_running().save(tmp_path / "t.pftrace")
-    before = trace.read_bytes()
-    assert "also an input" in hbtrace("convert", trace, "-o", trace, status=1).stderr
-    assert trace.read_bytes() == before
-
-
 def test_full_disk_under_the_report_is_an_error(timeline):
     run("sh", "-c", '"$0" advise "$1" >/dev/full', HBTRACE, timeline, status=1)
 

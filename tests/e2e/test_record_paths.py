@@ -1,11 +1,11 @@
-"""record runs as root, in directories that others can write to. The links here are the tests' own."""
+"""record runs as root, in directories that others can write to."""
 
 import os
 import signal
 
 import pytest
 from harness import STRANGER, hbtrace, needs_tracefs, strangers_link
-from recorder import assert_whole, read_until, recorder_of, recording, snapshot_of
+from recorder import assert_whole, open_files_of, read_until, recorder_of, recording, snapshot_of
 
 pytestmark = needs_tracefs
 
@@ -92,8 +92,8 @@ def test_a_series_skips_links_removes_only_its_own_and_stays_private(tmp_path, v
     strangers_link(run / "trace.1.dat", vault / "new")
     options = ["--last", "1", "--keep", "1", "--NSpid"]
     with recording("trace.dat", *options, cwd=run, env=UNDER_SUDO, umask=0) as process:
-        fds = f"/proc/{recorder_of(process)}/fd"
-        spool = [fd for fd in os.scandir(fds) if os.readlink(fd).startswith(f"{run}/")]
+        files = open_files_of(recorder_of(process))
+        spool = [fd for fd, target in files.items() if target.startswith(f"{run}/")]
         assert {(fd.stat().st_nlink, fd.stat().st_mode) for fd in spool} == {(0, 0o100600)}
 
         process.send_signal(signal.SIGUSR1)

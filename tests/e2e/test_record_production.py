@@ -19,6 +19,7 @@ from recorder import (
     instance_file,
     instances_of,
     needs_host_ids,
+    open_files_of,
     read_until,
     recorder_of,
     recording,
@@ -281,8 +282,8 @@ def test_descriptors_past_1024(out):
     crowd = 'ulimit -Sn 2048; for fd in {3..1100}; do eval "exec $fd</dev/null"; done'
     prefix = ["bash", "-c", f'{crowd}; ulimit -Sn 1110; exec "$@"', "bash"]
     with recording(out, "--last", "60", prefix=prefix) as process:
-        fds = Path(f"/proc/{recorder_of(process)}/fd").iterdir()
-        assert min(int(fd.name) for fd in fds if "trace_pipe_raw" in os.readlink(fd)) > 1100
+        files = open_files_of(recorder_of(process)).items()
+        assert min(int(fd.name) for fd, target in files if "trace_pipe_raw" in target) > 1100
         process.terminate()
         assert process.wait() == 0
     assert_whole(out)

@@ -177,7 +177,7 @@ def test_it_replaces_nothing_but_a_summary(hosts, sums):
     hbtrace("advise", hosts / "raw/0", "--summary", sums / "0.json")
     profile = next((hosts / "raw/0").iterdir())
     before = profile.read_bytes()
-    assert "is no summary" in hbtrace("advise", profile, "--summary", profile, status=1).stderr
+    assert "is no summary" in hbtrace("advise", sums, "--summary", profile, status=1).stderr
     assert profile.read_bytes() == before
 
 
