@@ -26,7 +26,7 @@ static int start(struct hb_input *in, struct hb_error *err)
 		HB_TRY(hb_unpacker_new(in->fd, in->path, &in->unpacker, err));
 	}
 	in->capacity = FIRST_CAPACITY_BYTES;
-	in->at = in->end = in->buffer = malloc(in->capacity + 1);
+	in->at = in->end = in->buffer = malloc(in->capacity + HB_INPUT_PADDING_BYTES);
 	if (!in->buffer)
 		return -ENOMEM;
 	HB_TRY(hb_input_fill(in, err));
@@ -85,7 +85,7 @@ int hb_input_fill(struct hb_input *in, struct hb_error *err)
 	memmove(in->buffer, in->at, kept);
 	in->at = in->buffer;
 	in->end = in->buffer + kept;
-	*in->end = '\0';
+	memset(in->end, 0, HB_INPUT_PADDING_BYTES);
 
 	if (in->capacity - kept < HB_UTF8_MAX_BYTES) {
 		if (in->capacity >= HB_INPUT_MAX_TOKEN_BYTES)
@@ -94,7 +94,7 @@ int hb_input_fill(struct hb_input *in, struct hb_error *err)
 				       ": a line or string is over %d MiB long; "
 				       "check that this is the file you meant",
 				       in->path, in->buffer_offset, HB_INPUT_MAX_TOKEN_BYTES >> 20);
-		char *grown = realloc(in->buffer, in->capacity * 2 + 1);
+		char *grown = realloc(in->buffer, in->capacity * 2 + HB_INPUT_PADDING_BYTES);
 		if (!grown)
 			return -ENOMEM;
 		in->capacity *= 2;
@@ -106,7 +106,7 @@ int hb_input_fill(struct hb_input *in, struct hb_error *err)
 	if (got < 0)
 		return (int)got;
 	in->end += got;
-	*in->end = '\0';
+	memset(in->end, 0, HB_INPUT_PADDING_BYTES);
 	return got > 0;
 }
 

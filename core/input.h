@@ -5,6 +5,8 @@
 
 /* The longest line or JSON token. */
 #define HB_INPUT_MAX_TOKEN_BYTES (64 << 20)
+/* So many bytes from the end on are NUL, which lets a scan read whole vectors. */
+#define HB_INPUT_PADDING_BYTES 64
 
 struct hb_input {
 	const char *path; /* borrowed */

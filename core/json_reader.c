@@ -1,4 +1,5 @@
 #include "core/json_reader.h"
+#include "core/json_quick.h"
 
 #include <inttypes.h>
 
@@ -40,20 +41,13 @@ static void look_ahead(struct hb_json *json, size_t len)
 		;
 }
 
-static inline char *skip_blanks(char *at)
-{
-	while (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t')
-		at++;
-	return at;
-}
-
 /* Returns the next byte that is not blank, without consuming it, or -1 at the end. */
 static inline int peek(struct hb_json *json)
 {
 	struct hb_input *in = json->in;
 
 	do {
-		in->at = skip_blanks(in->at);
+		in->at = hb_json_skip_blanks(in->at);
 		if (in->at < in->end)
 			return (uint8_t)*in->at;
 	} while (fill(json));
@@ -98,7 +92,7 @@ static bool is_key(char *at)
 {
 	char *quote = *at == '"' ? memchr(at + 1, '"', strnlen(at + 1, MAX_KEY_BYTES)) : NULL;
 
-	return quote && *skip_blanks(quote + 1) == ':';
+	return quote && *hb_json_skip_blanks(quote + 1) == ':';
 }
 
 /* Whether the text at @at is what follows a value, rather than more of a string. */
@@ -106,9 +100,9 @@ static bool follows_value(const struct hb_json *json, char *at)
 {
 	bool in_object = json->in_object[json->depth];
 
-	at = skip_blanks(at);
+	at = hb_json_skip_blanks(at);
 
-	char *next = *at ? skip_blanks(at + 1) : at;
+	char *next = *at ? hb_json_skip_blanks(at + 1) : at;
 	if (*at == ',')
 		return in_object ? is_key(next) : *next == '"';
 	return *at == (in_object ? '}' : ']') && (!*next || is_separator(*next));
@@ -126,7 +120,7 @@ static void mend_string(struct hb_json *json)
 	char *limit = start + hb_min(in->end - start, MAX_MENDED_BYTES);
 	in->at = start + json->len + 1;
 
-	char after = *skip_blanks(in->at);
+	char after = *hb_json_skip_blanks(in->at);
 	if (!after || is_separator(after))
 		return;
 	for (char *at = start; (at = memchr(at, '"', (size_t)(limit - at))); at++) {
@@ -147,7 +141,7 @@ static enum hb_json_token take_string(struct hb_json *json)
 {
 	if (!scan_string(json))
 		return reject_early_end(json);
-	if (json->mends && !is_separator(*skip_blanks(json->in->at)))
+	if (json->mends && !is_separator(*hb_json_skip_blanks(json->in->at)))
 		mend_string(json);
 	return json->status < 0 ? HB_JSON_ERROR : HB_JSON_STRING;
 }
@@ -313,8 +307,12 @@ int hb_json_skip(struct hb_json *json, enum hb_json_token first)
 	if (first == HB_JSON_OBJECT || first == HB_JSON_ARRAY) {
 		int depth = json->depth;
 
-		while (json->depth >= depth && hb_json_next(json) != HB_JSON_ERROR)
-			;
+		while (json->depth >= depth && json->status == 0) {
+			if (!json->in_object[json->depth] || json->after_key)
+				hb_json_next(json);
+			else if (hb_json_next_key(json) == HB_JSON_KEY)
+				hb_json_next_value(json);
+		}
 	}
 	return json->status;
 }

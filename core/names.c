@@ -1,4 +1,5 @@
 #include "core/names.h"
+#include "core/error.h"
 
 #include <string.h>
 
@@ -27,6 +28,44 @@ int hb_names_intern(struct hb_names *names, const char *text, size_t len, hb_nam
 	}
 	*out = (hb_name)names->texts.nr;
 	return hb_map_put(&names->by_hash, key, *out);
+}
+
+static inline uint64_t word_at(const char *at)
+{
+	uint64_t word;
+
+	memcpy(&word, at, sizeof(word));
+	return word;
+}
+
+/* Only a sample of the text, which is not empty. */
+static inline uint64_t glance(const char *text, size_t len)
+{
+	if (len < sizeof(uint64_t))
+		return len << 24 | (uint64_t)(uint8_t)text[0] << 16 |
+		       (uint64_t)(uint8_t)text[len / 2] << 8 | (uint8_t)text[len - 1];
+
+	size_t last = len - sizeof(uint64_t);
+	return len + word_at(text) + 3 * word_at(text + last / 2) + 5 * word_at(text + last);
+}
+
+int hb_names_intern_cached(struct hb_names *names, struct hb_name_cache *cache, const char *text,
+			   size_t len, hb_name *out)
+{
+	if (len == 0 || len > UINT32_MAX)
+		return hb_names_intern(names, text, len, out);
+
+	struct hb_cached_name *slot =
+		&cache->slots[hb_hash_u64(glance(text, len)) % HB_COUNT(cache->slots)];
+	if (slot->len == len && memcmp(slot->text, text, len) == 0) {
+		*out = slot->name;
+		return 0;
+	}
+	HB_TRY(hb_names_intern(names, text, len, out));
+	slot->text = hb_names_text(names, *out);
+	slot->len = (uint32_t)strlen(slot->text);
+	slot->name = *out;
+	return 0;
 }
 
 int hb_names_add(struct hb_names *names, const char *text, hb_name *out)

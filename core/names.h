@@ -16,6 +16,18 @@ struct hb_names {
 /* Text ends at @len or at its first NUL. Returns 0 or -ENOMEM. */
 int hb_names_intern(struct hb_names *names, const char *text, size_t len, hb_name *out);
 
+/* Spares a reader the hashing of names that keep coming back. Start zeroed; it serves one pool. */
+struct hb_name_cache {
+	struct hb_cached_name {
+		const char *text;
+		uint32_t len;
+		hb_name name;
+	} slots[1024];
+};
+
+int hb_names_intern_cached(struct hb_names *names, struct hb_name_cache *cache, const char *text,
+			   size_t len, hb_name *out);
+
 /* The same for a C string. */
 int hb_names_add(struct hb_names *names, const char *text, hb_name *out);
 

@@ -125,7 +125,7 @@ static int add_hand_over(struct hb_ascend_import *import, const struct hb_chrome
 static int on_flow_end(struct hb_ascend_import *import, const struct hb_chrome_event *event)
 {
 	struct hb_ascend_flow_end end = {
-		.key = event->id ^ hb_hash_u64(event->category),
+		.key = event->id + hb_hash_u64(event->category),
 		.time_ns = event->time_ns,
 		.kind = flow_kind(hb_names_text(&import->profile->names, event->category)),
 		.is_start = event->phase == 's',
@@ -184,7 +184,7 @@ static int on_event(void *self, const struct hb_chrome_event *event)
 	case 'f':
 		return on_flow_end(import, event);
 	case 'C':
-		return import->for_drawing ? on_counter(import, event) : 0;
+		return on_counter(import, event);
 	default:
 		return event->phase ? 0 : -EBADMSG;
 	}
@@ -199,6 +199,7 @@ int hb_ascend_read_events(struct hb_ascend_import *import, const char *path,
 		.number_args = number_args,
 		.text_args = text_args,
 		.wants_all_args = import->for_drawing,
+		.ignored_phases = import->for_drawing ? "" : "C",
 		.on_event = on_event,
 		.self = import,
 	};

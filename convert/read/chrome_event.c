@@ -1,10 +1,21 @@
 #include "convert/read/chrome_event.h"
+#include "core/json_quick.h"
 
 #include <inttypes.h>
 
 #define MAX_TOP_KEYS 16
 /* Of a list among the arguments; the rest becomes "...". */
 #define MAX_LIST_BYTES 1024
+#define MAX_WANTED_ARGS 32
+/* A longer name is looked up at once, and not kept until the phase says whether it is needed. */
+#define MAX_HELD_NAME_BYTES 64
+
+struct wanted_arg {
+	struct hb_str key;
+	int number; /* its position in numbers[], or -1 */
+	bool wants_text;
+	const struct wanted_arg *next; /* with the same first byte */
+};
 
 struct parser {
 	const struct hb_chrome_reader *reader;
@@ -15,36 +26,105 @@ struct parser {
 	int64_t first_damage_offset;
 	bool has_event_list;
 	const char *top_keys[MAX_TOP_KEYS + 2]; /* "traceEvents", then the reader's */
+	bool ignores_phase[UINT8_MAX + 1];
+	struct wanted_arg wanted_args[MAX_WANTED_ARGS];
+	const struct wanted_arg *wanted_by_initial[UINT8_MAX + 1];
+	char held_name[MAX_HELD_NAME_BYTES];
+	size_t held_name_len;
+	struct hb_name_cache names;
 };
 
-static int read_name(struct parser *parser, hb_name *out)
+static inline int intern(struct parser *parser, struct hb_str text, hb_name *out)
+{
+	return hb_names_intern_cached(parser->reader->names, &parser->names, text.text, text.len,
+				      out);
+}
+
+static inline int read_category(struct parser *parser)
 {
 	struct hb_str text;
 
-	if (!hb_json_scalar(&parser->json, &text))
+	if (!hb_json_scalar_value(&parser->json, &text))
 		return parser->json.status;
-	return hb_names_intern(parser->reader->names, text.text, text.len, out);
+	return intern(parser, text, &parser->event.category);
+}
+
+/* Ascend gives each flow a name of its own, and would fill the pool with them. */
+static inline int read_name(struct parser *parser)
+{
+	_Static_assert(MAX_HELD_NAME_BYTES <= HB_INPUT_PADDING_BYTES, "the copy may overshoot");
+	struct hb_str text;
+
+	if (!hb_json_scalar_value(&parser->json, &text))
+		return parser->json.status;
+	parser->held_name_len = 0;
+	if (parser->event.phase == 'X' || text.len == 0 || text.len > MAX_HELD_NAME_BYTES)
+		return intern(parser, text, &parser->event.name);
+	memcpy(parser->held_name, text.text, MAX_HELD_NAME_BYTES);
+	parser->held_name_len = text.len;
+	return 0;
 }
 
 /* A number, bare or quoted, or else a name. */
-static int read_id(struct parser *parser, int64_t *number, hb_name *name)
+HB_JSON_INLINE int read_place(struct parser *parser, int64_t *number, hb_name *name)
 {
 	struct hb_str text;
 
-	if (!hb_json_scalar(&parser->json, &text) || hb_parse_decimal(text, 0, number))
+	if (!hb_json_scalar_value(&parser->json, &text) || hb_json_decimal(text, 0, number))
 		return parser->json.status;
 	return hb_names_intern(parser->reader->names, text.text, text.len, name);
 }
 
 /* Microseconds, as a number or a string. */
-static int64_t read_time_ns(struct hb_json *json)
+HB_JSON_INLINE int64_t read_time_ns(struct hb_json *json)
 {
 	struct hb_str text;
 	int64_t ns;
 
-	if (!hb_json_scalar(json, &text) || !hb_parse_decimal(text, 3, &ns))
+	if (!hb_json_scalar_value(json, &text) || !hb_json_decimal(text, 3, &ns))
 		return HB_UNKNOWN;
 	return ns >= 0 && ns <= HB_MAX_TIME_NS ? ns : HB_UNKNOWN;
+}
+
+/* Ids that count up stay in order, so that pairing them up later needs little sorting. */
+static uint64_t id_of(struct hb_str text)
+{
+	const size_t max_digits = 19;
+	uint64_t number = 0;
+	bool is_number = hb_json_take_digits(text.text, &number) == text.text + text.len &&
+			 text.len > 0 && text.len <= max_digits && text.text[0] != '0';
+
+	return is_number ? number : hb_hash_bytes(text.text, text.len);
+}
+
+static const struct wanted_arg *find_wanted(const struct parser *parser, struct hb_str key)
+{
+	const struct wanted_arg *arg = parser->wanted_by_initial[(uint8_t)key.text[0]];
+
+	while (arg && (arg->key.len != key.len || memcmp(arg->key.text, key.text, key.len) != 0))
+		arg = arg->next;
+	return arg;
+}
+
+static void list_wanted(struct parser *parser)
+{
+	const struct hb_chrome_reader *reader = parser->reader;
+	struct wanted_arg *slot = parser->wanted_args;
+
+	for (int is_text = 0; is_text < 2; is_text++) {
+		const char *const *keys = is_text ? reader->text_args : reader->number_args;
+
+		for (int i = 0; keys[i] && slot < parser->wanted_args + MAX_WANTED_ARGS; i++) {
+			const struct wanted_arg **first =
+				&parser->wanted_by_initial[(uint8_t)keys[i][0]];
+
+			*slot = (struct wanted_arg){ hb_str_of(keys[i]), is_text ? -1 : i, is_text,
+						     *first };
+			*first = slot++;
+		}
+	}
+	for (const char *phase = reader->ignored_phases; phase && *phase; phase++)
+		parser->ignores_phase[(uint8_t)*phase] = true;
 }
 
 static int position_in(const char *const *keys, struct hb_str key)
@@ -97,104 +177,110 @@ static struct hb_str read_list(struct hb_json *json, struct list_text *list)
 	return (struct hb_str){ list->text, list->len };
 }
 
-/* As hb_json_scalar(), but takes a list too. */
-static bool read_arg_value(struct hb_json *json, struct list_text *list, struct hb_str *out)
+static int read_arg(struct parser *parser, struct hb_str key, const struct wanted_arg *wanted)
 {
-	enum hb_json_token token = hb_json_next(json);
-
-	if (token == HB_JSON_OBJECT || token == HB_JSON_ERROR) {
-		hb_json_skip(json, token);
-		return false;
-	}
-	*out = token == HB_JSON_ARRAY ? read_list(json, list) : hb_json_text(json);
-	return json->status == 0 && (token != HB_JSON_BARE || !hb_str_is(*out, "null"));
-}
-
-static int read_arg(struct parser *parser)
-{
-	const struct hb_chrome_reader *reader = parser->reader;
 	struct hb_json *json = &parser->json;
-	struct hb_str text = hb_json_text(json);
-	int number = position_in(reader->number_args, text);
-	bool wants_text = reader->wants_all_args || position_in(reader->text_args, text) >= 0;
 	struct hb_arg arg = { 0 };
 	struct list_text list;
 
-	if (!wants_text && number < 0)
-		return hb_json_skip(json, hb_json_next(json));
-	if (wants_text)
-		HB_TRY(hb_names_intern(reader->names, text.text, text.len, &arg.key));
-	if (!read_arg_value(json, &list, &text))
+	if (parser->reader->wants_all_args || wanted->wants_text)
+		HB_TRY(intern(parser, key, &arg.key));
+
+	enum hb_json_token token = hb_json_next_value(json);
+	if (token == HB_JSON_OBJECT || token == HB_JSON_ERROR)
+		return hb_json_skip(json, token);
+
+	bool is_list = token == HB_JSON_ARRAY;
+	struct hb_str text = is_list ? read_list(json, &list) : hb_json_quick_text(json);
+	if (json->status < 0 || (token == HB_JSON_BARE && hb_str_is(text, "null")))
 		return json->status;
-	if (number >= 0)
-		hb_parse_decimal(text, 0, &parser->event.numbers[number]);
+	if (wanted && wanted->number >= 0 && !is_list)
+		hb_json_decimal(text, 0, &parser->event.numbers[wanted->number]);
 	if (arg.key == HB_NO_NAME)
 		return 0;
-	HB_TRY(hb_names_intern(reader->names, text.text, text.len, &arg.value));
+	HB_TRY(intern(parser, text, &arg.value));
 	return HB_PUSH(&parser->event.args, arg);
 }
 
 static int read_args(struct parser *parser)
 {
-	enum hb_json_token token = hb_json_next(&parser->json);
+	struct hb_json *json = &parser->json;
+	enum hb_json_token token = hb_json_next_value(json);
 
 	if (token != HB_JSON_OBJECT)
-		return hb_json_skip(&parser->json, token);
-	while (hb_json_next(&parser->json) == HB_JSON_KEY)
-		HB_TRY(read_arg(parser));
-	return parser->json.status;
+		return hb_json_skip(json, token);
+	while (hb_json_next_key(json) == HB_JSON_KEY) {
+		struct hb_str key = hb_json_quick_text(json);
+		const struct wanted_arg *wanted = find_wanted(parser, key);
+
+		HB_TRY(wanted || parser->reader->wants_all_args ? read_arg(parser, key, wanted)
+								: hb_json_skip_value(json));
+	}
+	return json->status;
 }
 
-static int read_member(struct parser *parser)
+HB_JSON_INLINE int read_member(struct parser *parser)
 {
 	struct hb_chrome_event *event = &parser->event;
 	struct hb_json *json = &parser->json;
-	struct hb_str key = hb_json_text(json);
+	struct hb_str key = hb_json_quick_text(json);
 	struct hb_str text;
 
 	if (hb_str_is(key, "name"))
-		return read_name(parser, &event->name);
+		return read_name(parser);
 	if (hb_str_is(key, "cat"))
-		return read_name(parser, &event->category);
+		return read_category(parser);
 	if (hb_str_is(key, "args"))
 		return read_args(parser);
 	if (hb_str_is(key, "pid"))
-		return read_id(parser, &event->pid, &event->pid_text);
+		return read_place(parser, &event->pid, &event->pid_text);
 	if (hb_str_is(key, "tid"))
-		return read_id(parser, &event->tid, &event->tid_text);
+		return read_place(parser, &event->tid, &event->tid_text);
 
 	if (hb_str_is(key, "ph")) {
-		event->phase = hb_json_scalar(json, &text) && text.len == 1 ? text.text[0] : '\0';
+		event->phase =
+			hb_json_scalar_value(json, &text) && text.len == 1 ? text.text[0] : '\0';
 	} else if (hb_str_is(key, "ts")) {
 		event->time_ns = read_time_ns(json);
 	} else if (hb_str_is(key, "dur")) {
 		event->duration_ns = read_time_ns(json);
 	} else if (hb_str_is(key, "id")) {
-		event->has_id = hb_json_scalar(json, &text);
-		event->id = event->has_id ? hb_hash_bytes(text.text, text.len) : 0;
+		event->has_id = hb_json_scalar_value(json, &text);
+		event->id = event->has_id ? id_of(text) : 0;
 	} else {
-		hb_json_skip(json, hb_json_next(json));
+		return hb_json_skip_value(json);
 	}
 	return json->status;
+}
+
+static void clear_event(struct hb_chrome_event *event)
+{
+	event->phase = '\0';
+	event->name = event->category = event->pid_text = event->tid_text = HB_NO_NAME;
+	event->pid = event->tid = event->time_ns = event->duration_ns = HB_UNKNOWN;
+	event->id = 0;
+	event->has_id = false;
+	event->args.nr = 0;
+	for (size_t i = 0; i < HB_COUNT(event->numbers); i++)
+		event->numbers[i] = HB_UNKNOWN;
 }
 
 static int read_event(struct parser *parser)
 {
 	struct hb_chrome_event *event = &parser->event;
+	struct hb_json *json = &parser->json;
 
-	*event = (struct hb_chrome_event){
-		.pid = HB_UNKNOWN,
-		.tid = HB_UNKNOWN,
-		.time_ns = HB_UNKNOWN,
-		.duration_ns = HB_UNKNOWN,
-		.args = { event->args.items, 0, event->args.capacity },
-	};
-	for (size_t i = 0; i < HB_COUNT(event->numbers); i++)
-		event->numbers[i] = HB_UNKNOWN;
-
-	while (hb_json_next(&parser->json) == HB_JSON_KEY)
+	clear_event(event);
+	parser->held_name_len = 0;
+	while (hb_json_next_key(json) == HB_JSON_KEY) {
 		HB_TRY(read_member(parser));
-	HB_TRY(parser->json.status);
+		if (parser->ignores_phase[(uint8_t)event->phase])
+			return hb_json_skip(json, HB_JSON_OBJECT);
+	}
+	HB_TRY(json->status);
+	if (parser->held_name_len > 0 && event->phase != 's' && event->phase != 'f')
+		HB_TRY(intern(parser, (struct hb_str){ parser->held_name, parser->held_name_len },
+			      &event->name));
 	return parser->reader->on_event(parser->reader->self, event);
 }
 
@@ -303,6 +389,7 @@ int hb_chrome_read(const struct hb_chrome_reader *reader, const char *path, stru
 
 	for (int i = 0; reader->top_keys && reader->top_keys[i] && i < MAX_TOP_KEYS; i++)
 		parser.top_keys[i + 1] = reader->top_keys[i];
+	list_wanted(&parser);
 	HB_TRY(hb_input_open(&in, path, 0, err));
 	hb_json_start(&parser.json, &in, err);
 	parser.json.mends = true;

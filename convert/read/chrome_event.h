@@ -6,7 +6,7 @@
 /* Integers that the event lacks are HB_UNKNOWN, and names HB_NO_NAME. */
 struct hb_chrome_event {
 	char phase;
-	hb_name name;
+	hb_name name; /* not kept for the ends of a flow */
 	hb_name category;
 	int64_t pid;
 	int64_t tid;
@@ -14,7 +14,7 @@ struct hb_chrome_event {
 	hb_name tid_text;
 	int64_t time_ns;
 	int64_t duration_ns;
-	uint64_t id; /* a hash of its text, which can exceed 64 bits */
+	uint64_t id; /* or a hash of its text, which can exceed 64 bits */
 	bool has_id;
 	HB_VEC(struct hb_arg) args; /* those wanted; a list is given as text */
 	int64_t numbers[8];	    /* by position in hb_chrome_reader.number_args */
@@ -23,10 +23,11 @@ struct hb_chrome_event {
 struct hb_chrome_reader {
 	struct hb_names *names;
 	struct hb_warnings *warnings;
-	/* Arguments to put in numbers[], and to put in args. Each list ends with NULL. */
+	/* Arguments to put in numbers[], or else in args. Each list ends with NULL. */
 	const char *const *number_args;
 	const char *const *text_args;
 	bool wants_all_args;
+	const char *ignored_phases; /* such events are only checked for damage; may be NULL */
 	/* Returns 0, -EBADMSG to count the event as damaged, or another errno to stop. */
 	int (*on_event)(void *self, const struct hb_chrome_event *event);
 	/*

@@ -266,13 +266,11 @@ static int on_event(void *self, const struct hb_chrome_event *event)
 		return on_metadata(import, event);
 	case 's':
 	case 'f':
-		return import->for_drawing ? on_flow_end(import, event) : 0;
+		return on_flow_end(import, event);
 	case 'i':
-		return import->for_drawing ? on_instant(import, event) : 0;
+		return on_instant(import, event);
 	case 'C':
-		return import->for_drawing
-			       ? add_samples(import, event, text_of(import, event->name), "")
-			       : 0;
+		return add_samples(import, event, text_of(import, event->name), "");
 	default:
 		/* Old exporters end the list with {}, to spare themselves a trailing comma. */
 		return event->phase || (!event->name && event->time_ns == HB_UNKNOWN) ? 0
@@ -331,6 +329,7 @@ int hb_kineto_read_events(struct hb_kineto_import *import, struct hb_warnings *w
 		.number_args = number_args,
 		.text_args = text_args,
 		.wants_all_args = import->for_drawing,
+		.ignored_phases = import->for_drawing ? "" : "sfiC",
 		.on_event = on_event,
 		.top_keys = top_keys,
 		.on_top_key = on_top_key,

@@ -15,7 +15,8 @@ OPS_A_COPY = 8
 OPS = ["addmm", "mul", "add_", "convolution", "native_batch_norm", "relu_", "sum", "_softmax"]
 KERNEL = (
     "void at::native::vectorized_elementwise_kernel<4, at::native::{0}_functor<float>, "
-    "at::detail::Array<char*, 3> >(int, at::native::{0}_functor<float>, at::detail::Array<char*, 3>)"
+    "at::detail::Array<char*, 3> >(int, at::native::{0}_functor<float>, "
+    "at::detail::Array<char*, 3>)"
 )
 
 
@@ -235,7 +236,8 @@ class Ascend:
 
     def label(self, what: str, pid: int, text: str) -> str:
         key = "labels" if what == "process_labels" else "name"
-        return f'{{"ph": "M", "name": "{what}", "pid": {pid}, "tid": 0, "args": {{"{key}": "{text}"}}}}'
+        args = f'{{"{key}": "{text}"}}'
+        return f'{{"ph": "M", "name": "{what}", "pid": {pid}, "tid": 0, "args": {args}}}'
 
     def document(self, nr_steps: int) -> None:
         self.write("[")
