@@ -34,7 +34,8 @@ static int write_clocks(struct hb_pf *pf, int64_t wall_ns)
 	packet.clock_snapshot = &snapshot;
 	packet.has_sequence_flags = true;
 	packet.sequence_flags = INTERNED_STATE_CLEARED;
-	return hb_pf_packet(pf, &packet);
+	HB_TRY(hb_pf_packet(pf, &packet));
+	return hb_relay_flush(&pf->relay);
 }
 
 /*
@@ -146,19 +147,16 @@ int hb_perfetto_write(struct hb_job *job, const struct hb_report *report, const 
 		      const char *path, struct hb_error *err)
 {
 	struct hb_output output;
+	struct hb_pf pf;
 
 	HB_TRY(hb_output_open(&output, path, 0666, err));
+	hb_pf_start(&pf, job, cut, &output);
 
-	struct hb_pf pf = hb_pf_start(job, cut, output.file);
 	int status = write_clocks(&pf, job->profiles.nr > 0 ? job->profiles.items[0]->wall_offset_ns
 							    : hb_trace_wall_offset_ns(job->trace));
 	if (status == 0)
 		status = write_job(&pf, job, report, err);
-	hb_pf_free(&pf);
-	if (status == 0)
-		return hb_output_commit(&output, err);
-	hb_output_abandon(&output);
-	return status;
+	return hb_close_output(&output, hb_pf_finish(&pf, status, err), err);
 }
 
 /* So that whoever opens the file knows how far to trust the order of events on two hosts. */
@@ -191,9 +189,10 @@ int hb_perfetto_add_host(struct hb_perfetto_file *file, struct hb_job *job,
 			 const struct hb_report *report, const struct hb_cut *cut,
 			 const struct hb_placements *placements, size_t index, struct hb_error *err)
 {
-	struct hb_pf pf = hb_pf_start(job, cut, file->output.file);
+	struct hb_pf pf;
 	bool is_dated = false;
 
+	hb_pf_start(&pf, job, cut, &file->output);
 	HB_EACH(host, &placements->hosts)
 		is_dated |= host->knows_wall_time;
 	pf.machine = file->nr_hosts++;
@@ -212,6 +211,5 @@ int hb_perfetto_add_host(struct hb_perfetto_file *file, struct hb_job *job,
 	file->nr_tracks = pf.canvas.nr_tracks;
 	file->nr_arrows = pf.canvas.nr_arrows;
 	file->nr_made_up_ids = pf.canvas.nr_made_up_ids;
-	hb_pf_free(&pf);
-	return status;
+	return hb_pf_finish(&pf, status, err);
 }

@@ -1,26 +1,62 @@
+/* Nearly all of a trace goes through here, so it is encoded by hand: protobuf-c takes far longer.
+ */
 #include "convert/write/perfetto_bundle.h"
+#include "convert/write/perfetto_wire.h"
 
-#define N HB_PF_BUNDLE_EVENTS
+/* Apart from names: of an event, or an interrupt's two; and of the frames around a bundle. */
+#define MAX_EVENT_BYTES 128
+#define MAX_FRAME_BYTES 256
 
-struct full_event {
-	Pf__FtraceEvent event;
-	union {
-		Pf__SchedSwitch sched_switch;
-		Pf__SchedWaking waking;
-		Pf__SchedTask task;
-		Pf__Interrupt interrupt;
-		Pf__InterruptExit interrupt_exit;
-	};
+enum field {
+	PACKET_BUNDLE = 1,
+
+	BUNDLE_CPU = 1,
+	BUNDLE_EVENT = 2,
+	BUNDLE_LOST_EVENTS = 3,
+	BUNDLE_COMPACT = 4,
+
+	SWITCH_TIMES = 1,
+	SWITCH_PREV_STATES = 2,
+	SWITCH_TIDS = 3,
+	SWITCH_PRIOS = 4,
+	COMPACT_NAMES = 5,
+	SWITCH_NAMES = 6,
+	WAKING_TIMES = 7,
+	WAKING_TIDS = 8,
+	WAKING_TARGET_CPUS = 9,
+	WAKING_PRIOS = 10,
+	WAKING_NAMES = 11,
+	WAKING_FLAGS = 12,
+
+	EVENT_TIME = 1,
+	EVENT_TID = 2,
+	EVENT_SWITCH = 4,
+	EVENT_WAKING = 20,
+	EVENT_SOFTIRQ_ENTRY = 24,
+	EVENT_SOFTIRQ_EXIT = 25,
+	EVENT_IRQ_ENTRY = 36,
+	EVENT_IRQ_EXIT = 37,
+	EVENT_FREE = 240,
+	EVENT_MIGRATE = 491,
+
+	/* A name, with the tid and the prio in the next two fields. */
+	TASK = 1,
+	SWITCH_PREV_STATE = 4,
+	SWITCH_NEXT_TASK = 5,
+	TASK_FROM_CPU = 4,
+	TASK_TO_CPU = 5,
+
+	INTERRUPT_NUMBER = 1,
+	IRQ_NAME = 2,
+	IRQ_HANDLED = 2,
 };
 
-/* The columns that switches and wakings both have. */
-struct columns {
-	uint64_t deltas_ns[N];
-	int32_t tids[N];
-	int32_t prios[N];
-	uint32_t names[N];
+/* The compact kinds have a list each, and the rest share one. */
+#define FULL_EVENTS HB_PF_SWITCH
+
+struct event_list {
+	const struct hb_pf_ftrace_event *items[HB_PF_BUNDLE_EVENTS];
 	size_t nr;
-	int64_t last_ns;
 };
 
 struct hb_pf_bundler {
@@ -28,21 +64,12 @@ struct hb_pf_bundler {
 	const struct hb_names *names;
 	uint64_t nr_bundles;
 	HB_VEC(struct name_slot {
+		struct hb_str text;
 		uint64_t bundle; /* index is valid in this one */
 		uint32_t index;
 	})
-	slots;
-	char *name_table[N];
-	size_t nr_names;
-
-	struct columns switches;
-	int32_t prev_states[N];
-	struct columns wakings;
-	int32_t target_cpus[N];
-	uint32_t flags[N];
-
-	struct full_event full[N];
-	Pf__FtraceEvent *full_pointers[N];
+	slots; /* by name */
+	struct event_list lists[FULL_EVENTS + 1];
 };
 
 struct hb_pf_bundler *hb_pf_bundler_new(struct hb_pf *pf, const struct hb_names *names)
@@ -63,150 +90,183 @@ void hb_pf_bundler_free(struct hb_pf_bundler *bundler)
 	free(bundler);
 }
 
-static char *text_of(const struct hb_pf_bundler *bundler, hb_name name)
+static inline int look_up(struct hb_pf_bundler *bundler, hb_name name, size_t *nr_bytes)
 {
-	return (char *)hb_names_text(bundler->names, name);
-}
-
-static void add_compact(struct hb_pf_bundler *bundler, struct columns *columns,
-			const struct hb_pf_ftrace_event *event)
-{
-	struct name_slot *slot = &bundler->slots.items[event->name];
-
-	if (slot->bundle != bundler->nr_bundles) {
-		*slot = (struct name_slot){ bundler->nr_bundles, (uint32_t)bundler->nr_names };
-		bundler->name_table[bundler->nr_names++] = text_of(bundler, event->name);
+	if (name >= bundler->slots.nr || !bundler->slots.items[name].text.text) {
+		HB_TRY(HB_EXTEND(&bundler->slots, (size_t)name + 1));
+		bundler->slots.items[name].text = hb_str_of(hb_names_text(bundler->names, name));
 	}
-	columns->deltas_ns[columns->nr] = (uint64_t)(event->time_ns - columns->last_ns);
-	columns->tids[columns->nr] = event->id;
-	columns->prios[columns->nr] = event->prio;
-	columns->names[columns->nr++] = slot->index;
-	columns->last_ns = event->time_ns;
+	*nr_bytes += bundler->slots.items[name].text.len;
+	return 0;
 }
 
-static void fill_task_event(const struct hb_pf_bundler *bundler,
-			    const struct hb_pf_ftrace_event *event, struct full_event *full)
+static inline uint8_t *put_task(const struct hb_pf_bundler *bundler, uint8_t *at, unsigned field,
+				hb_name name, int32_t tid, int32_t prio)
 {
-	char *name = text_of(bundler, event->name);
+	at = hb_pf_put_string(at, field, bundler->slots.items[name].text);
+	at = hb_pf_put_wide_integer(at, field + 1, tid);
+	return hb_pf_put_integer(at, field + 2, prio);
+}
+
+/* The time comes last, so that deflate finds the rest in one piece. */
+static inline uint8_t *close_event(uint8_t *body, uint8_t *at, int32_t tid, int64_t time_ns)
+{
+	at = hb_pf_put_wide_integer(at, EVENT_TID, (uint32_t)tid);
+	return hb_pf_close(body, hb_pf_put_wide_integer(at, EVENT_TIME, time_ns));
+}
+
+static uint8_t *put_task_event(const struct hb_pf_bundler *bundler, uint8_t *at,
+			       const struct hb_pf_ftrace_event *event)
+{
+	static const unsigned fields[] = { [HB_PF_SWITCH] = EVENT_SWITCH,
+					   [HB_PF_WAKING] = EVENT_WAKING,
+					   [HB_PF_MIGRATE] = EVENT_MIGRATE,
+					   [HB_PF_FREE] = EVENT_FREE };
+	uint8_t *body = hb_pf_open(at, BUNDLE_EVENT);
+	uint8_t *payload = at = hb_pf_open(body, fields[event->kind]);
 
 	if (event->kind == HB_PF_SWITCH) {
-		pf__sched_switch__init(&full->sched_switch);
-		full->sched_switch.prev_comm = text_of(bundler, event->prev_name);
-		full->sched_switch.prev_pid = event->current_tid;
-		full->sched_switch.prev_prio = event->prev_prio;
-		full->sched_switch.prev_state = event->prev_state;
-		full->sched_switch.next_comm = name;
-		full->sched_switch.next_pid = event->id;
-		full->sched_switch.next_prio = event->prio;
-		full->event.sched_switch = &full->sched_switch;
-	} else if (event->kind == HB_PF_WAKING) {
-		pf__sched_waking__init(&full->waking);
-		full->waking.comm = name;
-		full->waking.pid = event->id;
-		full->waking.prio = event->prio;
-		full->waking.target_cpu = event->to_cpu;
-		full->event.sched_waking = &full->waking;
-	} else {
-		bool migrates = event->kind == HB_PF_MIGRATE;
-
-		pf__sched_task__init(&full->task);
-		full->task.comm = name;
-		full->task.pid = event->id;
-		full->task.prio = event->prio;
-		full->task.has_orig_cpu = full->task.has_dest_cpu = migrates;
-		full->task.orig_cpu = event->from_cpu;
-		full->task.dest_cpu = event->to_cpu;
-		*(migrates ? &full->event.sched_migrate_task : &full->event.sched_process_free) =
-			&full->task;
+		at = put_task(bundler, at, TASK, event->prev_name, event->current_tid,
+			      event->prev_prio);
+		at = hb_pf_put_integer(at, SWITCH_PREV_STATE, event->prev_state);
 	}
+	at = put_task(bundler, at, event->kind == HB_PF_SWITCH ? SWITCH_NEXT_TASK : TASK,
+		      event->name, event->id, event->prio);
+	if (event->kind == HB_PF_MIGRATE)
+		at = hb_pf_put_integer(at, TASK_FROM_CPU, event->from_cpu);
+	if (event->kind == HB_PF_MIGRATE || event->kind == HB_PF_WAKING)
+		at = hb_pf_put_integer(at, TASK_TO_CPU, event->to_cpu);
+	return close_event(body, hb_pf_close(payload, at), event->current_tid, event->time_ns);
 }
 
-static void fill_interrupt_event(const struct hb_pf_bundler *bundler,
-				 const struct hb_pf_ftrace_event *event, struct full_event *full)
+static inline uint8_t *put_interrupt(const struct hb_pf_bundler *bundler, uint8_t *at,
+				     const struct hb_pf_ftrace_event *event, unsigned field)
 {
-	if (event->kind == HB_PF_IRQ_EXIT) {
-		pf__interrupt_exit__init(&full->interrupt_exit);
-		full->interrupt_exit.number = event->id;
-		full->interrupt_exit.handled = 1;
-		full->event.irq_handler_exit = &full->interrupt_exit;
-		return;
-	}
-	pf__interrupt__init(&full->interrupt);
-	full->interrupt.number = event->id;
-	if (event->kind == HB_PF_IRQ_ENTRY) {
-		full->interrupt.name = text_of(bundler, event->name);
-		full->event.irq_handler_entry = &full->interrupt;
-	} else if (event->kind == HB_PF_SOFTIRQ_ENTRY) {
-		full->event.softirq_entry = &full->interrupt;
-	} else {
-		full->event.softirq_exit = &full->interrupt;
-	}
+	bool is_exit = field == EVENT_IRQ_EXIT || field == EVENT_SOFTIRQ_EXIT;
+	uint8_t *body = hb_pf_open(at, BUNDLE_EVENT);
+	uint8_t *payload = hb_pf_open(body, field);
+
+	at = hb_pf_put_integer(payload, INTERRUPT_NUMBER, event->id);
+	if (field == EVENT_IRQ_ENTRY)
+		at = hb_pf_put_string(at, IRQ_NAME, bundler->slots.items[event->name].text);
+	if (field == EVENT_IRQ_EXIT)
+		at = hb_pf_put_integer(at, IRQ_HANDLED, 1);
+	return close_event(body, hb_pf_close(payload, at), event->current_tid,
+			   is_exit ? event->exit_ns : event->time_ns);
 }
 
-static void describe_compact(struct hb_pf_bundler *bundler, Pf__CompactSched *compact)
+static uint8_t *put_full_events(const struct hb_pf_bundler *bundler, uint8_t *at)
 {
-	compact->intern_table = bundler->name_table;
-	compact->n_intern_table = bundler->nr_names;
+	const struct event_list *list = &bundler->lists[FULL_EVENTS];
 
-	compact->switch_timestamp = bundler->switches.deltas_ns;
-	compact->switch_next_pid = bundler->switches.tids;
-	compact->switch_next_prio = bundler->switches.prios;
-	compact->switch_next_comm_index = bundler->switches.names;
-	compact->switch_prev_state = bundler->prev_states;
-	compact->n_switch_timestamp = compact->n_switch_next_pid = bundler->switches.nr;
-	compact->n_switch_next_prio = compact->n_switch_next_comm_index = bundler->switches.nr;
-	compact->n_switch_prev_state = bundler->switches.nr;
+	for (size_t i = 0; i < list->nr; i++) {
+		const struct hb_pf_ftrace_event *event = list->items[i];
 
-	compact->waking_timestamp = bundler->wakings.deltas_ns;
-	compact->waking_pid = bundler->wakings.tids;
-	compact->waking_prio = bundler->wakings.prios;
-	compact->waking_comm_index = bundler->wakings.names;
-	compact->waking_target_cpu = bundler->target_cpus;
-	compact->waking_common_flags = bundler->flags;
-	compact->n_waking_timestamp = compact->n_waking_pid = bundler->wakings.nr;
-	compact->n_waking_prio = compact->n_waking_comm_index = bundler->wakings.nr;
-	compact->n_waking_target_cpu = compact->n_waking_common_flags = bundler->wakings.nr;
+		if (event->kind == HB_PF_IRQ) {
+			at = put_interrupt(bundler, at, event, EVENT_IRQ_ENTRY);
+			at = put_interrupt(bundler, at, event, EVENT_IRQ_EXIT);
+		} else if (event->kind == HB_PF_SOFTIRQ) {
+			at = put_interrupt(bundler, at, event, EVENT_SOFTIRQ_ENTRY);
+			at = put_interrupt(bundler, at, event, EVENT_SOFTIRQ_EXIT);
+		} else {
+			at = put_task_event(bundler, at, event);
+		}
+	}
+	return at;
+}
+
+static uint8_t *put_names(struct hb_pf_bundler *bundler, uint8_t *at)
+{
+	uint32_t nr_names = 0;
+
+	bundler->nr_bundles++;
+	for (const struct event_list *list = bundler->lists; list < bundler->lists + FULL_EVENTS;
+	     list++) {
+		for (size_t i = 0; i < list->nr; i++) {
+			struct name_slot *slot = &bundler->slots.items[list->items[i]->name];
+
+			if (slot->bundle == bundler->nr_bundles)
+				continue;
+			slot->bundle = bundler->nr_bundles;
+			slot->index = nr_names++;
+			at = hb_pf_put_string(at, COMPACT_NAMES, slot->text);
+		}
+	}
+	return at;
+}
+
+/* A packed array of @value, which is an expression in event, for each of @list. */
+#define PUT_COLUMN(at, field, list, put, value)                                    \
+	do {                                                                       \
+		uint8_t *body = (at) = hb_pf_open(at, field);                      \
+		for (size_t i = 0, nr = (list)->nr; i < nr; i++) {                 \
+			const struct hb_pf_ftrace_event *event = (list)->items[i]; \
+			(at) = put(at, (uint64_t)(value));                         \
+		}                                                                  \
+		(at) = hb_pf_close(body, at);                                      \
+	} while (0)
+
+static inline int64_t take_delta(int64_t *last_ns, int64_t time_ns)
+{
+	int64_t delta_ns = time_ns - *last_ns;
+
+	*last_ns = time_ns;
+	return delta_ns;
+}
+
+static uint8_t *put_compact_events(struct hb_pf_bundler *bundler, uint8_t *at)
+{
+	const struct event_list *switches = &bundler->lists[HB_PF_COMPACT_SWITCH];
+	const struct event_list *wakings = &bundler->lists[HB_PF_COMPACT_WAKING];
+	const struct name_slot *slots = bundler->slots.items;
+	int64_t switch_ns = 0;
+	int64_t waking_ns = 0;
+
+	if (switches->nr + wakings->nr == 0)
+		return at;
+
+	uint8_t *compact = hb_pf_open(at, BUNDLE_COMPACT);
+	at = put_names(bundler, compact);
+	PUT_COLUMN(at, SWITCH_TIMES, switches, hb_pf_put_wide,
+		   take_delta(&switch_ns, event->time_ns));
+	PUT_COLUMN(at, SWITCH_TIDS, switches, hb_pf_put_wide, event->id);
+	PUT_COLUMN(at, SWITCH_PREV_STATES, switches, hb_pf_put_varint, event->prev_state);
+	PUT_COLUMN(at, SWITCH_NAMES, switches, hb_pf_put_varint, slots[event->name].index);
+	PUT_COLUMN(at, SWITCH_PRIOS, switches, hb_pf_put_varint, event->prio);
+	PUT_COLUMN(at, WAKING_TIMES, wakings, hb_pf_put_wide,
+		   take_delta(&waking_ns, event->time_ns));
+	PUT_COLUMN(at, WAKING_TIDS, wakings, hb_pf_put_wide, event->id);
+	PUT_COLUMN(at, WAKING_TARGET_CPUS, wakings, hb_pf_put_wide, event->to_cpu);
+	PUT_COLUMN(at, WAKING_NAMES, wakings, hb_pf_put_varint, slots[event->name].index);
+	PUT_COLUMN(at, WAKING_FLAGS, wakings, hb_pf_put_varint, event->flags);
+	PUT_COLUMN(at, WAKING_PRIOS, wakings, hb_pf_put_varint, event->prio);
+	return hb_pf_close(compact, at);
 }
 
 int hb_pf_bundle(struct hb_pf_bundler *bundler, int cpu, const struct hb_pf_ftrace_event *events,
 		 size_t nr_events, bool lost_events)
 {
-	Pf__TracePacket packet = PF__TRACE_PACKET__INIT;
-	Pf__FtraceBundle bundle = PF__FTRACE_BUNDLE__INIT;
-	Pf__CompactSched compact = PF__COMPACT_SCHED__INIT;
+	size_t max_len = MAX_FRAME_BYTES + nr_events * MAX_EVENT_BYTES;
+	uint8_t *at;
 
-	HB_TRY(HB_EXTEND(&bundler->slots, bundler->names->texts.nr + 1));
-	bundler->nr_bundles++;
-	bundler->nr_names = bundler->switches.nr = bundler->wakings.nr = 0;
-	bundler->switches.last_ns = bundler->wakings.last_ns = 0;
+	for (size_t i = 0; i < HB_COUNT(bundler->lists); i++)
+		bundler->lists[i].nr = 0;
+	for (const struct hb_pf_ftrace_event *event = events; event < events + nr_events; event++) {
+		struct event_list *list = &bundler->lists[hb_min(event->kind, FULL_EVENTS)];
 
-	for (size_t i = 0; i < nr_events; i++) {
-		const struct hb_pf_ftrace_event *event = &events[i];
-
-		if (event->kind == HB_PF_COMPACT_SWITCH) {
-			bundler->prev_states[bundler->switches.nr] = event->prev_state;
-			add_compact(bundler, &bundler->switches, event);
-		} else if (event->kind == HB_PF_COMPACT_WAKING) {
-			bundler->target_cpus[bundler->wakings.nr] = event->to_cpu;
-			bundler->flags[bundler->wakings.nr] = event->flags;
-			add_compact(bundler, &bundler->wakings, event);
-		} else {
-			struct full_event *full = &bundler->full[bundle.n_event];
-
-			pf__ftrace_event__init(&full->event);
-			full->event.timestamp = (uint64_t)event->time_ns;
-			full->event.pid = (uint32_t)event->current_tid;
-			(event->kind < HB_PF_IRQ_ENTRY ? fill_task_event : fill_interrupt_event)(
-				bundler, event, full);
-			bundler->full_pointers[bundle.n_event++] = &full->event;
-		}
+		list->items[list->nr++] = event;
+		HB_TRY(look_up(bundler, event->name, &max_len));
+		if (event->kind == HB_PF_SWITCH)
+			HB_TRY(look_up(bundler, event->prev_name, &max_len));
 	}
+	HB_TRY(hb_relay_reserve(&bundler->pf->relay, max_len, &at));
 
-	describe_compact(bundler, &compact);
-	bundle.cpu = (uint32_t)cpu;
-	bundle.event = bundler->full_pointers;
-	bundle.compact_sched = bundler->nr_names > 0 ? &compact : NULL;
-	bundle.has_lost_events = bundle.lost_events = lost_events;
-	packet.ftrace_events = &bundle;
-	return hb_pf_packet(bundler->pf, &packet);
+	uint8_t *packet = hb_pf_open(at, HB_PF_PACKET);
+	uint8_t *bundle = hb_pf_open(hb_pf_put_origin(bundler->pf, packet), PACKET_BUNDLE);
+	at = hb_pf_put_integer(bundle, BUNDLE_CPU, cpu);
+	if (lost_events)
+		at = hb_pf_put_integer(at, BUNDLE_LOST_EVENTS, true);
+	at = put_compact_events(bundler, put_full_events(bundler, at));
+	hb_relay_advance(&bundler->pf->relay, hb_pf_close(packet, hb_pf_close(bundle, at)));
+	return 0;
 }

@@ -2,7 +2,9 @@
 #pragma once
 #include "convert/write/perfetto_stream.h"
 
-#define HB_PF_BUNDLE_EVENTS 1024
+#define HB_PF_BUNDLE_EVENTS 512
+/* For an event that we make up. */
+#define HB_PF_DEFAULT_PRIO 120
 
 /* A compact event names no current task: Perfetto takes the one last switched in on the CPU. */
 enum hb_pf_ftrace_kind {
@@ -12,30 +14,30 @@ enum hb_pf_ftrace_kind {
 	HB_PF_WAKING,
 	HB_PF_MIGRATE,
 	HB_PF_FREE,
-	HB_PF_IRQ_ENTRY,
-	HB_PF_IRQ_EXIT,
-	HB_PF_SOFTIRQ_ENTRY,
-	HB_PF_SOFTIRQ_EXIT,
+	HB_PF_IRQ, /* these two stand for an entry and its exit */
+	HB_PF_SOFTIRQ,
 };
 
+/* Small, since a bundle of them waits for each CPU. */
 struct hb_pf_ftrace_event {
 	int64_t time_ns;
-	enum hb_pf_ftrace_kind kind;
 	int32_t current_tid;
 	int32_t id; /* of the task or interrupt that it is about */
 	hb_name name;
-	int32_t prio;
+	int16_t prio;
+	uint8_t kind;  /* enum hb_pf_ftrace_kind */
+	uint8_t flags; /* of a waking: the kernel's common_flags */
 	union {
 		struct {
 			hb_name prev_name;
-			int32_t prev_prio;
-			int32_t prev_state;
+			int16_t prev_prio;
+			uint16_t prev_state;
 		};
 		struct {
 			int32_t from_cpu;
 			int32_t to_cpu;
-			uint32_t flags; /* the kernel's common_flags */
 		};
+		int64_t exit_ns;
 	};
 };
 

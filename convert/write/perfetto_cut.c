@@ -1,6 +1,5 @@
 #include "convert/write/perfetto_cut.h"
-
-#define DEFAULT_PRIO 120
+#include "convert/write/perfetto_bundle.h"
 
 /* As of the latest call before the cut's end. */
 struct task {
@@ -29,7 +28,7 @@ static int32_t prio_of(const struct cutter *cutter, uint32_t thread)
 {
 	const struct task *task = &cutter->tasks.items[thread];
 
-	return task->has_prio ? task->prio : DEFAULT_PRIO;
+	return task->has_prio ? task->prio : HB_PF_DEFAULT_PRIO;
 }
 
 static int make_up_switch(struct cutter *cutter, int cpu, int64_t time_ns, uint32_t prev_state,

@@ -8,7 +8,6 @@
 
 #define PERFETTO_MAX_CPUS 1024
 #define PERFETTO_NR_SOFTIRQS 10
-#define DEFAULT_PRIO 120
 #define FLAG_HARDIRQ 0x08
 #define FLAG_SOFTIRQ 0x10
 
@@ -96,7 +95,7 @@ static int meet_threads(struct writer *writer, int cpu_id)
 					     .kind = HB_PF_FREE,
 					     .id = thread->tid,
 					     .name = name_of(writer, thread->earlier_life),
-					     .prio = DEFAULT_PRIO }));
+					     .prio = HB_PF_DEFAULT_PRIO }));
 	}
 	return 0;
 }
@@ -139,8 +138,8 @@ static int make_up_switch(struct writer *writer, int cpu_id, int64_t time_ns, ui
 	return put_switch(
 		writer, cpu_id, next,
 		(struct hb_pf_ftrace_event){ .time_ns = time_ns,
-					     .prio = DEFAULT_PRIO,
-					     .prev_prio = DEFAULT_PRIO,
+					     .prio = HB_PF_DEFAULT_PRIO,
+					     .prev_prio = HB_PF_DEFAULT_PRIO,
 					     .prev_state = is_idle ? 0 : HB_LEFT_SLEEPING });
 }
 
@@ -261,20 +260,18 @@ static int on_interrupted(void *self, int cpu_id, struct hb_range range, uint32_
 	struct writer *writer = self;
 	const struct hb_interrupt *interrupt = &writer->trace->interrupts.items[index];
 	bool is_soft = interrupt->kind == HB_INTERRUPT_SOFT;
-	struct hb_pf_ftrace_event event = {
-		.time_ns = file_ns(writer, range.start_ns),
-		.kind = is_soft ? HB_PF_SOFTIRQ_ENTRY : HB_PF_IRQ_ENTRY,
-		.current_tid = tid_of(writer, writer->cpus[cpu_id].current),
-		.id = interrupt->number,
-		.name = interrupt->name,
-	};
 
 	if (!is_paired || (is_soft && (uint32_t)interrupt->number >= PERFETTO_NR_SOFTIRQS))
 		return 0;
-	HB_TRY(stage(writer, cpu_id, event));
-	event.time_ns = file_ns(writer, range.end_ns);
-	event.kind = is_soft ? HB_PF_SOFTIRQ_EXIT : HB_PF_IRQ_EXIT;
-	return stage(writer, cpu_id, event);
+	return stage(writer, cpu_id,
+		     (struct hb_pf_ftrace_event){
+			     .time_ns = file_ns(writer, range.start_ns),
+			     .exit_ns = file_ns(writer, range.end_ns),
+			     .kind = is_soft ? HB_PF_SOFTIRQ : HB_PF_IRQ,
+			     .current_tid = tid_of(writer, writer->cpus[cpu_id].current),
+			     .id = interrupt->number,
+			     .name = interrupt->name,
+		     });
 }
 
 /* On its CPU's track a gap looks idle, so it gets a slice of its own. */
@@ -310,9 +307,9 @@ static int finish_cpu(struct writer *writer, int cpu_id)
 							  .kind = HB_PF_SWITCH,
 							  .id = tid_of(writer, cpu->current),
 							  .name = name_of(writer, cpu->current),
-							  .prio = DEFAULT_PRIO,
+							  .prio = HB_PF_DEFAULT_PRIO,
 							  .prev_name = writer->idle_name,
-							  .prev_prio = DEFAULT_PRIO }));
+							  .prev_prio = HB_PF_DEFAULT_PRIO }));
 	return flush(writer, cpu_id);
 }
 

@@ -1,10 +1,9 @@
 #include "convert/write/perfetto_stream.h"
-#include "core/text.h"
+#include "convert/write/perfetto_wire.h"
 
-#define SEQUENCE_ID 1
 #define NEEDS_INTERNED_STATE 2
-#define PACKET_TAG 0x0a
-#define MAX_FRAME_BYTES 11
+#define PACKET_SEQUENCE_ID 10
+#define PACKET_MACHINE_ID 98
 
 enum table {
 	EVENT_NAMES,
@@ -20,31 +19,23 @@ struct new_strings {
 	size_t nr[NR_TABLES];
 };
 
-void hb_pf_free(struct hb_pf *pf)
+uint8_t *hb_pf_put_origin(const struct hb_pf *pf, uint8_t *at)
 {
-	hb_canvas_free(&pf->canvas);
-	HB_VEC_FREE(&pf->packed);
-	HB_VEC_FREE(&pf->tables_of_string);
-	hb_names_free(&pf->strings);
+	at = hb_pf_put_integer(at, PACKET_SEQUENCE_ID, 1 + (int64_t)pf->machine);
+	return pf->machine ? hb_pf_put_integer(at, PACKET_MACHINE_ID, pf->machine) : at;
 }
 
-int hb_pf_packet(struct hb_pf *pf, Pf__TracePacket *packet)
+int hb_pf_packet(struct hb_pf *pf, const Pf__TracePacket *packet)
 {
-	packet->sequence_id = SEQUENCE_ID + pf->machine;
-	packet->has_machine_id = pf->machine != 0;
-	packet->machine_id = pf->machine;
+	uint8_t *at;
 
-	size_t size = pf__trace_packet__get_packed_size(packet);
-	HB_TRY(HB_RESERVE(&pf->packed, size + MAX_FRAME_BYTES));
+	HB_TRY(hb_relay_reserve(
+		&pf->relay, pf__trace_packet__get_packed_size(packet) + 3 * HB_PF_MAX_HEADER_BYTES,
+		&at));
 
-	uint8_t *at = pf->packed.items;
-	size_t rest = size;
-	*at++ = PACKET_TAG;
-	for (; rest > 0x7f; rest >>= 7)
-		*at++ = (uint8_t)(rest | 0x80);
-	*at++ = (uint8_t)rest;
-	at += pf__trace_packet__pack(packet, at);
-	fwrite(pf->packed.items, 1, (size_t)(at - pf->packed.items), pf->file);
+	uint8_t *body = hb_pf_open(at, HB_PF_PACKET);
+	at = hb_pf_put_origin(pf, body + pf__trace_packet__pack(packet, body));
+	hb_relay_advance(&pf->relay, hb_pf_close(body, at));
 	return 0;
 }
 
@@ -186,10 +177,22 @@ static int draw(struct hb_canvas *canvas, const struct hb_stroke *stroke)
 	return hb_pf_packet(pf, &packet);
 }
 
-struct hb_pf hb_pf_start(struct hb_job *job, const struct hb_cut *cut, FILE *file)
+void hb_pf_start(struct hb_pf *pf, struct hb_job *job, const struct hb_cut *cut,
+		 struct hb_output *output)
 {
-	return (struct hb_pf){
+	*pf = (struct hb_pf){
 		.canvas = { .job = job, .cut = cut, .add_track = add_track, .draw = draw },
-		.file = file
+		.relay = { .consume = hb_pf_pack, .context = &pf->packer },
+		.packer.output = output,
 	};
+}
+
+int hb_pf_finish(struct hb_pf *pf, int status, struct hb_error *err)
+{
+	status = hb_finish_writing(&pf->relay, pf->packer.output, status, err);
+	hb_pf_packer_free(&pf->packer);
+	hb_canvas_free(&pf->canvas);
+	HB_VEC_FREE(&pf->tables_of_string);
+	hb_names_free(&pf->strings);
+	return status;
 }

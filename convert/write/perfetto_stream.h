@@ -1,14 +1,15 @@
 /* A canvas made of Perfetto's packets. All times are on one timeline, with no clock ids. */
 #pragma once
 #include "convert/write/canvas.h"
+#include "convert/write/perfetto_packer.h"
+#include "core/relay.h"
 
 #include <perfetto.pb-c.h>
-#include <stdio.h>
 
 struct hb_pf {
 	struct hb_canvas canvas;
-	FILE *file; /* the caller checks it for errors */
-	HB_VEC(uint8_t) packed;
+	struct hb_relay relay; /* of packets, framed as in the file */
+	struct hb_pf_packer packer;
 	struct hb_names strings;
 	HB_VEC(uint8_t) tables_of_string; /* by id: a bit for each table that has been sent it */
 
@@ -18,11 +19,15 @@ struct hb_pf {
 	struct hb_device_clock line; /* from the job's clock to the file's */
 };
 
-/* Release it with hb_pf_free(). */
-struct hb_pf hb_pf_start(struct hb_job *job, const struct hb_cut *cut, FILE *file);
-void hb_pf_free(struct hb_pf *pf);
+/* @pf must not move until hb_pf_finish(). */
+void hb_pf_start(struct hb_pf *pf, struct hb_job *job, const struct hb_cut *cut,
+		 struct hb_output *output);
+/* Releases @pf. Returns a failure to write, or else @status. */
+int hb_pf_finish(struct hb_pf *pf, int status, struct hb_error *err);
 
-int hb_pf_packet(struct hb_pf *pf, Pf__TracePacket *packet);
+/* Writes the fields that every packet has, at @at. */
+uint8_t *hb_pf_put_origin(const struct hb_pf *pf, uint8_t *at);
+int hb_pf_packet(struct hb_pf *pf, const Pf__TracePacket *packet);
 
 static inline int64_t hb_pf_time_ns(const struct hb_pf *pf, int64_t job_ns)
 {

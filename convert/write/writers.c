@@ -10,7 +10,7 @@
 #define MB INT64_C(1000000)
 
 static const struct hb_writer writers[] = {
-	{ "perfetto", { ".pftrace", ".perfetto-trace" }, hb_perfetto_write, 200 * MB, true },
+	{ "perfetto", { ".pftrace", ".perfetto-trace" }, hb_perfetto_write, 100 * MB, true },
 	{ "db", { ".db" }, hb_insight_write, 0, false },
 	{ "json", { ".json" }, hb_chrome_write, 1000 * MB, false },
 };

@@ -1,5 +1,5 @@
 # tests/unit/LAYER/test_NAME.c is a program that links the layer and the helpers beside it.
-foreach(layer core capture analyze)
+foreach(layer core capture convert analyze)
   file(GLOB helpers CONFIGURE_DEPENDS ${layer}/*.c)
   list(FILTER helpers EXCLUDE REGEX "/test_[^/]*$")
   file(GLOB tests CONFIGURE_DEPENDS ${layer}/test_*.c)
