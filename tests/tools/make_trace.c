@@ -1,9 +1,11 @@
 /*
  * make-trace OUT EVENTS CPUS [EVENTS_A_BIRTH]
  * Simulates a busy host for the benchmarks, quickly enough for 100 million events. OUT is a
- * trace.dat, or the kernel's text if it ends in ".txt". Prints what it planted, as JSON.
+ * trace.dat, or the kernel's text if it ends in ".txt". Prints what it planted, as JSON. That
+ * includes some runs of each rank's main and launch thread, for a profile to put its ops in.
  */
 #include "core/merge.h"
+#include "core/vec.h"
 #include "made_trace.h"
 
 #include <inttypes.h>
@@ -13,6 +15,10 @@
 #define FIRST_TID 1000
 #define START_NS (1000 * HB_NS_PER_S)
 #define IDLE (-1)
+/* A rank's launch thread is the first thread of its first CPU, and its main thread of the next. */
+#define CPUS_A_RANK 40
+#define MAX_NOTED_RUNS 8192
+#define SHORTEST_NOTED_RUN_NS 20000
 
 struct thread {
 	struct made_task task;
@@ -25,6 +31,9 @@ struct cpu {
 	int queue[THREADS_A_CPU];
 	int nr_queued;
 	int interrupt_step; /* 0 outside one */
+	int64_t switched_ns;
+	int64_t next_noted_event;
+	HB_VEC(struct hb_range) noted_runs;
 };
 
 struct host {
@@ -32,6 +41,7 @@ struct host {
 	struct cpu *cpus;
 	int nr_cpus;
 	uint64_t random;
+	int64_t events_a_noted_run;
 	int64_t events_a_birth;
 	int64_t next_birth;
 	int32_t next_tid;
@@ -64,6 +74,16 @@ static bool wake(struct host *host, struct made_place place)
 	return true;
 }
 
+static void note_run(const struct host *host, struct cpu *cpu, int64_t end_ns)
+{
+	if (end_ns - cpu->switched_ns < SHORTEST_NOTED_RUN_NS ||
+	    made_nr_events(host->out) < cpu->next_noted_event)
+		return;
+	if (HB_PUSH(&cpu->noted_runs, (struct hb_range){ cpu->switched_ns, end_ns }) < 0)
+		abort();
+	cpu->next_noted_event = made_nr_events(host->out) + host->events_a_noted_run;
+}
+
 static void hand_over(struct host *host, struct made_place place)
 {
 	struct cpu *cpu = &host->cpus[place.cpu];
@@ -72,6 +92,9 @@ static void hand_over(struct host *host, struct made_place place)
 	bool dies = !is_preempted && prev == THREADS_A_CPU - 1 && host->events_a_birth &&
 		    made_nr_events(host->out) >= host->next_birth;
 
+	if (prev == 0 && place.cpu % CPUS_A_RANK < 2 && cpu->switched_ns)
+		note_run(host, cpu, place.time_ns);
+	cpu->switched_ns = place.time_ns;
 	cpu->current = cpu->nr_queued ? cpu->queue[0] : IDLE;
 	if (cpu->nr_queued)
 		memmove(cpu->queue, cpu->queue + 1, (size_t)--cpu->nr_queued * sizeof(int));
@@ -128,9 +151,10 @@ static void populate(struct host *host)
 
 	host->next_tid = FIRST_TID;
 	for (int i = 0; i < host->nr_cpus; i++) {
+		free(host->cpus[i].noted_runs.items);
 		host->cpus[i] = (struct cpu){ 0 };
 		for (int k = 0; k < THREADS_A_CPU; k++) {
-			const char *name = k == 0 && i % 40 == 0 ? "acl_thread" : names[k];
+			const char *name = k == 0 && i % CPUS_A_RANK == 0 ? "acl_thread" : names[k];
 
 			host->cpus[i].threads[k] =
 				(struct thread){ { name, host->next_tid++ }, .is_asleep = k > 0 };
@@ -149,6 +173,7 @@ static int64_t simulate(struct host *host, int64_t nr_events)
 	host->random = 1;
 	host->nr_switches = 0;
 	host->next_birth = host->events_a_birth;
+	host->events_a_noted_run = nr_events / MAX_NOTED_RUNS;
 	populate(host);
 	for (int cpu = 0; cpu < host->nr_cpus; cpu++)
 		hb_merge_set(&merge, (size_t)cpu, START_NS + draw(host, 50000));
@@ -164,6 +189,26 @@ static int64_t simulate(struct host *host, int64_t nr_events)
 	}
 	hb_merge_free(&merge);
 	return time_ns;
+}
+
+static void print_thread(const char *role, const struct cpu *cpu)
+{
+	printf("\"%s\": {\"tid\": %d, \"runs_ns\": [", role, cpu->threads[0].task.tid);
+	HB_EACH(run, &cpu->noted_runs)
+		printf("%s[%" PRId64 ", %" PRId64 "]", run == cpu->noted_runs.items ? "" : ", ",
+		       run->start_ns, run->end_ns);
+	fputs("]}", stdout);
+}
+
+static void print_ranks(const struct host *host)
+{
+	for (int cpu = 0; cpu + 1 < host->nr_cpus; cpu += CPUS_A_RANK) {
+		fputs(cpu ? ",\n{" : "\n{", stdout);
+		print_thread("launch", &host->cpus[cpu]);
+		fputs(", ", stdout);
+		print_thread("main", &host->cpus[cpu + 1]);
+		fputs("}", stdout);
+	}
 }
 
 int main(int argc, char **argv)
@@ -185,9 +230,13 @@ int main(int argc, char **argv)
 		end_ns = simulate(&host, nr_events);
 	while (made_needs_second_pass(host.out));
 	made_close(host.out);
-	free(host.cpus);
 	printf("{\"events\": %" PRId64 ", \"switches\": %" PRId64 ", \"start_ns\": %" PRId64
-	       ", \"end_ns\": %" PRId64 ", \"launch_tid\": %d}\n",
+	       ", \"end_ns\": %" PRId64 ", \"launch_tid\": %d, \"ranks\": [",
 	       nr_events, host.nr_switches, START_NS, end_ns, FIRST_TID);
+	print_ranks(&host);
+	puts("]}");
+	for (int cpu = 0; cpu < host.nr_cpus; cpu++)
+		free(host.cpus[cpu].noted_runs.items);
+	free(host.cpus);
 	return 0;
 }
