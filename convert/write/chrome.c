@@ -5,27 +5,33 @@
  */
 #include "convert/write/chrome.h"
 #include "convert/read/formats.h"
+#include "convert/write/decimal.h"
 #include "convert/write/draw_profile.h"
 #include "convert/write/draw_sched.h"
-#include "core/output.h"
+#include "convert/write/outlet.h"
 
 #include <math.h>
 
 /* Perfetto parses microseconds as a double, which beyond this cannot tell nanoseconds apart. */
 #define LARGEST_EXACT_NS ((INT64_C(1) << 42) * HB_NS_PER_US)
 
+/* Of an event, but for its strings, each byte of which can become five. */
+#define MAX_EVENT_BYTES 256
+#define MAX_NOTE_BYTES 8
+#define MAX_ESCAPE_BYTES 5
+
 /* JSON has only processes and threads, so a child track is a thread with a made-up id. */
 struct track {
 	int32_t pid;
 	int32_t tid;
-	hb_name name;
+	hb_name name;	/* of a thread or a counter */
 	uint32_t order; /* a thread's children share its own */
 	bool is_thread;
 };
 
 struct chrome {
 	struct hb_canvas canvas;
-	FILE *file;
+	struct hb_relay relay;
 	int64_t base_ns;
 	bool has_events;
 	HB_VEC(struct track) tracks; /* by id */
@@ -33,56 +39,74 @@ struct chrome {
 	struct hb_map named_pids;
 };
 
-static inline void put(struct chrome *chrome, const char *text)
+static inline char *put(char *at, const char *text)
 {
-	fwrite_unlocked(text, 1, strlen(text), chrome->file);
+	return mempcpy(at, text, strlen(text));
 }
 
-/* Writes @value divided by ten to the power of @nr_decimals. */
-static void put_number(struct chrome *chrome, uint64_t value, int nr_decimals)
+static char *put_microseconds(char *at, int64_t time_ns)
 {
-	char digits[24];
-	char *at = digits + sizeof(digits);
-
-	for (int place = -nr_decimals; value > 0 || place <= 0; place++, value /= 10) {
-		if (place == 0 && nr_decimals > 0)
-			*--at = '.';
-		*--at = (char)('0' + value % 10);
-	}
-	fwrite_unlocked(at, 1, (size_t)(digits + sizeof(digits) - at), chrome->file);
+	at = put(hb_put_digits(at, (uint64_t)time_ns / HB_NS_PER_US, 1), ".");
+	return hb_put_digits(at, (uint64_t)time_ns % HB_NS_PER_US, 3);
 }
 
 /* Control characters and invalid UTF-8 are spelt \xNN. So is a last backslash: it fails the load.
  */
-static void put_string(struct chrome *chrome, const char *text)
+static char *put_string(char *at, const char *text)
 {
-	putc_unlocked('"', chrome->file);
+	*at++ = '"';
 	while (*text) {
 		uint8_t byte = (uint8_t)*text;
-		size_t len = byte < 0x80 ? 1 : hb_utf8_len(text);
 
+		if (byte > '"' && byte < 0x7f && byte != '\\') {
+			*at++ = *text++;
+			continue;
+		}
+
+		size_t len = byte < 0x80 ? 1 : hb_utf8_len(text);
 		if (len == 0 || byte < 0x20 || byte == 0x7f || (byte == '\\' && !text[1])) {
-			fprintf(chrome->file, "\\\\x%02x", byte);
+			at += snprintf(at, MAX_ESCAPE_BYTES + 1, "\\\\x%02x", byte);
 			text++;
 			continue;
 		}
 		if (byte == '"' || byte == '\\')
-			putc_unlocked('\\', chrome->file);
+			*at++ = '\\';
 		while (len-- > 0)
-			putc_unlocked(*text++, chrome->file);
+			*at++ = *text++;
 	}
-	putc_unlocked('"', chrome->file);
+	*at++ = '"';
+	return at;
 }
 
-static void open_event(struct chrome *chrome, const char *name, const struct track *track)
+static int reserve(struct chrome *chrome, size_t max_len, char **at)
 {
-	put(chrome, chrome->has_events ? ",\n{\"name\":" : "\n{\"name\":");
+	uint8_t *room;
+
+	HB_TRY(hb_relay_reserve(&chrome->relay, max_len, &room));
+	*at = (char *)room;
+	return 0;
+}
+
+static void advance(struct chrome *chrome, const char *end)
+{
+	hb_relay_advance(&chrome->relay, (const uint8_t *)end);
+}
+
+/* Sets *@out to where the event goes on, with room for strings of @text_len bytes in all. */
+static int open_event(struct chrome *chrome, const char *name, const struct track *track,
+		      size_t text_len, char **out)
+{
+	char *at;
+
+	HB_TRY(reserve(chrome, MAX_EVENT_BYTES + MAX_ESCAPE_BYTES * (strlen(name) + text_len),
+		       &at));
+	if (chrome->has_events)
+		*at++ = ',';
 	chrome->has_events = true;
-	put_string(chrome, name);
-	put(chrome, ",\"pid\":");
-	put_number(chrome, (uint32_t)track->pid, 0);
-	put(chrome, ",\"tid\":");
-	put_number(chrome, (uint32_t)track->tid, 0);
+	at = put_string(put(at, "\n{\"name\":"), name);
+	at = hb_put_digits(put(at, ",\"pid\":"), (uint32_t)track->pid, 1);
+	*out = hb_put_digits(put(at, ",\"tid\":"), (uint32_t)track->tid, 1);
+	return 0;
 }
 
 static int64_t file_time_ns(const struct chrome *chrome, int64_t time_ns)
@@ -90,45 +114,39 @@ static int64_t file_time_ns(const struct chrome *chrome, int64_t time_ns)
 	return hb_max(time_ns - chrome->base_ns, 0);
 }
 
-static void put_time(struct chrome *chrome, int64_t time_ns)
+static char *put_time(const struct chrome *chrome, char *at, int64_t time_ns)
 {
-	put(chrome, ",\"ts\":");
-	put_number(chrome, (uint64_t)file_time_ns(chrome, time_ns), 3);
+	return put_microseconds(put(at, ",\"ts\":"), file_time_ns(chrome, time_ns));
 }
 
 /* Insight finds an event's end by counting braces from its "ph", even those inside strings. */
-static void close_event(struct chrome *chrome, const char *phase)
+static void close_event(struct chrome *chrome, char *at, char phase)
 {
-	put(chrome, ",\"ph\":\"");
-	put(chrome, phase);
-	put(chrome, "\"}");
+	at = put(at, ",\"ph\":\"");
+	*at++ = phase;
+	advance(chrome, put(at, "\"}"));
 }
 
-static void put_name(struct chrome *chrome, const char *what, const struct track *track,
-		     const char *name)
+/* Gives the name and the order of a process or a thread, under these two keys. */
+static int describe(struct chrome *chrome, const struct track *track, const char *name,
+		    const char *name_key, const char *order_key)
 {
-	open_event(chrome, what, track);
-	put(chrome, ",\"args\":{\"name\":");
-	put_string(chrome, name);
-	put(chrome, "}");
-	close_event(chrome, "M");
-}
+	char *at;
 
-static void put_order(struct chrome *chrome, const char *what, const struct track *track)
-{
-	open_event(chrome, what, track);
-	put(chrome, ",\"args\":{\"sort_index\":");
-	put_number(chrome, track->order, 0);
-	put(chrome, "}");
-	close_event(chrome, "M");
+	HB_TRY(open_event(chrome, name_key, track, strlen(name), &at));
+	at = put_string(put(at, ",\"args\":{\"name\":"), name);
+	close_event(chrome, put(at, "}"), 'M');
+	HB_TRY(open_event(chrome, order_key, track, 0, &at));
+	at = hb_put_digits(put(at, ",\"args\":{\"sort_index\":"), track->order, 1);
+	close_event(chrome, put(at, "}"), 'M');
+	return 0;
 }
 
 static int name_process(struct chrome *chrome, const struct track *track, const char *name)
 {
 	if (hb_map_get(&chrome->named_pids, (uint32_t)track->pid) != HB_NONE)
 		return 0;
-	put_name(chrome, "process_name", track, name);
-	put_order(chrome, "process_sort_index", track);
+	HB_TRY(describe(chrome, track, name, "process_name", "process_sort_index"));
 	return hb_map_put(&chrome->named_pids, (uint32_t)track->pid, true);
 }
 
@@ -145,7 +163,8 @@ static int add_track(struct hb_canvas *canvas, uint32_t id, const struct hb_canv
 	*track = (struct track){ .pid = source->parent ? parent->pid : source->pid, .order = id };
 	if (source->kind == HB_TRACK_PROCESS)
 		return name_process(chrome, track, name);
-	HB_TRY(hb_names_add(&chrome->names, name, &track->name));
+	if (source->kind != HB_TRACK_CHILD)
+		HB_TRY(hb_names_add(&chrome->names, name, &track->name));
 	if (source->kind == HB_TRACK_COUNTER)
 		return 0;
 
@@ -160,14 +179,12 @@ static int add_track(struct hb_canvas *canvas, uint32_t id, const struct hb_canv
 		name = joined;
 		track->order = parent->order;
 	}
-	put_name(chrome, "thread_name", track, name);
-	put_order(chrome, "thread_sort_index", track);
-	return 0;
+	return describe(chrome, track, name, "thread_name", "thread_sort_index");
 }
 
-static void put_notes(struct chrome *chrome, const struct hb_stroke *stroke)
+static char *put_notes(char *at, const struct hb_stroke *stroke)
 {
-	bool has_any = false;
+	const char *start = at;
 
 	for (size_t i = 0; i < stroke->nr_notes; i++) {
 		const struct hb_note *note = &stroke->notes[i];
@@ -175,68 +192,74 @@ static void put_notes(struct chrome *chrome, const struct hb_stroke *stroke)
 
 		if (!note->value)
 			continue;
-		put(chrome, has_any ? "," : ",\"args\":{");
-		has_any = true;
-		put_string(chrome, note->key);
-		put(chrome, ":");
-		if (hb_note_is_number(note, &number))
-			put(chrome, note->value);
-		else
-			put_string(chrome, note->value);
+		at = at == start ? put(at, ",\"args\":{") : put(at, ",");
+		at = put(put_string(at, note->key), ":");
+		at = hb_note_is_number(note, &number) ? put(at, note->value)
+						      : put_string(at, note->value);
 	}
-	if (has_any)
-		put(chrome, "}");
+	return at == start ? at : put(at, "}");
 }
 
 /* An arrow binds to the slice that is open at its time, so it must be written after that. */
-static void put_arrows(struct chrome *chrome, const struct hb_stroke *stroke,
-		       struct hb_arrow_ends ends, bool is_arriving)
+static int write_arrows(struct chrome *chrome, const struct hb_stroke *stroke,
+			struct hb_arrow_ends ends, bool is_arriving)
 {
 	for (size_t i = 0; i < ends.nr; i++) {
-		open_event(chrome, "arrow", &chrome->tracks.items[stroke->track]);
-		put_time(chrome, stroke->range.start_ns);
-		put(chrome, is_arriving ? ",\"cat\":\"arrow\",\"bp\":\"e\",\"id\":"
-					: ",\"cat\":\"arrow\",\"id\":");
-		put_number(chrome, ends.ids[i], 0);
-		close_event(chrome, is_arriving ? "f" : "s");
+		char *at;
+
+		HB_TRY(open_event(chrome, "arrow", &chrome->tracks.items[stroke->track], 0, &at));
+		at = put(put_time(chrome, at, stroke->range.start_ns), ",\"cat\":\"arrow\"");
+		if (is_arriving)
+			at = put(at, ",\"bp\":\"e\"");
+		at = hb_put_digits(put(at, ",\"id\":"), ends.ids[i], 1);
+		close_event(chrome, at, is_arriving ? 'f' : 's');
 	}
+	return 0;
 }
 
-static void put_sample(struct chrome *chrome, const struct track *track,
-		       const struct hb_stroke *stroke)
+static int write_sample(struct chrome *chrome, const struct hb_stroke *stroke)
 {
+	const struct track *track = &chrome->tracks.items[stroke->track];
 	char value[32];
+	char *at;
 
 	snprintf(value, sizeof(value), "%.15g", stroke->value);
 	if (strtod(value, NULL) != stroke->value)
 		snprintf(value, sizeof(value), "%.17g", stroke->value);
-	open_event(chrome, hb_names_text(&chrome->names, track->name), track);
-	put_time(chrome, stroke->range.start_ns);
-	fprintf(chrome->file, ",\"args\":{\"value\":%s}", value);
-	close_event(chrome, "C");
+	HB_TRY(open_event(chrome, hb_names_text(&chrome->names, track->name), track, 0, &at));
+	at = put(put_time(chrome, at, stroke->range.start_ns), ",\"args\":{\"value\":");
+	close_event(chrome, put(put(at, value), "}"), 'C');
+	return 0;
+}
+
+static int write_slice(struct chrome *chrome, const struct hb_stroke *stroke)
+{
+	size_t text_len = 0;
+	char *at;
+
+	for (size_t i = 0; i < stroke->nr_notes; i++) {
+		const struct hb_note *note = &stroke->notes[i];
+
+		if (note->value)
+			text_len += MAX_NOTE_BYTES + strlen(note->key) + strlen(note->value);
+	}
+	HB_TRY(open_event(chrome, stroke->name, &chrome->tracks.items[stroke->track], text_len,
+			  &at));
+	at = put(put_time(chrome, at, stroke->range.start_ns), ",\"dur\":");
+	at = put_microseconds(at, file_time_ns(chrome, stroke->range.end_ns) -
+					  file_time_ns(chrome, stroke->range.start_ns));
+	close_event(chrome, put_notes(at, stroke), 'X');
+	HB_TRY(write_arrows(chrome, stroke, stroke->arriving, true));
+	return write_arrows(chrome, stroke, stroke->leaving, false);
 }
 
 static int draw(struct hb_canvas *canvas, const struct hb_stroke *stroke)
 {
 	struct chrome *chrome = (struct chrome *)canvas;
-	const struct track *track = &chrome->tracks.items[stroke->track];
 
-	if (stroke->kind == HB_STROKE_SAMPLE && isfinite(stroke->value))
-		put_sample(chrome, track, stroke);
-	if (stroke->kind == HB_STROKE_SAMPLE || stroke->kind == HB_STROKE_END)
-		return 0;
-	open_event(chrome, stroke->name, track);
-	put_time(chrome, stroke->range.start_ns);
-	put(chrome, ",\"dur\":");
-	put_number(chrome,
-		   (uint64_t)(file_time_ns(chrome, stroke->range.end_ns) -
-			      file_time_ns(chrome, stroke->range.start_ns)),
-		   3);
-	put_notes(chrome, stroke);
-	close_event(chrome, "X");
-	put_arrows(chrome, stroke, stroke->arriving, true);
-	put_arrows(chrome, stroke, stroke->leaving, false);
-	return 0;
+	if (stroke->kind == HB_STROKE_SAMPLE)
+		return isfinite(stroke->value) ? write_sample(chrome, stroke) : 0;
+	return stroke->kind == HB_STROKE_END ? 0 : write_slice(chrome, stroke);
 }
 
 /* A whole number of seconds, with room before it for counters that start early. */
@@ -257,16 +280,18 @@ static int draw_trace(void *canvas, struct hb_trace *trace, struct hb_error *err
 static int write_all(struct chrome *chrome, const struct hb_report *report, struct hb_error *err)
 {
 	struct hb_job *job = chrome->canvas.job;
+	char *at;
 
 	HB_TRY(hb_job_scan_trace(job, err));
 	chrome->base_ns = choose_base_ns(job);
-	put(chrome, HB_OWN_JSON_START ",\"schema\":1},\"baseTimeNanoseconds\":");
-	put_number(chrome, (uint64_t)chrome->base_ns, 0);
-	put(chrome, ",\"traceEvents\":[");
+	HB_TRY(reserve(chrome, MAX_EVENT_BYTES, &at));
+	at = put(at, HB_OWN_JSON_START ",\"schema\":1},\"baseTimeNanoseconds\":");
+	advance(chrome, put(hb_put_digits(at, (uint64_t)chrome->base_ns, 1), ",\"traceEvents\":["));
 	HB_TRY(hb_draw_profiles(&chrome->canvas, report));
 	if (job->trace)
 		HB_TRY(hb_with_unread_trace(job, draw_trace, &chrome->canvas, err));
-	put(chrome, "\n]}\n");
+	HB_TRY(reserve(chrome, MAX_EVENT_BYTES, &at));
+	advance(chrome, put(at, "\n]}\n"));
 	return 0;
 }
 
@@ -279,15 +304,13 @@ int hb_chrome_write(struct hb_job *job, const struct hb_report *report, const st
 
 	struct chrome chrome = {
 		.canvas = { .job = job, .cut = cut, .add_track = add_track, .draw = draw },
-		.file = output.file
+		.relay = { .consume = hb_write_block, .context = &output },
 	};
-	int status = write_all(&chrome, report, err);
+	int status =
+		hb_finish_writing(&chrome.relay, &output, write_all(&chrome, report, err), err);
 	hb_canvas_free(&chrome.canvas);
 	hb_names_free(&chrome.names);
 	hb_map_free(&chrome.named_pids);
 	free(chrome.tracks.items);
-	if (status == 0)
-		return hb_output_commit(&output, err);
-	hb_output_abandon(&output);
-	return status;
+	return hb_close_output(&output, status, err);
 }

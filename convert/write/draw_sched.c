@@ -1,4 +1,5 @@
 #include "convert/write/draw_sched.h"
+#include "convert/write/decimal.h"
 
 #include <stdio.h>
 
@@ -9,7 +10,6 @@ struct task {
 	int64_t since_ns;
 	struct hb_waker waker;
 	uint32_t track;
-	hb_name title;
 };
 
 struct cpu {
@@ -25,27 +25,22 @@ struct writer {
 	const struct hb_trace *trace;
 	bool keeps_all_cpus;
 	uint32_t states_group;
-	struct hb_names titles;
 	HB_VEC(struct task) tasks;
 	struct cpu cpus[HB_MAX_CPUS];
 };
 
 /* "python3:100", with the name that the thread ends up with, so that a rename splits nothing. */
-static int find_title(struct writer *writer, uint32_t thread, const char **out)
+static const char *title_of(const struct writer *writer, uint32_t thread, struct hb_label *title)
 {
 	const struct hb_trace *whole = writer->canvas->job->trace;
-	struct task *task = &writer->tasks.items[thread];
-	char title[128];
+	const struct hb_trace *trace = thread < whole->threads.nr ? whole : writer->trace;
+	const char *name = hb_thread_name(trace, thread);
+	struct hb_decimal tid = hb_decimal_of(trace->threads.items[thread].tid, 1);
+	char *at = mempcpy(title->text, name, strnlen(name, sizeof(title->text) - sizeof(tid) - 1));
 
-	if (!task->title) {
-		const struct hb_trace *trace = thread < whole->threads.nr ? whole : writer->trace;
-
-		snprintf(title, sizeof(title), "%s:%d", hb_thread_name(trace, thread),
-			 trace->threads.items[thread].tid);
-		HB_TRY(hb_names_add(&writer->titles, title, &task->title));
-	}
-	*out = hb_names_text(&writer->titles, task->title);
-	return 0;
+	*at++ = ':';
+	memcpy(at, &tid, sizeof(tid));
+	return title->text;
 }
 
 static int add_state_track(struct writer *writer, uint32_t thread)
@@ -53,14 +48,14 @@ static int add_state_track(struct writer *writer, uint32_t thread)
 	struct hb_canvas *canvas = writer->canvas;
 	uint32_t *track = &writer->tasks.items[thread].track;
 	uint32_t parent = hb_map_get(&canvas->track_by_thread, thread);
-	const char *title;
+	struct hb_label title;
 
 	if (parent != HB_NONE)
 		return hb_canvas_add_child(canvas, parent, "state", track);
 	if (writer->states_group == HB_NO_TRACK)
 		HB_TRY(hb_canvas_add_group(canvas, "Process Scheduling", &writer->states_group));
-	HB_TRY(find_title(writer, thread, &title));
-	return hb_canvas_add_child(canvas, writer->states_group, title, track);
+	return hb_canvas_add_child(canvas, writer->states_group, title_of(writer, thread, &title),
+				   track);
 }
 
 static const char *interrupt_name(const struct writer *writer, uint32_t index)
@@ -82,6 +77,7 @@ static int draw_state(struct writer *writer, uint32_t thread, int64_t end_ns, in
 	const struct hb_cut *cut = writer->canvas->cut;
 	const struct task *task = &writer->tasks.items[thread];
 	bool has_cpu = task->cpu != HB_UNKNOWN_CPU;
+	struct hb_label waker;
 	struct hb_note notes[] = {
 		{ "cpu",
 		  has_cpu && !hb_is_asleep(task->state) ? writer->cpus[task->cpu].number : NULL,
@@ -100,7 +96,7 @@ static int draw_state(struct writer *writer, uint32_t thread, int64_t end_ns, in
 	if (!hb_cut_keeps_cpu(cut, has_cpu ? task->cpu : next_cpu) && !writer->keeps_all_cpus)
 		return 0;
 	if (task->state == HB_STATE_WOKEN && task->waker.kind == HB_WAKER_THREAD)
-		HB_TRY(find_title(writer, task->waker.index, &notes[1].value));
+		notes[1].value = title_of(writer, task->waker.index, &waker);
 	if (task->state == HB_STATE_WOKEN && task->waker.kind == HB_WAKER_INTERRUPT)
 		notes[1].value = interrupt_name(writer, task->waker.index);
 	if (task->track == HB_NO_TRACK)
@@ -145,10 +141,10 @@ static int on_run(void *self, int cpu_id, int64_t time_ns, uint32_t thread)
 	struct writer *writer = self;
 	struct cpu *cpu = &writer->cpus[cpu_id];
 	struct hb_stroke stroke = { .range = { cpu->since_ns, time_ns } };
+	struct hb_label title;
 
 	if (cpu->current != HB_IDLE_THREAD && time_ns > cpu->since_ns) {
-		HB_TRY(HB_EXTEND(&writer->tasks, writer->trace->threads.nr));
-		HB_TRY(find_title(writer, cpu->current, &stroke.name));
+		stroke.name = title_of(writer, cpu->current, &title);
 		HB_TRY(draw_on(writer, cpu->track, stroke));
 	}
 	cpu->current = thread == HB_NONE ? HB_IDLE_THREAD : thread;
@@ -229,7 +225,6 @@ int hb_draw_scheduler(struct hb_canvas *canvas, struct hb_trace *trace, struct h
 	writer->keeps_all_cpus = hb_cut_keeps_all_cpus(canvas->cut);
 
 	int status = draw_all(writer, trace, err);
-	hb_names_free(&writer->titles);
 	free(writer->tasks.items);
 	free(writer);
 	return status;

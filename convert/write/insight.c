@@ -41,7 +41,6 @@ int hb_insight_write(struct hb_job *job, const struct hb_report *report, const s
 		     const char *path, struct hb_error *err)
 {
 	struct hb_insight_tables tables = { 0 };
-	struct hb_insight_names names = { 0 };
 
 	(void)report;
 	if (!job->trace)
@@ -53,16 +52,15 @@ int hb_insight_write(struct hb_job *job, const struct hb_report *report, const s
 
 	int status = hb_insight_open(&tables, path, err);
 	if (status == 0)
-		status = hb_insight_write_scheduler(&tables, &names, job, cut,
-						    profile_offset_ns(job, cut));
+		status = hb_insight_write_scheduler(&tables, job, cut, profile_offset_ns(job, cut),
+						    err);
 	if (status == 0 && tables.nr_lanes == 0)
 		status = hb_fail(
 			err, ENODATA,
 			"%s: has no event in the chosen time and CPUs; it covers %s to %s s",
 			job->trace->path, hb_seconds(job->trace->range.start_ns).text,
 			hb_seconds(job->trace->range.end_ns).text);
-	status = hb_insight_close(&tables, status);
-	hb_insight_names_free(&names);
+	status = hb_insight_close(&tables, status, err);
 	if (status == 0 && !is_recognised(hb_base_name(path)))
 		hb_warn(&job->warnings,
 			"%s: Insight will not recognise this name; rename it to ftrace_data.db, or "

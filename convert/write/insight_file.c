@@ -1,11 +1,15 @@
 #include "convert/write/insight_file.h"
 #include "convert/read/own_output.h"
+#include "convert/write/outlet.h"
 #include "core/file.h"
+#include "core/parallel.h"
 
 #include <string.h>
-
 #include <sys/stat.h>
 #include <unistd.h>
+
+/* Threads that sort for an index. Each holds 250 pages. */
+#define NR_SORTERS 2
 
 struct handle {
 	sqlite3_file base;
@@ -16,7 +20,9 @@ struct handle {
 
 static int note_failure(struct hb_db_file *file, int code, int result)
 {
-	file->code = file->code ?: code;
+	int none = 0;
+
+	atomic_compare_exchange_strong(&file->code, &none, code);
 	return result;
 }
 
@@ -158,11 +164,7 @@ static int keep_name(sqlite3_vfs *vfs, const char *name, int size, char *out)
 int hb_db_file_fail(const struct hb_db_file *file, struct hb_error *err)
 {
 	if (file->code)
-		return hb_fail(
-			err, file->code,
-			"%s: cannot write: %s; free some space, choose another disk with -o, "
-			"or write less with --from and --to",
-			file->output.path, strerror(file->code));
+		return hb_fail_to_write(&file->output, file->code, err);
 	if (sqlite3_errcode(file->db) == SQLITE_NOMEM)
 		return -ENOMEM;
 	return hb_fail(err, EIO, "%s: cannot write: SQLite says '%s'", file->output.path,
@@ -189,19 +191,16 @@ int hb_db_file_open(struct hb_db_file *file, const char *path, struct hb_error *
 
 	int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
 	if (sqlite3_open_v2("output", &file->db, flags, file->vfs.zName) != SQLITE_OK ||
-	    sqlite3_exec(file->db,
-			 "PRAGMA journal_mode = OFF; PRAGMA application_id = " HB_OWN_DATABASE_ID
-			 "; BEGIN",
-			 NULL, NULL, NULL))
+	    sqlite3_exec(
+		    file->db,
+		    "PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; PRAGMA temp_store = FILE;"
+		    " PRAGMA "
+		    "application_id = " HB_OWN_DATABASE_ID "; BEGIN",
+		    NULL, NULL, NULL))
 		return hb_db_file_fail(file, err);
+	sqlite3_limit(file->db, SQLITE_LIMIT_WORKER_THREADS,
+		      hb_parallel_workers() > 1 ? NR_SORTERS : 0);
 	return 0;
-}
-
-static void close_database(struct hb_db_file *file)
-{
-	sqlite3_close(file->db);
-	file->db = NULL;
-	sqlite3_vfs_unregister(&file->vfs);
 }
 
 /* Whoever opens the new database would replay the old one's log into it. */
@@ -225,21 +224,13 @@ static int remove_old_logs(const char *path, struct hb_error *err)
 	return status;
 }
 
-int hb_db_file_commit(struct hb_db_file *file, struct hb_error *err)
+int hb_db_file_close(struct hb_db_file *file, int status, struct hb_error *err)
 {
-	int status = sqlite3_exec(file->db, "COMMIT", NULL, NULL, NULL) == SQLITE_OK
-			     ? remove_old_logs(file->output.path, err)
-			     : hb_db_file_fail(file, err);
-
-	close_database(file);
 	if (status == 0)
-		return hb_output_commit(&file->output, err);
-	hb_output_abandon(&file->output);
-	return status;
-}
-
-void hb_db_file_abandon(struct hb_db_file *file)
-{
-	close_database(file);
-	hb_output_abandon(&file->output);
+		status = sqlite3_exec(file->db, "COMMIT", NULL, NULL, NULL) == SQLITE_OK
+				 ? remove_old_logs(file->output.path, err)
+				 : hb_db_file_fail(file, err);
+	sqlite3_close(file->db);
+	sqlite3_vfs_unregister(&file->vfs);
+	return hb_close_output(&file->output, status, err);
 }

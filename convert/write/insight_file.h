@@ -6,18 +6,18 @@
 #include "core/output.h"
 
 #include <sqlite3.h>
+#include <stdatomic.h>
 
 struct hb_db_file {
 	sqlite3 *db;
 	sqlite3_vfs vfs;
 	struct hb_output output;
-	int code; /* errno of the first failure to read or write */
+	atomic_int code; /* errno of the first failure to read or write */
 };
 
-/* @file must not move. End with hb_db_file_commit() or hb_db_file_abandon(), on failure too. */
+/* @file must not move. End with hb_db_file_close(), on failure too. */
 int hb_db_file_open(struct hb_db_file *file, const char *path, struct hb_error *err);
 /* Describes the failure of the latest call on file->db, and returns a negative errno. */
 int hb_db_file_fail(const struct hb_db_file *file, struct hb_error *err);
-/* Finalise every statement before either of these. */
-int hb_db_file_commit(struct hb_db_file *file, struct hb_error *err);
-void hb_db_file_abandon(struct hb_db_file *file);
+/* As hb_close_output(). Finalise every statement first. */
+int hb_db_file_close(struct hb_db_file *file, int status, struct hb_error *err);

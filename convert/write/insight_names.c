@@ -3,24 +3,15 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#define TEXT_SIZE 512
 /* In place of the one host tid that lays claim to a label. */
 #define CONTESTED (HB_NONE - 1)
 
 const char *hb_insight_keep_text(struct hb_insight_names *names, const char *text)
 {
-	char safe[TEXT_SIZE];
+	char safe[HB_INSIGHT_TEXT_SIZE];
 
 	hb_text_escape(safe, sizeof(safe), text, false);
 	return hb_names_keep(&names->texts, *safe ? safe : "unnamed");
-}
-
-static const char *keep_number(struct hb_insight_names *names, int64_t number)
-{
-	char text[32];
-
-	snprintf(text, sizeof(text), "%" PRId64, number);
-	return hb_names_keep(&names->texts, text);
 }
 
 static int64_t inner_id(const struct hb_thread *thread)
@@ -42,28 +33,33 @@ static int claim(struct hb_map *claims, const struct hb_thread *thread, int64_t 
 			  owner == HB_NONE || owner == tid ? tid : CONTESTED);
 }
 
+struct hb_insight_title hb_insight_title(const struct hb_insight_name *name)
+{
+	struct hb_insight_title title;
+
+	snprintf(title.text, sizeof(title.text),
+		 name->inner_id == name->host_id ? "%s" : "%s (%s %d)", name->label,
+		 name->has_inner_label ? "host" : "container",
+		 name->has_inner_label ? name->host_id : name->inner_id);
+	return title;
+}
+
 static int name_thread(struct hb_insight_names *names, const struct hb_thread *thread,
 		       const char *comm, int64_t id)
 {
 	struct hb_insight_name name = {
 		.comm = hb_insight_keep_text(names, comm),
-		.id = keep_number(names, id),
-		.host_id = keep_number(names, thread->tid),
+		.host_id = thread->tid,
+		.inner_id = (int32_t)inner_id(thread),
+		.has_inner_label = id != thread->tid,
 	};
-	char text[2 * TEXT_SIZE];
+	char label[HB_INSIGHT_TEXT_SIZE + 32];
 
-	if (!name.comm || !name.id || !name.host_id)
+	if (!name.comm)
 		return -ENOMEM;
-
-	size_t len = (size_t)snprintf(text, sizeof(text), "%s:%s", name.comm, name.id);
-	name.label = hb_names_keep(&names->texts, text);
-	if (id != thread->tid)
-		snprintf(text + len, sizeof(text) - len, " (host %s)", name.host_id);
-	else if (id != inner_id(thread))
-		snprintf(text + len, sizeof(text) - len, " (container %" PRId64 ")",
-			 inner_id(thread));
-	name.title = hb_names_keep(&names->texts, text);
-	return name.label && name.title ? HB_PUSH(&names->threads, name) : -ENOMEM;
+	snprintf(label, sizeof(label), "%s:%" PRId64, name.comm, id);
+	name.label = hb_names_keep(&names->texts, label);
+	return name.label ? HB_PUSH(&names->threads, name) : -ENOMEM;
 }
 
 static int name_threads(struct hb_insight_names *names, const struct hb_trace *trace,

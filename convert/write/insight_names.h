@@ -7,12 +7,27 @@
 
 struct hb_insight_name {
 	const char *label; /* "name:id" */
-	const char *title; /* with both ids, in a container */
 	const char *comm;
-	const char *id; /* the container's, as in the profile, unless the label would be shared */
-	const char *host_id;
-	uint32_t lane; /* the first thread with this label: two lives of a tid never overlap */
+	int32_t host_id;
+	int32_t inner_id; /* the container's, as in the profile; the label has it, unless that would
+			     be shared */
+	uint32_t lane;	  /* the first thread with this label: two lives of a tid never overlap */
+	bool has_inner_label;
 };
+
+#define HB_INSIGHT_TEXT_SIZE 512
+
+/* The label, with both ids in a container. */
+struct hb_insight_title {
+	char text[HB_INSIGHT_TEXT_SIZE + 64];
+};
+struct hb_insight_title hb_insight_title(const struct hb_insight_name *name);
+
+/* The id in the label. */
+static inline const char *hb_insight_id(const struct hb_insight_name *name)
+{
+	return strrchr(name->label, ':') + 1;
+}
 
 /* Start zeroed. */
 struct hb_insight_names {

@@ -1,4 +1,6 @@
 #include "convert/write/insight_sched.h"
+#include "convert/write/decimal.h"
+#include "convert/write/insight_names.h"
 #include "convert/write/writers.h"
 #include "core/tracker.h"
 
@@ -35,7 +37,8 @@ struct cpu {
 
 struct writer {
 	struct hb_insight_tables *tables;
-	struct hb_insight_names *names;
+	struct hb_insight_names names;
+	struct hb_error *err;
 	const struct hb_cut *cut;
 	const struct hb_trace *trace; /* being read */
 	int64_t offset_ns;
@@ -45,29 +48,6 @@ struct writer {
 	struct cpu cpus[HB_MAX_CPUS];
 };
 
-struct number {
-	char text[24];
-};
-
-/* As snprintf() would, in a tenth of the time. */
-static struct number padded(int64_t value, int min_digits)
-{
-	struct number number = { "-" };
-	uint64_t size = value < 0 ? -(uint64_t)value : (uint64_t)value;
-	int nr_digits = 1;
-
-	for (uint64_t rest = size; rest >= 10; rest /= 10)
-		nr_digits++;
-	for (int i = (int)hb_max(nr_digits, min_digits); i > 0; i--, size /= 10)
-		number.text[(value < 0) + i - 1] = (char)('0' + size % 10);
-	return number;
-}
-
-static struct number decimal(int64_t value)
-{
-	return padded(value, 1);
-}
-
 /* Returns NULL without memory. */
 static const char *text_of(struct writer *writer, hb_name name)
 {
@@ -75,7 +55,7 @@ static const char *text_of(struct writer *writer, hb_name name)
 		return NULL;
 	if (!writer->texts.items[name])
 		writer->texts.items[name] = hb_insight_keep_text(
-			writer->names, hb_names_text(&writer->trace->names, name));
+			&writer->names, hb_names_text(&writer->trace->names, name));
 	return writer->texts.items[name];
 }
 
@@ -83,14 +63,14 @@ static int check_thread(const struct writer *writer, uint32_t thread)
 {
 	if (thread < writer->threads.nr)
 		return 0;
-	return hb_fail(writer->tables->err, EAGAIN,
+	return hb_fail(writer->err, EAGAIN,
 		       "%s: changed while it was read; wait until it is whole, or convert a copy",
 		       writer->trace->path);
 }
 
 static const struct hb_insight_name *name_of(const struct writer *writer, uint32_t thread)
 {
-	return &writer->names->threads.items[thread];
+	return &writer->names.threads.items[thread];
 }
 
 /* @range is clipped already. */
@@ -99,12 +79,10 @@ static int put(struct writer *writer, uint32_t track, struct hb_range range, con
 {
 	if (__builtin_add_overflow(range.start_ns, writer->offset_ns, &range.start_ns) ||
 	    __builtin_add_overflow(range.end_ns, writer->offset_ns, &range.end_ns))
-		return hb_fail(writer->tables->err, ERANGE,
+		return hb_fail(writer->err, ERANGE,
 			       "%s: has times too late for the profile's clock; cut them with --to",
 			       writer->trace->path);
-	return hb_insight_slice(
-		writer->tables,
-		(struct hb_insight_slice){ .range = range, .track = track, .name = name }, args);
+	return hb_insight_slice(writer->tables, track, range, name, args);
 }
 
 static int put_on_cpu(struct writer *writer, int cpu_id, struct hb_range range, const char *name,
@@ -139,14 +117,14 @@ static int write_state(struct writer *writer, uint32_t index, int64_t end_ns)
 	const struct hb_insight_name *name = name_of(writer, index);
 	uint32_t *track = &writer->threads.items[name->lane].track;
 	struct hb_range range = { thread->since_ns, end_ns };
-	struct number cpu = padded(thread->cpu, 3);
+	struct hb_decimal cpu = hb_decimal_of(thread->cpu, 3);
 
 	if (!thread->runs_on_kept_cpu || !thread->has_state || thread->state == HB_STATE_DEAD ||
 	    end_ns == thread->since_ns || !hb_cut_clip(writer->cut, &range))
 		return 0;
 	if (!*track)
-		HB_TRY(hb_insight_lane(writer->tables, HB_INSIGHT_THREADS, name->label, name->title,
-				       0, track));
+		HB_TRY(hb_insight_lane(writer->tables, HB_INSIGHT_THREADS, name->label,
+				       hb_insight_title(name).text, 0, track));
 	return put(writer, *track, range, state_name(writer, thread->state),
 		   ARGS("cpu", thread->cpu == HB_UNKNOWN_CPU ? NULL : cpu.text, "state",
 			thread->state == HB_STATE_BLOCKED && !writer->doubts_states ? "D" : NULL,
@@ -188,7 +166,7 @@ static int write_interrupt(struct writer *writer, int cpu_id, const struct inter
 	const struct hb_interrupt *source = &writer->trace->interrupts.items[interrupt->index];
 	const char *task = name_of(writer, writer->cpus[cpu_id].current)->label;
 	const char *name = text_of(writer, source->name);
-	struct number number = decimal(source->number);
+	struct hb_decimal number = hb_decimal_of(source->number, 1);
 
 	if (!name)
 		return -ENOMEM;
@@ -256,19 +234,20 @@ static int on_innermost(void *self, int cpu, int64_t time_ns, uint32_t interrupt
 static int end_run(struct writer *writer, int cpu_id, int64_t time_ns, const char *end_state)
 {
 	struct cpu *cpu = &writer->cpus[cpu_id];
-	struct number prio = decimal(cpu->prio);
+	struct hb_decimal prio = hb_decimal_of(cpu->prio, 1);
 
 	if (cpu->current != HB_NONE && cpu->current != HB_IDLE_THREAD) {
 		const struct hb_insight_name *name = name_of(writer, cpu->current);
-		char runtime[sizeof(struct number) + sizeof(" [ns]")];
+		char runtime[sizeof(struct hb_decimal) + sizeof(" [ns]")];
 
-		memcpy(stpcpy(runtime, decimal(time_ns - cpu->since_ns).text), " [ns]",
+		memcpy(stpcpy(runtime, hb_decimal_of(time_ns - cpu->since_ns, 1).text), " [ns]",
 		       sizeof(" [ns]"));
-		HB_TRY(put_on_cpu(
-			writer, cpu_id, (struct hb_range){ cpu->since_ns, time_ns }, name->label,
-			ARGS("host_pid", name->host_id, "total_runtime", runtime, "end_state",
-			     end_state, "prio", cpu->prio == UNKNOWN_PRIO ? "unknown" : prio.text,
-			     "work", cpu->work)));
+		HB_TRY(put_on_cpu(writer, cpu_id, (struct hb_range){ cpu->since_ns, time_ns },
+				  name->label,
+				  ARGS("host_pid", hb_decimal_of(name->host_id, 1).text,
+				       "total_runtime", runtime, "end_state", end_state, "prio",
+				       cpu->prio == UNKNOWN_PRIO ? "unknown" : prio.text, "work",
+				       cpu->work)));
 	}
 	cpu->nr_held = 0;
 	HB_TRY(write_interrupts(writer, cpu_id, INT64_MIN));
@@ -339,16 +318,16 @@ static int on_switch(void *self, const struct hb_switch *change)
 
 	const struct hb_insight_name *prev = name_of(writer, change->prev);
 	const struct hb_insight_name *next = name_of(writer, change->next);
-	struct number prev_prio = decimal(event->prev.prio);
-	struct number next_prio = decimal(event->task.prio);
+	struct hb_decimal prev_prio = hb_decimal_of(event->prev.prio, 1);
+	struct hb_decimal next_prio = hb_decimal_of(event->task.prio, 1);
 	/* Insight counts a preemption for "R" alone, and hides the idle task by "swapper". */
 	return put_on_cpu(writer, event->cpu, (struct hb_range){ event->time_ns, event->time_ns },
 			  "sched_switch",
 			  ARGS("prev_comm", change->prev == HB_IDLE_THREAD ? "swapper" : prev->comm,
-			       "prev_pid", prev->id, "prev_prio", prev_prio.text, "prev_state",
-			       letter[0] == 'R' ? "R" : letter, "next_comm",
+			       "prev_pid", hb_insight_id(prev), "prev_prio", prev_prio.text,
+			       "prev_state", letter[0] == 'R' ? "R" : letter, "next_comm",
 			       change->next == HB_IDLE_THREAD ? "swapper" : next->comm, "next_pid",
-			       next->id, "next_prio", next_prio.text));
+			       hb_insight_id(next), "next_prio", next_prio.text));
 }
 
 /* An empty stretch of a CPU's lane means idle, so a gap needs a slice. */
@@ -399,7 +378,7 @@ static int survey(void *self, struct hb_trace *trace, struct hb_error *err)
 
 static int write_all(struct writer *writer, struct hb_job *job, struct hb_error *err)
 {
-	bool keeps_all_cpus = hb_cpuset_count(&writer->cut->cpus) == HB_MAX_CPUS;
+	bool keeps_all_cpus = hb_cut_keeps_all_cpus(writer->cut);
 
 	if (job->trace->nr_events == 0 || !keeps_all_cpus)
 		HB_TRY(hb_with_unread_trace(job, survey, writer, err));
@@ -407,26 +386,27 @@ static int write_all(struct writer *writer, struct hb_job *job, struct hb_error 
 	HB_EACH(thread, &writer->threads)
 		thread->runs_on_kept_cpu |= keeps_all_cpus;
 	writer->doubts_states = job->trace->oddities[HB_ODD_IDLE_ASLEEP] > 0;
-	HB_TRY(hb_insight_name_threads(writer->names, job->trace));
+	HB_TRY(hb_insight_name_threads(&writer->names, job->trace));
 	writer->threads.nr = job->trace->threads.nr;
 	return hb_with_unread_trace(job, write_slices, writer, err);
 }
 
-int hb_insight_write_scheduler(struct hb_insight_tables *tables, struct hb_insight_names *names,
-			       struct hb_job *job, const struct hb_cut *cut, int64_t offset_ns)
+int hb_insight_write_scheduler(struct hb_insight_tables *tables, struct hb_job *job,
+			       const struct hb_cut *cut, int64_t offset_ns, struct hb_error *err)
 {
 	struct writer *writer = calloc(1, sizeof(*writer));
 
 	if (!writer)
 		return -ENOMEM;
 	writer->tables = tables;
-	writer->names = names;
+	writer->err = err;
 	writer->cut = cut;
 	writer->offset_ns = offset_ns;
 
-	int status = write_all(writer, job, tables->err);
+	int status = write_all(writer, job, err);
 	for (int cpu = 0; cpu < HB_MAX_CPUS; cpu++)
 		free(writer->cpus[cpu].interrupts.items);
+	hb_insight_names_free(&writer->names);
 	free(writer->threads.items);
 	free(writer->texts.items);
 	free(writer);

@@ -1,33 +1,31 @@
-/* The five tables that Insight expects, filled a row at a time. */
+/* The five tables that Insight expects. SQLite fills them at the far end of a relay. */
 #pragma once
 #include "convert/write/insight_file.h"
+#include "core/relay.h"
 
 #define HB_INSIGHT_CPUS "CPU Scheduling"
 #define HB_INSIGHT_THREADS "Process Scheduling"
 
-struct hb_insight_slice {
-	struct hb_range range;
-	uint32_t track;
-	const char *name; /* must last until the tables are closed */
-	size_t args_at;	  /* these two are the tables' own */
-	size_t args_len;
-};
-
 /* Start zeroed, and do not move. */
 struct hb_insight_tables {
-	struct hb_db_file file;
-	struct hb_error *err;
-	sqlite3_stmt *insert_slices;
-	sqlite3_stmt *insert_lane;
+	struct hb_relay relay;
 	uint32_t nr_lanes;
-	HB_VEC(struct hb_insight_slice) batch;
-	HB_VEC(char) args;
+	uint64_t nr_slices;
+
+	/* While the relay runs, these are its consumer's. */
+	struct hb_db_file file;
+	sqlite3_stmt *insert_batch;
+	sqlite3_stmt *insert_slice;
+	sqlite3_stmt *insert_lane;
 };
 
-/* End with hb_insight_close(), on failure too. Later failures are described in @err as well. */
+/* End with hb_insight_close(), on failure too. */
 int hb_insight_open(struct hb_insight_tables *tables, const char *path, struct hb_error *err);
-/* Gives the file its name if @status is 0, and otherwise removes it. Returns the outcome. */
-int hb_insight_close(struct hb_insight_tables *tables, int status);
+/*
+ * Gives the file its name if @status is 0, and otherwise removes it. Returns the outcome, and
+ * describes a failure of the two calls below.
+ */
+int hb_insight_close(struct hb_insight_tables *tables, int status, struct hb_error *err);
 
 /* Sets *@track to a number above 0. */
 int hb_insight_lane(struct hb_insight_tables *tables, const char *process, const char *id,
@@ -37,5 +35,5 @@ int hb_insight_lane(struct hb_insight_tables *tables, const char *process, const
  * @args holds keys and values in turn, free of control characters, and ends with a NULL key. A NULL
  * value leaves its key out. Insight reads every value as a string, without checking.
  */
-int hb_insight_slice(struct hb_insight_tables *tables, struct hb_insight_slice slice,
-		     const char *const *args);
+int hb_insight_slice(struct hb_insight_tables *tables, uint32_t track, struct hb_range range,
+		     const char *name, const char *const *args);
