@@ -16,6 +16,7 @@ static const char help[] =
 	CLI_INPUT_HELP "\n"
 	"      --json             every device, step and finding, for scripts\n"
 	"      --bubble N         one bubble as a timeline; 1 is the longest\n"
+	"      --lang en|zh       the language of the report; by default, that of the locale\n"
 	"      --plan FILE        save a binding plan for the whole host, for 'hbtrace bind'\n"
 	"      --summary FILE     save what it takes to compare this host's ranks with others;\n"
 	"                         with %h or %r in FILE, only this host's or this rank's\n"
@@ -74,6 +75,8 @@ static int take_option(int option, char **argv, struct cli_advise_request *reque
 			return CLI_OK;
 		return cli_usage_error("advise", "--bubble takes a number from 1 up, not '%s'",
 				       hb_printable(optarg).text);
+	case 'L':
+		return cli_take_language("advise", optarg, &request->language);
 	case 'p':
 		request->planning.predicts = true;
 		return take_file_name("--plan", &request->plan_path);
@@ -96,6 +99,7 @@ static int parse_and_run(int argc, char **argv, struct cli_advise_request *reque
 	static const struct option options[] = {
 		{ "json", no_argument, NULL, 'j' },
 		{ "bubble", required_argument, NULL, 'b' },
+		{ "lang", required_argument, NULL, 'L' },
 		{ "plan", required_argument, NULL, 'p' },
 		{ "summary", required_argument, NULL, 's' },
 		{ "leave", required_argument, NULL, 'l' },
@@ -123,7 +127,8 @@ static int parse_and_run(int argc, char **argv, struct cli_advise_request *reque
 
 int cli_advise(int argc, char **argv)
 {
-	struct cli_advise_request request = { .load.clock_offset_ns = HB_UNKNOWN };
+	struct cli_advise_request request = { .load.clock_offset_ns = HB_UNKNOWN,
+					      .language = cli_locale_language() };
 	int status = parse_and_run(argc, argv, &request);
 
 	free(request.planning.left.items);

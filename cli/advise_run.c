@@ -25,9 +25,10 @@ struct run {
 	struct hb_error err;
 };
 
-static int write_bubble(const struct hb_job *job, const struct hb_report *report, int64_t number,
-			bool as_json, struct hb_error *err)
+static int write_bubble(const struct hb_job *job, const struct hb_report *report,
+			const struct cli_advise_request *request, struct hb_error *err)
 {
+	int64_t number = request->bubble;
 	const struct hb_device_report *device;
 	size_t nr_bubbles = 0;
 
@@ -41,10 +42,10 @@ static int write_bubble(const struct hb_job *job, const struct hb_report *report
 			       "there is no bubble %" PRId64
 			       ": the inputs have %zu, numbered from the longest",
 			       number, nr_bubbles);
-	if (as_json)
+	if (request->as_json)
 		hb_report_write_bubble_json(job, report, number, stdout);
 	else
-		hb_report_write_bubble(job, report, number, stdout);
+		hb_report_write_bubble(request->language.text, job, report, number, stdout);
 	return 0;
 }
 
@@ -79,6 +80,7 @@ static int analyze_host(struct run *run, size_t index)
 static int save_summary(struct run *run, const struct hb_warnings *warnings)
 {
 	const char *path = run->request->summary_path;
+	enum hb_lang lang = run->request->language.text;
 	size_t nr = run->summary.members.nr;
 
 	if (nr == 0)
@@ -87,9 +89,16 @@ static int save_summary(struct run *run, const struct hb_warnings *warnings)
 			"a summary needs a profile; give that of the same run beside the trace");
 	HB_TRY(hb_summary_write(&run->summary, warnings, path, &run->err));
 	if (!run->request->as_json)
-		printf("Wrote %s, with %zu device%s. Give the summaries of all hosts to 'hbtrace "
-		       "advise'.\n",
-		       hb_printable(path).text, nr, nr == 1 ? "" : "s");
+		puts(nr == 1 ? hb_tr(lang,
+				     "Wrote %s, with 1 device. Give the summaries of all hosts to "
+				     "'hbtrace advise'.",
+				     hb_printable(path).text)
+				       .text
+			     : hb_tr(lang,
+				     "Wrote %s, with %zu devices. Give the summaries of all hosts "
+				     "to 'hbtrace advise'.",
+				     hb_printable(path).text, nr)
+				       .text);
 	return 0;
 }
 
@@ -113,15 +122,15 @@ static int report_host(struct run *run)
 	if (!wants_report(request))
 		return 0;
 	if (request->bubble > 0)
-		return write_bubble(job, &run->report, request->bubble, request->as_json,
-				    &run->err);
+		return write_bubble(job, &run->report, request, &run->err);
 	HB_TRY(hb_compare_ranks(&run->summary, &run->cluster, &job->warnings));
 	hb_apply_job_gains(&run->cluster, &run->report);
 	if (request->as_json)
 		return hb_report_write_json(job, &run->report, &run->cluster, stdout);
-	hb_report_write_text(job, &run->report, &run->cluster, stdout);
+	hb_report_write_text(request->language.text, job, &run->report, &run->cluster, stdout);
 	if (request->plan_path)
-		hb_plan_write_summary(&run->report.plan, request->plan_path, stdout);
+		hb_plan_write_summary(request->language.text, &run->report.plan, request->plan_path,
+				      stdout);
 	return 0;
 }
 
@@ -164,7 +173,7 @@ static int report_hosts(struct run *run)
 	HB_TRY(hb_compare_ranks(&run->summary, &run->cluster, &run->warnings));
 	if (request->as_json)
 		return hb_cluster_write_json(&run->cluster, &run->warnings, stdout);
-	hb_cluster_write_text(&run->cluster, stdout);
+	hb_cluster_write_text(request->language.text, &run->cluster, stdout);
 	return 0;
 }
 
@@ -184,13 +193,20 @@ static int report(struct run *run)
 									       : report_hosts(run);
 }
 
+static void print_warnings(enum hb_lang lang, const struct hb_warnings *warnings)
+{
+	HB_EACH(line, &warnings->lines)
+		fprintf(stderr, "hbtrace: %s\n",
+			hb_tr(lang, "warning: %s", hb_retell(lang, *line).text).text);
+}
+
 int cli_advise_run(const struct cli_advise_request *request)
 {
 	struct run run = { .request = request, .load = request->load };
 	int status = report(&run);
 
-	cli_print_warnings(&run.warnings);
-	cli_print_warnings(&run.job.warnings);
+	print_warnings(request->language.text, &run.warnings);
+	print_warnings(request->language.text, &run.job.warnings);
 	hb_cluster_free(&run.cluster);
 	hb_summary_free(&run.summary);
 	hb_report_free(&run.report);

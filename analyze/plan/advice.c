@@ -249,7 +249,8 @@ static int advise(const struct fix *fix)
 		    hb_site_text(site, "In %s, %s %s",
 				 conflict->victim->rank ? hb_rank_title(conflict->victim->rank).text
 							: "a helper of the job",
-				 hb_describe_finding(fix->finding).text, why_left(conflict)));
+				 hb_describe_finding(HB_ENGLISH, fix->finding).text,
+				 why_left(conflict)));
 	return hb_say(fix->finding, "%s", why_left(conflict));
 }
 

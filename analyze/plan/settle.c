@@ -24,7 +24,7 @@ static const char *reason_for(struct hb_site *site, const struct hb_conflict *co
 		return hb_site_text(site, "%s also competes with %s%s", hb_printable(culprit).text,
 				    hb_printable(conflict->victim->name).text, where.text);
 
-	struct hb_sentence sentence = hb_describe_finding(finding_of(site, conflict));
+	struct hb_sentence sentence = hb_describe_finding(HB_ENGLISH, finding_of(site, conflict));
 	return hb_site_text(site, "%.*s%s%s", (int)strlen(sentence.text) - 1, sentence.text,
 			    where.text,
 			    conflict->is_by_parent ? ", and inherits its parent's CPUs" : "");

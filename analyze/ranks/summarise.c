@@ -50,7 +50,7 @@ static int add_brief(struct summariser *summariser, const struct hb_finding *fin
 	HB_TRY(keep_party(strings, &finding->culprit, &brief->culprit));
 	HB_TRY(keep(strings, finding->op ? hb_label_of("%s", finding->op).text : NULL, &brief->op));
 	HB_TRY(hb_cpuset_keep(&finding->cpus, strings, &brief->cpus));
-	HB_TRY(keep(strings, hb_describe_event(finding).text, &brief->event));
+	HB_TRY(keep(strings, hb_describe_event(HB_ENGLISH, finding).text, &brief->event));
 	HB_TRY(keep(strings, finding->advice, &brief->advice));
 	HB_EACH(line, &finding->commands) {
 		struct hb_brief_command command;

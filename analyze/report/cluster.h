@@ -5,19 +5,20 @@
 #include "core/json_writer.h"
 
 /* "Rank 3 cost the job 14.0% because acl_thread was kept off CPU 7 by dev14_sq_task 29 times." */
-struct hb_sentence hb_describe_slow_rank(const struct hb_cluster *cluster,
+struct hb_sentence hb_describe_slow_rank(enum hb_lang lang, const struct hb_cluster *cluster,
 					 const struct hb_slow_rank *slow);
-struct hb_sentence hb_describe_slow_link(const struct hb_cluster *cluster,
+struct hb_sentence hb_describe_slow_link(enum hb_lang lang, const struct hb_cluster *cluster,
 					 const struct hb_slow_link *link);
 
 /* The parts of a host's own report: the verdict before it, and the table after.
  * A verdict that @stands_alone has the advice too. */
-void hb_cluster_write_verdict(const struct hb_cluster *cluster, bool stands_alone, FILE *out);
-void hb_cluster_write_table(const struct hb_cluster *cluster, FILE *out);
+void hb_cluster_write_verdict(enum hb_lang lang, const struct hb_cluster *cluster,
+			      bool stands_alone, FILE *out);
+void hb_cluster_write_table(enum hb_lang lang, const struct hb_cluster *cluster, FILE *out);
 /* Its "slow_ranks" and "cluster". */
 void hb_cluster_put_json(const struct hb_cluster *cluster, struct hb_json_writer *json);
 
 /* Whole reports, from summaries alone. */
-void hb_cluster_write_text(const struct hb_cluster *cluster, FILE *out);
+void hb_cluster_write_text(enum hb_lang lang, const struct hb_cluster *cluster, FILE *out);
 int hb_cluster_write_json(const struct hb_cluster *cluster, const struct hb_warnings *warnings,
 			  FILE *out);

@@ -65,7 +65,7 @@ static void put_slow_rank(struct hb_json_writer *json, const struct hb_cluster *
 	hb_json_put_string(json, "cause", slow->why ? hb_cause_name(slow->why->cause) : NULL);
 	put_party(json, "victim", slow->why ? &slow->why->victim : NULL);
 	put_party(json, "culprit", slow->why ? &slow->why->culprit : NULL);
-	hb_json_put_string(json, "summary", hb_describe_slow_rank(cluster, slow).text);
+	hb_json_put_string(json, "summary", hb_describe_slow_rank(HB_ENGLISH, cluster, slow).text);
 	hb_json_close_object(json);
 }
 
@@ -79,7 +79,7 @@ static void put_slow_link(struct hb_json_writer *json, const struct hb_cluster *
 	hb_json_put_integer(json, "culprit", link->culprit);
 	hb_json_put_integer(json, "ratio_ppm", ppm(link->ratio));
 	put_toll(json, cluster, link->toll);
-	hb_json_put_string(json, "summary", hb_describe_slow_link(cluster, link).text);
+	hb_json_put_string(json, "summary", hb_describe_slow_link(HB_ENGLISH, cluster, link).text);
 	hb_json_close_object(json);
 }
 

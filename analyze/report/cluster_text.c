@@ -21,22 +21,14 @@ static struct hb_label share(double part)
 	return hb_label_of("%.1f%%", 100 * part);
 }
 
-static struct hb_label short_title(const struct hb_member *member)
+static struct hb_label title(enum hb_lang lang, const struct hb_member *member)
 {
-	if (member->rank != HB_UNKNOWN)
-		return hb_label_of("Rank %" PRId64, member->rank);
-	return member->device != HB_UNKNOWN ? hb_label_of("Device %" PRId64, member->device)
-					    : hb_label_of("Device");
-}
-
-static struct hb_label title(const struct hb_member *member)
-{
+	struct hb_label name = hb_rank_or_device(lang, member->rank, member->device);
 	const char *place = member->host || member->rank != HB_UNKNOWN ? member->host
 			    : strrchr(member->profile, '/') ? strrchr(member->profile, '/') + 1
 							    : member->profile;
 
-	return place ? hb_label_of("%s (%s)", short_title(member).text, hb_printable(place).text)
-		     : short_title(member);
+	return place ? hb_label_of("%s (%s)", name.text, hb_printable(place).text) : name;
 }
 
 /* A summary is a file like any other. */
@@ -48,63 +40,62 @@ static struct hb_sentence printable(const char *text)
 	return sentence;
 }
 
-static struct hb_sentence reason_of(const struct hb_slow_rank *slow)
+static struct hb_sentence describe_ranks(enum hb_lang lang, const int64_t *ranks, size_t nr)
 {
-	static const char *const reasons[] = {
-		[HB_SLOW_HOST] = " because its host is slow",
-		[HB_SLOW_DEVICE] = " because its device is slow",
-		[HB_SLOW_WORK] = " because its device has more work",
-		[HB_SLOW_LINK] = " because its links are slow",
-		[HB_SLOW_UNKNOWN] = "; only its own profile can say why",
-	};
-	struct hb_sentence reason = printable(reasons[slow->kind]);
-
-	if (slow->why) {
-		struct hb_sentence event = printable(slow->why->event);
-
-		if (!slow->why->victim.name)
-			event.text[0] = (char)tolower((unsigned char)event.text[0]);
-		snprintf(reason.text, sizeof(reason.text), " because %.900s", event.text);
-	}
-	return reason;
+	return hb_retell(lang, hb_describe_ranks(ranks, nr).text);
 }
 
-struct hb_sentence hb_describe_slow_rank(const struct hb_cluster *cluster,
+struct hb_sentence hb_describe_slow_rank(enum hb_lang lang, const struct hb_cluster *cluster,
 					 const struct hb_slow_rank *slow)
 {
-	struct hb_sentence sentence;
+	static const char *const reasons[] = {
+		[HB_SLOW_HOST] = HB_N("its host is slow"),
+		[HB_SLOW_DEVICE] = HB_N("its device is slow"),
+		[HB_SLOW_WORK] = HB_N("its device has more work"),
+		[HB_SLOW_LINK] = HB_N("its links are slow"),
+	};
+	struct hb_label who = slow->member == HB_NONE
+				      ? hb_label_of("Rank %" PRId64, slow->rank)
+				      : title(lang, member_of(cluster, slow->member));
+	struct hb_label cost = share(slow->toll.cost);
 
-	snprintf(sentence.text, sizeof(sentence.text), "%s cost the job %s%.700s.",
-		 slow->member == HB_NONE ? hb_label_of("Rank %" PRId64, slow->rank).text
-					 : title(member_of(cluster, slow->member)).text,
-		 share(slow->toll.cost).text, reason_of(slow).text);
-	return sentence;
+	if (slow->kind == HB_SLOW_UNKNOWN)
+		return hb_tr(lang, "%s cost the job %s; only its own profile can say why.",
+			     who.text, cost.text);
+
+	struct hb_sentence reason = slow->why ? hb_retell(lang, printable(slow->why->event).text)
+					      : printable(hb_word(lang, reasons[slow->kind]));
+
+	if (slow->why && !slow->why->victim.name)
+		reason.text[0] = (char)tolower((unsigned char)reason.text[0]);
+	return hb_tr(lang, "%s cost the job %s because %s.", who.text, cost.text, reason.text);
 }
 
-struct hb_sentence hb_describe_slow_link(const struct hb_cluster *cluster,
+struct hb_sentence hb_describe_slow_link(enum hb_lang lang, const struct hb_cluster *cluster,
 					 const struct hb_slow_link *link)
 {
 	const char *group = cluster->matching.teams.items[link->team].name;
-	struct hb_sentence sentence;
+	struct hb_sentence ranks = describe_ranks(lang, link->ranks.items, link->ranks.nr);
+	struct hb_sentence ends = link->ranks.nr == 2 ? hb_tr(lang, "between %s", ranks.text)
+						      : hb_tr(lang, "among %s", ranks.text);
 
-	snprintf(sentence.text, sizeof(sentence.text),
-		 "Transfers %s %s%s%s take %.1f times as long as %s.",
-		 link->ranks.nr == 2 ? "between" : "among",
-		 hb_describe_ranks(link->ranks.items, link->ranks.nr).text,
-		 link->medium ? " over "
-		 : group      ? " in group "
-			      : "",
-		 hb_printable(link->medium ? link->medium
-			      : group	   ? group
-					   : "")
-			 .text,
-		 link->ratio, link->medium ? "over other such links" : "in other such groups");
-	return sentence;
+	if (link->medium)
+		return hb_tr(
+			lang,
+			"Transfers %s over %s take %.1f times as long as over other such links.",
+			ends.text, hb_printable(link->medium).text, link->ratio);
+	if (group)
+		return hb_tr(
+			lang,
+			"Transfers %s in group %s take %.1f times as long as in other such groups.",
+			ends.text, hb_printable(group).text, link->ratio);
+	return hb_tr(lang, "Transfers %s take %.1f times as long as in other such groups.",
+		     ends.text, link->ratio);
 }
 
 static void print_advice(const struct hb_page *page, const struct hb_brief *brief)
 {
-	hb_paragraph(page, 2, "%s", printable(brief->advice).text);
+	hb_paragraph(page, 2, "%s", hb_retell(page->lang, printable(brief->advice).text).text);
 	HB_EACH(command, &brief->commands)
 		fprintf(page->out, "    %s\n", printable(command->line).text);
 }
@@ -114,20 +105,48 @@ static void print_prediction(const struct hb_page *page, const char *subject, do
 	int64_t step_ns = hb_job_step_ns(page->cluster, gain);
 
 	if (step_ns != HB_UNKNOWN)
-		hb_paragraph(page, 2, "With %s put right, a step takes %s and not %s.", subject,
-			     hb_duration(step_ns).text, hb_duration(page->cluster->step_ns).text);
+		hb_paragraph(page, 2, "With %s put right, a step takes %s and not %s.",
+			     hb_word(page->lang, subject), hb_duration(step_ns).text,
+			     hb_duration(page->cluster->step_ns).text);
+}
+
+static struct hb_sentence describe_excess(enum hb_lang lang, const struct hb_slow_rank *slow)
+{
+	bool is_host = slow->extra_free_ns > slow->extra_work_ns;
+	struct hb_label extra = hb_duration(is_host ? slow->extra_free_ns : slow->extra_work_ns);
+	const char *peers = hb_word(lang, slow->kind == HB_SLOW_WORK ? "the others" : "its peers'");
+
+	if (slow->nr_late_steps == HB_UNKNOWN)
+		return is_host ? hb_tr(lang,
+				       "Its stage of the pipeline has no healthy rank. Beside the "
+				       "other stages, this leaves its device idle for %s a step.",
+				       extra.text)
+			       : hb_tr(lang,
+				       "Its stage of the pipeline has no healthy rank. Beside the "
+				       "other stages, the same kernels take an extra %s a step.",
+				       extra.text);
+	if (is_host)
+		return hb_tr(
+			lang,
+			"Its device sits idle %s a step longer than %s, and it was late in %" PRId64
+			" of %" PRId64 " steps.",
+			extra.text, peers, slow->nr_late_steps, slow->nr_steps);
+	return hb_tr(lang,
+		     "Its device computes %s a step longer than %s, and it was late in %" PRId64
+		     " of %" PRId64 " steps.",
+		     extra.text, peers, slow->nr_late_steps, slow->nr_steps);
 }
 
 static void print_evidence(const struct hb_page *page, const struct hb_slow_rank *slow)
 {
 	const struct hb_standing *standing = &page->cluster->standings.items[slow->witness];
-	bool is_host = slow->extra_free_ns > slow->extra_work_ns;
 
 	if (slow->kind == HB_SLOW_LINK) {
 		HB_EACH(link, &page->cluster->slow_links) {
 			if (link->culprit == slow->rank)
 				hb_paragraph(page, 2, "%s",
-					     hb_describe_slow_link(page->cluster, link).text);
+					     hb_describe_slow_link(page->lang, page->cluster, link)
+						     .text);
 		}
 	} else if (slow->kind == HB_SLOW_UNKNOWN) {
 		hb_paragraph(page, 2,
@@ -136,22 +155,16 @@ static void print_evidence(const struct hb_page *page, const struct hb_slow_rank
 			     " collectives. It may be passing on a delay from another group.",
 			     slow->times_last, standing->nr_matched);
 	} else if (slow->nr_late_steps == HB_UNKNOWN) {
-		hb_paragraph(page, 2,
-			     "Its stage of the pipeline has no healthy rank. Beside the other "
-			     "stages, %s %s a step.",
-			     is_host ? "this leaves its device idle for"
-				     : "the same kernels take an extra",
-			     hb_duration(is_host ? slow->extra_free_ns : slow->extra_work_ns).text);
+		hb_paragraph(page, 2, "%s", describe_excess(page->lang, slow).text);
 	} else {
-		hb_paragraph(page, 2,
-			     "Its device %s %s a step longer than %s, and it was late in %" PRId64
-			     " of %" PRId64 " steps. It came last to %" PRId64 " of %" PRId64
-			     " collectives.",
-			     is_host ? "sits idle" : "computes",
-			     hb_duration(is_host ? slow->extra_free_ns : slow->extra_work_ns).text,
-			     slow->kind == HB_SLOW_WORK ? "the others" : "its peers'",
-			     slow->nr_late_steps, slow->nr_steps, slow->times_last,
-			     standing->nr_matched);
+		hb_paragraph(
+			page, 2, "%s",
+			hb_join(describe_excess(page->lang, slow).text,
+				hb_tr(page->lang,
+				      "It came last to %" PRId64 " of %" PRId64 " collectives.",
+				      slow->times_last, standing->nr_matched)
+					.text)
+				.text);
 	}
 	if (slow->is_tentative && page->cluster->step_ns == HB_UNKNOWN)
 		hb_paragraph(page, 2,
@@ -169,17 +182,19 @@ static const char *next_step(const struct hb_cluster *cluster, const struct hb_s
 	case HB_SLOW_HOST:
 		return member_of(cluster, slow->member)->traced || slow->why
 			       ? ""
-			       : "To learn why, run 'hbtrace record' on its host while you "
-				 "profile.";
+			       : HB_N("To learn why, run 'hbtrace record' on its host while you "
+				      "profile.");
 	case HB_SLOW_DEVICE:
-		return "Binding will not help. Check that its inputs are no larger, then its "
-		       "clock, temperature and power limit (npu-smi info, nvidia-smi -q).";
+		return HB_N("Binding will not help. Check that its inputs are no larger, then its "
+			    "clock, temperature and power limit (npu-smi info, nvidia-smi -q).");
 	case HB_SLOW_WORK:
-		return "Binding will not help. Even out the layers, experts or data between the "
-		       "ranks.";
+		return HB_N(
+			"Binding will not help. Even out the layers, experts or data between the "
+			"ranks.");
 	case HB_SLOW_LINK:
-		return "Binding will not help. Check its ports' speed and error counts (hccn_tool, "
-		       "ibstat, nvidia-smi nvlink).";
+		return HB_N("Binding will not help. Check its ports' speed and error counts "
+			    "(hccn_tool, "
+			    "ibstat, nvidia-smi nvlink).");
 	default:
 		return "";
 	}
@@ -189,9 +204,9 @@ static void print_slow_rank(const struct hb_page *page, const struct hb_slow_ran
 			    bool stands_alone)
 {
 	/* One line, however long, so that it can be quoted and searched for. */
-	fprintf(page->out, "%s\n", hb_describe_slow_rank(page->cluster, slow).text);
+	fprintf(page->out, "%s\n", hb_describe_slow_rank(page->lang, page->cluster, slow).text);
 	print_evidence(page, slow);
-	hb_paragraph(page, 2, "%s", next_step(page->cluster, slow));
+	hb_paragraph(page, 2, "%s", hb_word(page->lang, next_step(page->cluster, slow)));
 	if (slow->why && stands_alone)
 		print_advice(page, slow->why);
 }
@@ -211,9 +226,13 @@ static void print_other_slow_ranks(const struct hb_page *page)
 			break;
 	}
 	HB_SORT(&ranks, hb_compare_int64);
-	hb_paragraph(page, 0, "In all, %s are slow%s%s.",
-		     hb_describe_ranks(ranks.items, ranks.nr).text,
-		     host ? ", each of them on " : "", hb_printable(host ? host : "").text);
+
+	struct hb_sentence all = describe_ranks(page->lang, ranks.items, ranks.nr);
+	if (host)
+		hb_paragraph(page, 0, "In all, %s are slow, each of them on %s.", all.text,
+			     hb_printable(host).text);
+	else
+		hb_paragraph(page, 0, "In all, %s are slow.", all.text);
 	free(ranks.items);
 }
 
@@ -230,12 +249,16 @@ static void print_all_clear(const struct hb_page *page)
 	HB_EACH(team, &cluster->matching.teams)
 		is_whole |= team->size != HB_UNKNOWN;
 
-	if (cluster->missing_ranks.nr > 0 || !is_whole)
+	if (cluster->missing_ranks.nr > 0)
 		hb_paragraph(page, 0,
-			     "No slow rank stands out among the %zu compared, but %s missing, and "
-			     "a wait for one of those looks like transfer.",
-			     nr_matched,
-			     cluster->missing_ranks.nr > 0 ? "some are" : "others may be");
+			     "No slow rank stands out among the %zu compared, but some are "
+			     "missing, and a wait for one of those looks like transfer.",
+			     nr_matched);
+	else if (!is_whole)
+		hb_paragraph(page, 0,
+			     "No slow rank stands out among the %zu compared, but others may be "
+			     "missing, and a wait for one of those looks like transfer.",
+			     nr_matched);
 	else
 		hb_paragraph(page, 0,
 			     "No slow rank stands out among the %zu compared. Waiting for each "
@@ -257,9 +280,10 @@ static void print_all_clear(const struct hb_page *page)
 			     ENOUGH_STEPS);
 }
 
-void hb_cluster_write_verdict(const struct hb_cluster *cluster, bool stands_alone, FILE *out)
+void hb_cluster_write_verdict(enum hb_lang lang, const struct hb_cluster *cluster,
+			      bool stands_alone, FILE *out)
 {
-	const struct hb_page page = { .cluster = cluster, .out = out };
+	const struct hb_page page = { .cluster = cluster, .out = out, .lang = lang };
 	size_t nr_faults = cluster->slow.nr;
 
 	if (!hb_has_meetings(cluster) ||
@@ -271,14 +295,15 @@ void hb_cluster_write_verdict(const struct hb_cluster *cluster, bool stands_alon
 		print_other_slow_ranks(&page);
 	HB_EACH(link, &cluster->slow_links) {
 		if (link->culprit == HB_UNKNOWN && nr_faults++ < cluster->slow.nr + MAX_SLOW)
-			fprintf(out, "A slow link cost the job %s. %s\n",
+			hb_line(&page, 0, "A slow link cost the job %s. %s",
 				share(link->toll.cost).text,
-				hb_describe_slow_link(cluster, link).text);
+				hb_describe_slow_link(lang, cluster, link).text);
 	}
 	if (nr_faults == 0)
 		print_all_clear(&page);
 	else
-		print_prediction(&page, nr_faults > 1 ? "all of these" : "it", cluster->gain);
+		print_prediction(&page, nr_faults > 1 ? HB_N("all of these") : HB_N("it"),
+				 cluster->gain);
 	if (!stands_alone)
 		fputc('\n', out);
 }
@@ -312,55 +337,60 @@ static size_t choose_rows(const struct hb_cluster *cluster, uint32_t rows[MAX_RO
 	return nr;
 }
 
-static void print_arrivals(const struct hb_cluster *cluster, FILE *out)
+static void print_arrivals(const struct hb_page *page)
 {
-	const struct hb_matching *matching = &cluster->matching;
+	const struct hb_matching *matching = &page->cluster->matching;
+	struct hb_sentence ranks = { "" };
 
 	if (matching->teams.nr != 1 || matching->meetings.nr > MAX_ARRIVALS ||
-	    member_of(cluster, 0)->rank == HB_UNKNOWN)
+	    member_of(page->cluster, 0)->rank == HB_UNKNOWN)
 		return;
-	fputs("  The last rank to arrive at each collective:", out);
 	HB_EACH(meeting, &matching->meetings)
-		fprintf(out, "%s %s", meeting == matching->meetings.items ? "" : ",",
-			meeting->last_rank == HB_UNKNOWN
-				? "?"
-				: hb_label_of("%" PRId64, meeting->last_rank).text);
-	fputc('\n', out);
+		ranks = hb_add_item(page->lang, ranks.text,
+				    meeting->last_rank == HB_UNKNOWN
+					    ? "?"
+					    : hb_label_of("%" PRId64, meeting->last_rank).text);
+	hb_line(page, 2, "The last rank to arrive at each collective: %s", ranks.text);
 }
 
-void hb_cluster_write_table(const struct hb_cluster *cluster, FILE *out)
+void hb_cluster_write_table(enum hb_lang lang, const struct hb_cluster *cluster, FILE *out)
 {
+	const struct hb_page page = { .cluster = cluster, .out = out, .lang = lang };
 	uint32_t rows[MAX_ROWS + 1];
 	size_t nr = choose_rows(cluster, rows);
 
-	fprintf(out, "\n  %-12s %9s %10s %7s %9s %12s %11s  %s\n", "", "Span", "Computing", "Free",
-		"Waited", "Caused wait", "Came last", "Largest cause of Free");
+	fprintf(out, "\n  %-12s %*s %*s %7s %*s %*s %*s  %s\n", "",
+		HB_FIELD(9, hb_word(lang, "Span")), HB_FIELD(10, hb_word(lang, "Computing")),
+		"Free", HB_FIELD(9, hb_word(lang, "Waited")),
+		HB_FIELD(12, hb_word(lang, "Caused wait")),
+		HB_FIELD(11, hb_word(lang, "Came last")), hb_word(lang, "Largest cause of Free"));
 	for (size_t i = 0; i < nr; i++) {
 		const struct hb_member *member = member_of(cluster, rows[i]);
 		const struct hb_standing *standing = &cluster->standings.items[rows[i]];
 		bool is_matched = standing->nr_matched > 0;
 
-		fprintf(out, "  %-12s %9s %10s %7s %9s %12s %11s  %s\n", short_title(member).text,
+		fprintf(out, "  %*s %9s %10s %7s %9s %12s %11s  %s\n",
+			HB_FIELD(-12, hb_rank_or_device(lang, member->rank, member->device).text),
 			hb_duration(member->span_ns).text, hb_duration(member->computing_ns).text,
 			hb_percent(member->free_ns, member->span_ns).text,
 			is_matched ? hb_duration(standing->waited_ns).text : "-",
 			is_matched ? hb_duration(standing->caused_ns).text : "-",
-			is_matched ? hb_label_of("%" PRId64 " of %" PRId64, standing->times_last,
-						 standing->nr_matched)
+			is_matched ? hb_tr(lang, "%" PRId64 " of %" PRId64, standing->times_last,
+					   standing->nr_matched)
 					     .text
 				   : "-",
 			member->free_ns > 0 ? hb_cause_name(hb_largest_cause(member->causes.ns))
 					    : "");
 		if (member->rank == HB_UNKNOWN ? member->host != NULL
 					       : cluster->matching.seats.items[rows[i]].is_left_out)
-			fprintf(out, "    in %s\n",
+			hb_line(&page, 4, "in %s",
 				printable(member->rank == HB_UNKNOWN ? member->host
 								     : member->profile)
 					.text);
 	}
 	if (cluster->standings.nr > nr)
-		fprintf(out, "  and %zu more; --json lists them\n", cluster->standings.nr - nr);
-	print_arrivals(cluster, out);
+		hb_line(&page, 2, "and %zu more; --json lists them", cluster->standings.nr - nr);
+	print_arrivals(&page);
 }
 
 /* Many ranks often share a cause, so each is spelt out once. */
@@ -383,21 +413,24 @@ static void print_findings(const struct hb_page *page)
 		is_told[entry->brief->cause] = true;
 		if (nr_printed++ == 0)
 			fputc('\n', page->out);
-		fprintf(page->out, "%s: Free %s. %s, costing it %s and the job %s%s.\n",
-			title(member).text, hb_percent(member->free_ns, member->span_ns).text,
-			printable(entry->brief->event).text,
+		hb_line(page, 0,
+			entry->gain.is_replayed
+				? "%s: Free %s. %s, costing it %s and the job %s."
+				: "%s: Free %s. %s, costing it %s and the job at most %s.",
+			title(page->lang, member).text,
+			hb_percent(member->free_ns, member->span_ns).text,
+			hb_retell(page->lang, printable(entry->brief->event).text).text,
 			hb_duration(entry->brief->own_recoverable_ns).text,
-			entry->gain.is_replayed ? "" : "at most ",
 			hb_duration(entry->gain.span_ns).text);
 		print_advice(page, entry->brief);
 	}
 	if (nr_printed > 0 && cluster->fixes_gain > 0)
-		print_prediction(page, "every rank's delays", cluster->fixes_gain);
+		print_prediction(page, HB_N("every rank's delays"), cluster->fixes_gain);
 }
 
-void hb_cluster_write_text(const struct hb_cluster *cluster, FILE *out)
+void hb_cluster_write_text(enum hb_lang lang, const struct hb_cluster *cluster, FILE *out)
 {
-	const struct hb_page page = { .cluster = cluster, .out = out };
+	const struct hb_page page = { .cluster = cluster, .out = out, .lang = lang };
 
 	if (cluster->summary->incomplete)
 		hb_paragraph(
@@ -407,10 +440,11 @@ void hb_cluster_write_text(const struct hb_cluster *cluster, FILE *out)
 		hb_paragraph(&page, 0,
 			     "The inputs have no collective in common, so their ranks were not "
 			     "compared.");
-	hb_cluster_write_verdict(cluster, true, out);
+	hb_cluster_write_verdict(lang, cluster, true, out);
 	print_findings(&page);
-	hb_cluster_write_table(cluster, out);
-	fputs("\nFor one rank's bubbles and its binding plan, run 'hbtrace advise' on its host's "
-	      "own files.\n",
-	      out);
+	hb_cluster_write_table(lang, cluster, out);
+	fputc('\n', out);
+	hb_line(&page, 0,
+		"For one rank's bubbles and its binding plan, run 'hbtrace advise' on its host's "
+		"own files.");
 }

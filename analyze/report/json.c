@@ -205,7 +205,7 @@ static int put_finding(struct hb_json_writer *json, const struct hb_job *job,
 		put_party(json, NULL, job, &finding->chain[i]);
 	hb_json_close_array(json);
 
-	hb_json_put_string(json, "summary", hb_describe_finding(finding).text);
+	hb_json_put_string(json, "summary", hb_describe_finding(HB_ENGLISH, finding).text);
 	HB_TRY(put_advice(json, finding));
 	hb_json_open_array(json, "commands");
 	HB_EACH(command, &finding->commands)

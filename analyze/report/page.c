@@ -7,31 +7,34 @@
 
 void hb_paragraph(const struct hb_page *page, int indent, const char *format, ...)
 {
-	char text[2048];
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
+	struct hb_sentence paragraph = hb_vtr(page->lang, format, args);
 	va_end(args);
-	for (const char *line = text; *line;) {
-		size_t room = (size_t)(WIDTH - indent);
-		const char *space = strlen(line) > room ? memrchr(line, ' ', room + 1) : NULL;
-		size_t len = space ? (size_t)(space - line) : strlen(line);
+	for (const char *line = paragraph.text; *line;) {
+		size_t len = hb_break_line(line, WIDTH - indent);
 
 		fprintf(page->out, "%*s%.*s\n", indent, "", (int)len, line);
-		line += len + (space != NULL);
+		line += len + (line[len] == ' ');
 	}
 }
 
-struct hb_sentence hb_verdict_of(const struct hb_device_report *device)
+void hb_line(const struct hb_page *page, int indent, const char *format, ...)
 {
-	struct hb_sentence sentence = { "" };
+	va_list args;
 
-	if (device)
-		snprintf(sentence.text, sizeof(sentence.text), "%s: Free %s. ",
-			 hb_device_title(device).text,
-			 hb_percent(device->free_ns, device->span_ns).text);
-	return sentence;
+	va_start(args, format);
+	fprintf(page->out, "%*s%s\n", indent, "", hb_vtr(page->lang, format, args).text);
+	va_end(args);
+}
+
+struct hb_sentence hb_verdict_of(enum hb_lang lang, const struct hb_device_report *device)
+{
+	if (!device)
+		return (struct hb_sentence){ "" };
+	return hb_tr(lang, "%s: Free %s.", hb_device_title(lang, device).text,
+		     hb_percent(device->free_ns, device->span_ns).text);
 }
 
 void hb_print_row(const struct hb_page *page, int indent, const char *label, int64_t ns,
@@ -41,10 +44,11 @@ void hb_print_row(const struct hb_page *page, int indent, const char *label, int
 		LABEL_WIDTH = 64
 	};
 
-	fprintf(page->out, "%*s%-*s %8s %6s", indent, "", LABEL_WIDTH - indent, label,
+	fprintf(page->out, "%*s%*s %8s %6s", indent, "", HB_FIELD(indent - LABEL_WIDTH, label),
 		hb_duration(ns).text, hb_percent(ns, whole_ns).text);
 	if (count > 0)
-		fprintf(page->out, " %6" PRId64 "x", count);
+		fprintf(page->out, " %*s",
+			HB_FIELD(7, hb_tr(page->lang, "%" PRId64 "x", count).text));
 	fputc('\n', page->out);
 }
 

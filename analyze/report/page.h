@@ -1,6 +1,7 @@
 /* What the parts of the text report share. */
 #pragma once
 #include "analyze/ranks/cluster.h"
+#include "analyze/report/columns.h"
 #include "analyze/report/sentence.h"
 
 #include <stdio.h>
@@ -10,10 +11,12 @@ struct hb_page {
 	const struct hb_report *report;
 	FILE *out;
 	const struct hb_cluster *cluster; /* NULL where ranks play no part */
+	enum hb_lang lang;
 };
 
-/* Prints a paragraph, broken at spaces. */
+/* These two translate, as hb_tr() does. A paragraph is broken into lines, and a line never is. */
 void hb_paragraph(const struct hb_page *page, int indent, const char *format, ...) HB_PRINTF(3, 4);
+void hb_line(const struct hb_page *page, int indent, const char *format, ...) HB_PRINTF(3, 4);
 
 /* NULL with a trace alone. */
 static inline const struct hb_device_report *hb_device_of(const struct hb_page *page,
@@ -22,8 +25,8 @@ static inline const struct hb_device_report *hb_device_of(const struct hb_page *
 	return finding->device == HB_NONE ? NULL : &page->report->devices.items[finding->device];
 }
 
-/* "Rank 4: Free 18.2%. ", or nothing if @device is NULL. */
-struct hb_sentence hb_verdict_of(const struct hb_device_report *device);
+/* "Rank 4: Free 18.2%.", or nothing if @device is NULL. */
+struct hb_sentence hb_verdict_of(enum hb_lang lang, const struct hb_device_report *device);
 
 /* The leading findings with their advice. The verdict of @introduced has been printed. */
 void hb_print_fixes(const struct hb_page *page, const struct hb_device_report *introduced);

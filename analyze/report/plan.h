@@ -1,5 +1,6 @@
 /* A plan, written out. It may come from a file, so all of its text is treated as foreign. */
 #pragma once
+#include "analyze/report/lang.h"
 #include "core/plan.h"
 
 #include <stdio.h>
@@ -9,10 +10,11 @@ void hb_plan_write_text(const struct hb_plan *plan, FILE *out);
 /* Who uses each CPU, before and after. */
 void hb_plan_write_map(const struct hb_plan *plan, FILE *out);
 /* These two go at the end of a report. */
-void hb_plan_write_bad_bindings(const struct hb_plan *plan, FILE *out);
-void hb_plan_write_summary(const struct hb_plan *plan, const char *path, FILE *out);
+void hb_plan_write_bad_bindings(enum hb_lang lang, const struct hb_plan *plan, FILE *out);
+void hb_plan_write_summary(enum hb_lang lang, const struct hb_plan *plan, const char *path,
+			   FILE *out);
 
-struct hb_label hb_plan_rank_title(const struct hb_plan_rank *rank);
+struct hb_label hb_plan_rank_title(enum hb_lang lang, const struct hb_plan_rank *rank);
 
 /* A lasting form of a plan, for the next launch. */
 struct hb_plan_form {

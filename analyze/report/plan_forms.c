@@ -67,7 +67,8 @@ static void put_affinity_conf(const struct hb_plan *plan, const struct hb_plan_r
 static void put_unlisted(const struct hb_plan_rank *rank, FILE *out)
 {
 	fprintf(out, "# %s is not listed, as its NPU is not known. Its CPUs are %s.\n",
-		hb_plan_rank_title(rank).text, rank->cpus ? rank->cpus : "not known either");
+		hb_plan_rank_title(HB_ENGLISH, rank).text,
+		rank->cpus ? rank->cpus : "not known either");
 }
 
 static bool write_torch_npu(const struct hb_plan *plan, FILE *out, struct hb_warnings *warnings)

@@ -90,7 +90,7 @@ static void print_legend(const struct hb_plan *plan, const char *before, const c
 		if (!is_plain && (rank->rank < 0 || rank->rank >= 10 ||
 				  mark_of_rank(plan, rank) != '0' + rank->rank))
 			fprintf(out, "  %c    %s\n", mark_of_rank(plan, rank),
-				hb_plan_rank_title(rank).text);
+				hb_plan_rank_title(HB_ENGLISH, rank).text);
 	}
 	for (size_t i = 0; i < HB_COUNT(legend); i++) {
 		if (memchr(before, legend[i].mark, HB_MAX_CPUS) ||

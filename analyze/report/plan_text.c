@@ -14,7 +14,7 @@ static void print_safely(const struct hb_page *page, int indent, const char *bef
 	char safe[1536];
 
 	hb_text_escape(safe, sizeof(safe), text ? text : "", false);
-	hb_paragraph(page, indent, "%s%s", before, safe);
+	hb_paragraph(page, indent, "%s%s", before, hb_retell(page->lang, safe).text);
 }
 
 static struct hb_label list_label(const char *list)
@@ -54,14 +54,13 @@ static void print_moves(const struct hb_page *page, const struct hb_plan *plan)
 	}
 }
 
-struct hb_label hb_plan_rank_title(const struct hb_plan_rank *rank)
+struct hb_label hb_plan_rank_title(enum hb_lang lang, const struct hb_plan_rank *rank)
 {
-	if (rank->rank != HB_UNKNOWN)
-		return hb_label_of("Rank %" PRId64, rank->rank);
-	if (rank->device != HB_UNKNOWN)
-		return hb_label_of("Device %" PRId64, rank->device);
-	return rank->pid == HB_UNKNOWN ? hb_label_of("The job")
-				       : hb_label_of("Process %" PRId64, rank->pid);
+	if (rank->rank != HB_UNKNOWN || rank->device != HB_UNKNOWN)
+		return hb_rank_or_device(lang, rank->rank, rank->device);
+	return hb_label_of("%s", rank->pid == HB_UNKNOWN
+					 ? hb_word(lang, "The job")
+					 : hb_tr(lang, "Process %" PRId64, rank->pid).text);
 }
 
 static bool is_share(int64_t part_ns, int64_t whole_ns)
@@ -81,7 +80,8 @@ static void print_predictions(const struct hb_page *page, const struct hb_plan *
 		fputs(has_heading ? "" : "\nPredicted:\n", page->out);
 		has_heading = true;
 		has_peers |= rank->has_peers;
-		fprintf(page->out, "  %-10s Free %6s -> %-6s", hb_plan_rank_title(rank).text,
+		fprintf(page->out, "  %-10s Free %6s -> %-6s",
+			hb_plan_rank_title(page->lang, rank).text,
 			hb_percent(rank->free_ns, rank->span_ns).text,
 			hb_percent(rank->predicted_free_ns, rank->predicted_span_ns).text);
 		if (is_share(rank->predicted_step_ns, rank->step_ns))
@@ -104,16 +104,16 @@ static void print_notes(const struct hb_page *page, const struct hb_plan *plan, 
 		if (note->kind < first || note->kind > last)
 			continue;
 		if (heading)
-			fprintf(page->out, "\n%s:\n", heading);
+			fprintf(page->out, "\n%s\n", hb_word(page->lang, heading));
 		heading = NULL;
 		print_safely(page, 2, "", note->text);
 	}
 }
 
-void hb_plan_write_bad_bindings(const struct hb_plan *plan, FILE *out)
+void hb_plan_write_bad_bindings(enum hb_lang lang, const struct hb_plan *plan, FILE *out)
 {
-	print_notes(&(struct hb_page){ .out = out }, plan, "Bad bindings", HB_NOTE_SHARED_CORES,
-		    HB_NOTE_ISOLATED_RANGE);
+	print_notes(&(struct hb_page){ .out = out, .lang = lang }, plan, HB_N("Bad bindings:"),
+		    HB_NOTE_SHARED_CORES, HB_NOTE_ISOLATED_RANGE);
 }
 
 static bool leaves_something(const struct hb_plan *plan)
@@ -127,8 +127,8 @@ static bool leaves_something(const struct hb_plan *plan)
 
 static const char *why_empty(const struct hb_plan *plan)
 {
-	return leaves_something(plan) ? "it found no move that would help"
-				      : "no CPU needs rebinding";
+	return leaves_something(plan) ? HB_N("it found no move that would help")
+				      : HB_N("no CPU needs rebinding");
 }
 
 void hb_plan_write_text(const struct hb_plan *plan, FILE *out)
@@ -145,28 +145,32 @@ void hb_plan_write_text(const struct hb_plan *plan, FILE *out)
 		hb_plan_write_map(plan, out);
 		print_predictions(&page, plan);
 	}
-	hb_plan_write_bad_bindings(plan, out);
-	print_notes(&page, plan, "Left as it is", HB_NOTE_LEFT, HB_NOTE_LEFT);
-	print_notes(&page, plan, "Assumed", HB_NOTE_OTHER, HB_NOTE_ASSUMED);
+	hb_plan_write_bad_bindings(HB_ENGLISH, plan, out);
+	print_notes(&page, plan, HB_N("Left as it is:"), HB_NOTE_LEFT, HB_NOTE_LEFT);
+	print_notes(&page, plan, HB_N("Assumed:"), HB_NOTE_OTHER, HB_NOTE_ASSUMED);
 }
 
-void hb_plan_write_summary(const struct hb_plan *plan, const char *path, FILE *out)
+void hb_plan_write_summary(enum hb_lang lang, const struct hb_plan *plan, const char *path,
+			   FILE *out)
 {
-	const struct hb_page page = { .out = out };
-	struct hb_label gain = { "" };
+	const struct hb_page page = { .out = out, .lang = lang };
+	struct hb_label file = hb_printable(path);
+	struct hb_sentence moves = plan->moves.nr == 1 ? hb_tr(lang, "1 move")
+						       : hb_tr(lang, "%zu moves", plan->moves.nr);
 
 	fputc('\n', out);
-	if (plan->moves.nr == 0) {
-		hb_paragraph(&page, 0, "The plan in %s is empty: %s.", hb_printable(path).text,
-			     why_empty(plan));
-		return;
-	}
-	if (is_share(plan->free_ns, plan->span_ns))
-		gain = hb_label_of(
-			", and predicts Free %s instead of %s",
-			hb_percent(plan->predicted_free_ns, plan->predicted_span_ns).text,
-			hb_percent(plan->free_ns, plan->span_ns).text);
-	hb_paragraph(
-		&page, 0, "The plan in %s has %zu move%s%s. 'hbtrace bind' shows and applies it.",
-		hb_printable(path).text, plan->moves.nr, plan->moves.nr == 1 ? "" : "s", gain.text);
+	if (plan->moves.nr == 0)
+		hb_paragraph(&page, 0, "The plan in %s is empty: %s.", file.text,
+			     hb_word(lang, why_empty(plan)));
+	else if (is_share(plan->free_ns, plan->span_ns))
+		hb_paragraph(&page, 0,
+			     "The plan in %s has %s, and predicts Free %s instead of %s. 'hbtrace "
+			     "bind' shows and applies it.",
+			     file.text, moves.text,
+			     hb_percent(plan->predicted_free_ns, plan->predicted_span_ns).text,
+			     hb_percent(plan->free_ns, plan->span_ns).text);
+	else
+		hb_paragraph(&page, 0,
+			     "The plan in %s has %s. 'hbtrace bind' shows and applies it.",
+			     file.text, moves.text);
 }

@@ -2,217 +2,269 @@
 #include "analyze/roles.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 
-struct hb_label hb_device_title(const struct hb_device_report *device)
+static struct hb_label shorten(struct hb_sentence sentence)
 {
-	int64_t rank = device->profile->rank;
-	int64_t id = device->profile->devices.items[device->device].id;
-	struct hb_label label = { "Device" };
-
-	if (rank != HB_UNKNOWN)
-		snprintf(label.text, sizeof(label.text), "Rank %" PRId64, rank);
-	else if (id != HB_UNKNOWN)
-		snprintf(label.text, sizeof(label.text), "Device %" PRId64, id);
-	return label;
+	return hb_label_of("%s", sentence.text);
 }
 
-struct hb_label hb_party_title(const struct hb_party *party)
+struct hb_label hb_rank_or_device(enum hb_lang lang, int64_t rank, int64_t device)
 {
-	struct hb_label label = hb_printable(party->name ? party->name : "");
-	bool is_thread = party->tid != HB_UNKNOWN;
+	if (rank != HB_UNKNOWN)
+		return hb_label_of("Rank %" PRId64, rank);
+	return shorten(device != HB_UNKNOWN ? hb_tr(lang, "Device %" PRId64, device)
+					    : hb_tr(lang, "Device"));
+}
+
+struct hb_label hb_device_title(enum hb_lang lang, const struct hb_device_report *device)
+{
+	return hb_rank_or_device(lang, device->profile->rank,
+				 device->profile->devices.items[device->device].id);
+}
+
+static struct hb_sentence describe_nameless(enum hb_lang lang, const struct hb_party *party)
+{
+	switch (party->role) {
+	case HB_ROLE_MAIN:
+		return hb_tr(lang, "main thread %" PRId64, party->tid);
+	case HB_ROLE_PRODUCER:
+		return hb_tr(lang, "producer thread %" PRId64, party->tid);
+	case HB_ROLE_LAUNCH:
+		return hb_tr(lang, "launch thread %" PRId64, party->tid);
+	default:
+		return hb_tr(lang, "thread %" PRId64, party->tid);
+	}
+}
+
+struct hb_label hb_party_title(enum hb_lang lang, const struct hb_party *party)
+{
+	struct hb_label name = hb_printable(party->name ? party->name : "");
 
 	if (party->work)
-		snprintf(label.text, sizeof(label.text), "kworker %s",
-			 hb_printable(party->work).text);
-	else if (party->irq != HB_UNKNOWN)
-		snprintf(label.text, sizeof(label.text), "IRQ %" PRId64 " (%s)", party->irq,
-			 hb_printable(party->name).text);
-	else if (is_thread && (party->thread == HB_NONE || !label.text[0]))
-		snprintf(label.text, sizeof(label.text), "%s%sthread %" PRId64,
-			 party->role ? hb_role_name(party->role) : "", party->role ? " " : "",
-			 party->tid);
-	return label;
+		return hb_label_of("kworker %s", hb_printable(party->work).text);
+	if (party->irq != HB_UNKNOWN)
+		return hb_label_of("IRQ %" PRId64 " (%s)", party->irq, name.text);
+	if (party->tid != HB_UNKNOWN && (party->thread == HB_NONE || !name.text[0]))
+		return shorten(describe_nameless(lang, party));
+	return name;
 }
 
-struct hb_label hb_culprit_title(const struct hb_finding *finding)
+struct hb_label hb_culprit_title(enum hb_lang lang, const struct hb_finding *finding)
 {
-	struct hb_label label = hb_party_title(&finding->culprit);
-	bool is_namesake = !strcmp(label.text, hb_party_title(&finding->victim).text);
-	size_t len = strlen(label.text);
+	struct hb_label label = hb_party_title(lang, &finding->culprit);
+	bool is_namesake = !strcmp(label.text, hb_party_title(lang, &finding->victim).text);
 
 	if (finding->nr_other_culprits > 0)
-		snprintf(label.text + len, sizeof(label.text) - len, " and %zu more",
-			 finding->nr_other_culprits);
-	else if (is_namesake && finding->culprit.tid != HB_UNKNOWN)
-		snprintf(label.text + len, sizeof(label.text) - len, " (tid %" PRId64 ")",
-			 finding->culprit.tid);
+		return shorten(
+			hb_tr(lang, "%s and %zu more", label.text, finding->nr_other_culprits));
+	if (is_namesake && finding->culprit.tid != HB_UNKNOWN)
+		return hb_label_of("%s (tid %" PRId64 ")", label.text, finding->culprit.tid);
 	return label;
 }
 
-static struct hb_label describe_cpus(const struct hb_cpuset *cpus)
+static struct hb_label describe_cpus(enum hb_lang lang, const struct hb_cpuset *cpus)
 {
 	enum {
 		LONGEST_LIST = 24
 	};
 	char list[HB_CPULIST_SIZE];
 	int count = hb_cpuset_count(cpus);
-	struct hb_label label;
 
 	if (strlen(hb_cpuset_format(cpus, list)) > LONGEST_LIST)
-		snprintf(label.text, sizeof(label.text), "%d CPUs", count);
-	else
-		snprintf(label.text, sizeof(label.text), "CPU%s %s", count == 1 ? "" : "s", list);
-	return label;
+		return shorten(hb_tr(lang, "%d CPUs", count));
+	return count == 1 ? hb_label_of("CPU %s", list) : shorten(hb_tr(lang, "CPUs %s", list));
 }
 
-/* $v is the victim, $c the culprit, $p the CPUs, and $o " in OP" or " between ops". */
-static const char *template_of(const struct hb_finding *finding)
+/* What a finding's sentence can name. */
+struct cast {
+	struct hb_label victim;
+	struct hb_label culprit;
+	struct hb_label cpus;
+	struct hb_label place; /* " in OP", " between ops", or nothing */
+};
+
+static struct cast cast_of(enum hb_lang lang, const struct hb_finding *finding)
 {
-	static const char *const templates[HB_NR_CAUSES] = {
-		[HB_CAUSE_PREEMPTED] = "$v was kept off $p by $c",
-		[HB_CAUSE_INTERRUPT] = "$v was interrupted on $p by $c",
-		[HB_CAUSE_THROTTLED] = "$v ran out of cgroup CPU quota",
-		[HB_CAUSE_WAKEUP] = "$v waited for idle $p to wake",
-		[HB_CAUSE_LOCK] = "$v slept while $c ran",
-		[HB_CAUSE_INPUT] = "$v waited for the data loader",
-		[HB_CAUSE_IO] = "$v waited for disk or network$o",
-		[HB_CAUSE_MEMORY] = "$v stalled for memory reclaim or compaction$o",
-		[HB_CAUSE_QUEUE_FULL] = "$v found the dispatch queue full",
-		[HB_CAUSE_SLEEP] = "$v slept on a timer$o",
-		[HB_CAUSE_SYNC] = "$v synchronised with the device$o",
-		[HB_CAUSE_COPY] = "$v waited for a copy$o",
-		[HB_CAUSE_GC] = "$v collected garbage",
-		[HB_CAUSE_HOST_COMPUTE] = "$v was computing$o",
-		[HB_CAUSE_LAUNCH] = "$v was launching a task$o",
-		[HB_CAUSE_HOST] = "$v was late$o",
-		[HB_CAUSE_DEVICE_WAIT] = "The device held back a task that it already had",
-		[HB_CAUSE_UNKNOWN] = "The inputs do not show what $v waited for",
-	};
+	struct cast cast = { .victim = hb_party_title(lang, &finding->victim),
+			     .culprit = hb_culprit_title(lang, finding),
+			     .cpus = describe_cpus(lang, &finding->cpus) };
 
-	if (!finding->victim.name && finding->cause == HB_CAUSE_COPY)
-		return "The device waited for a copy";
-	if (!finding->victim.name && finding->cause == HB_CAUSE_LAUNCH)
-		return "A launched task was still on its way to the device";
-	if (!finding->victim.name && finding->cause == HB_CAUSE_UNKNOWN)
-		return "The inputs do not show what the device waited for";
-	if (finding->culprit.name && finding->cause == HB_CAUSE_INPUT)
-		return "$v waited for the data loader's worker $c";
-	if (finding->is_stream_full)
-		return finding->culprit.name ? "$v found the dispatch queue full, with $c waiting "
-					       "for room on the device,"
-					     : "$v found the device's launch queue full";
-	if (finding->culprit.name && finding->cause == HB_CAUSE_QUEUE_FULL && finding->is_replayed)
-		return "$v found the dispatch queue full, with $c busy,";
-	if (finding->culprit.name && finding->cause == HB_CAUSE_QUEUE_FULL)
-		return "$v found the dispatch queue full, with $c busy$o,";
-	if (finding->cause == HB_CAUSE_WAKEUP && hb_cpuset_count(&finding->cpus) == 0)
-		return "$v had to be woken";
-	return templates[finding->cause];
-}
-
-static struct hb_label expand(const struct hb_finding *finding, char key)
-{
-	struct hb_label label = { "" };
-
-	if (key == 'v')
-		return hb_party_title(&finding->victim);
-	if (key == 'c')
-		return hb_culprit_title(finding);
-	if (key == 'p')
-		return describe_cpus(&finding->cpus);
 	if (finding->op)
-		snprintf(label.text, sizeof(label.text), " in %s", hb_printable(finding->op).text);
+		cast.place = shorten(hb_tr(lang, " in %s", hb_printable(finding->op).text));
 	else if (finding->victim.role && !finding->has_many_ops)
-		snprintf(label.text, sizeof(label.text), " between ops");
-	return label;
+		cast.place = shorten(hb_tr(lang, " between ops"));
+	return cast;
 }
 
-HB_PRINTF(2, 3) static void append(struct hb_sentence *sentence, const char *format, ...)
+static struct hb_sentence describe_full_queue(enum hb_lang lang, const struct hb_finding *finding,
+					      const struct cast *cast)
 {
-	size_t len = strlen(sentence->text);
-	va_list args;
+	const char *victim = cast->victim.text;
 
-	va_start(args, format);
-	vsnprintf(sentence->text + len, sizeof(sentence->text) - len, format, args);
-	va_end(args);
+	if (!finding->culprit.name)
+		return finding->is_stream_full
+			       ? hb_tr(lang, "%s found the device's launch queue full", victim)
+			       : hb_tr(lang, "%s found the dispatch queue full", victim);
+	if (finding->is_stream_full)
+		return hb_tr(
+			lang,
+			"%s found the dispatch queue full, with %s waiting for room on the device",
+			victim, cast->culprit.text);
+	return hb_tr(lang, "%s found the dispatch queue full, with %s busy%s", victim,
+		     cast->culprit.text, finding->is_replayed ? "" : cast->place.text);
 }
 
-static struct hb_sentence fill_template(const char *template, const struct hb_finding *finding)
+/* What happened, but not how often. */
+static struct hb_sentence describe(enum hb_lang lang, const struct hb_finding *finding)
 {
-	struct hb_sentence sentence = { "" };
+	const struct cast cast = cast_of(lang, finding);
+	const char *victim = cast.victim.text;
+	const char *culprit = cast.culprit.text;
+	const char *place = cast.place.text;
+	bool is_on_device = !finding->victim.name;
 
-	for (const char *at = template; *at; at++) {
-		if (*at == '$')
-			append(&sentence, "%s", expand(finding, *++at).text);
-		else
-			append(&sentence, "%c", *at);
+	switch (finding->cause) {
+	case HB_CAUSE_PREEMPTED:
+		return hb_tr(lang, "%s was kept off %s by %s", victim, cast.cpus.text, culprit);
+	case HB_CAUSE_INTERRUPT:
+		return hb_tr(lang, "%s was interrupted on %s by %s", victim, cast.cpus.text,
+			     culprit);
+	case HB_CAUSE_THROTTLED:
+		return hb_tr(lang, "%s ran out of cgroup CPU quota", victim);
+	case HB_CAUSE_WAKEUP:
+		return hb_cpuset_is_empty(&finding->cpus)
+			       ? hb_tr(lang, "%s had to be woken", victim)
+			       : hb_tr(lang, "%s waited for idle %s to wake", victim,
+				       cast.cpus.text);
+	case HB_CAUSE_LOCK:
+		return hb_tr(lang, "%s slept while %s ran", victim, culprit);
+	case HB_CAUSE_INPUT:
+		return finding->culprit.name
+			       ? hb_tr(lang, "%s waited for the data loader's worker %s", victim,
+				       culprit)
+			       : hb_tr(lang, "%s waited for the data loader", victim);
+	case HB_CAUSE_IO:
+		return hb_tr(lang, "%s waited for disk or network%s", victim, place);
+	case HB_CAUSE_MEMORY:
+		return hb_tr(lang, "%s stalled for memory reclaim or compaction%s", victim, place);
+	case HB_CAUSE_QUEUE_FULL:
+		return describe_full_queue(lang, finding, &cast);
+	case HB_CAUSE_SLEEP:
+		return hb_tr(lang, "%s slept on a timer%s", victim, place);
+	case HB_CAUSE_SYNC:
+		return hb_tr(lang, "%s synchronised with the device%s", victim, place);
+	case HB_CAUSE_COPY:
+		return is_on_device ? hb_tr(lang, "The device waited for a copy")
+				    : hb_tr(lang, "%s waited for a copy%s", victim, place);
+	case HB_CAUSE_GC:
+		return hb_tr(lang, "%s collected garbage", victim);
+	case HB_CAUSE_HOST_COMPUTE:
+		return hb_tr(lang, "%s was computing%s", victim, place);
+	case HB_CAUSE_LAUNCH:
+		return is_on_device
+			       ? hb_tr(lang, "A launched task was still on its way to the device")
+			       : hb_tr(lang, "%s was launching a task%s", victim, place);
+	case HB_CAUSE_HOST:
+		return hb_tr(lang, "%s was late%s", victim, place);
+	case HB_CAUSE_DEVICE_WAIT:
+		return hb_tr(lang, "The device held back a task that it already had");
+	default:
+		return is_on_device
+			       ? hb_tr(lang, "The inputs do not show what the device waited for")
+			       : hb_tr(lang, "The inputs do not show what %s waited for", victim);
 	}
-	return sentence;
 }
 
-struct hb_sentence hb_describe_event(const struct hb_finding *finding)
+struct hb_sentence hb_describe_event(enum hb_lang lang, const struct hb_finding *finding)
 {
-	struct hb_sentence sentence = fill_template(template_of(finding), finding);
+	struct hb_sentence event = describe(lang, finding);
+	bool ends_in_aside = finding->cause == HB_CAUSE_QUEUE_FULL && finding->culprit.name;
 
+	if (finding->count < 1)
+		return event;
 	if (finding->count == 1)
-		append(&sentence, " once");
-	else if (finding->count > 1)
-		append(&sentence, " %" PRId64 " times", finding->count);
-	return sentence;
+		return ends_in_aside ? hb_tr(lang, "%s, once", event.text)
+				     : hb_tr(lang, "%s once", event.text);
+	return ends_in_aside ? hb_tr(lang, "%s, %" PRId64 " times", event.text, finding->count)
+			     : hb_tr(lang, "%s %" PRId64 " times", event.text, finding->count);
 }
 
-struct hb_sentence hb_describe_finding(const struct hb_finding *finding)
+struct hb_sentence hb_describe_finding(enum hb_lang lang, const struct hb_finding *finding)
 {
-	struct hb_sentence sentence = hb_describe_event(finding);
+	struct hb_sentence sentence = hb_describe_event(lang, finding);
 
 	if (finding->device == HB_NONE)
-		append(&sentence, ", for %s in all.", hb_duration(finding->cost_ns).text);
+		sentence = hb_tr(lang, "%s, for %s in all.", sentence.text,
+				 hb_duration(finding->cost_ns).text);
 	else
-		append(&sentence, ", costing %s.",
-		       hb_duration(hb_max(finding->gain.span_ns, finding->joint_gain_ns)).text);
-	if (finding->sleeps_per_s != HB_UNKNOWN)
-		append(&sentence, " It sleeps %" PRId64 " times a second.", finding->sleeps_per_s);
-	return sentence;
+		sentence = hb_tr(
+			lang, "%s, costing %s.", sentence.text,
+			hb_duration(hb_max(finding->gain.span_ns, finding->joint_gain_ns)).text);
+	if (finding->sleeps_per_s == HB_UNKNOWN)
+		return sentence;
+	return hb_join(
+		sentence.text,
+		hb_tr(lang, "It sleeps %" PRId64 " times a second.", finding->sleeps_per_s).text);
 }
 
-struct hb_sentence hb_describe_chain(const struct hb_finding *finding)
+struct hb_sentence hb_describe_chain(enum hb_lang lang, const struct hb_finding *finding)
 {
-	struct hb_sentence sentence = { "" };
+	struct hb_sentence chain = { "" };
+	struct hb_label culprit = hb_culprit_title(lang, finding);
 
 	if (finding->chain_length < 2 || hb_is_own_work(finding->cause))
-		return sentence;
-	append(&sentence, "%s waited", hb_party_title(&finding->chain[0]).text);
-	for (size_t i = 1; i < finding->chain_length; i++)
-		append(&sentence, "%s for %s", i > 1 ? ", which waited" : "",
-		       hb_party_title(&finding->chain[i]).text);
+		return chain;
+	chain = hb_tr(lang, "%s waited for %s", hb_party_title(lang, &finding->chain[0]).text,
+		      hb_party_title(lang, &finding->chain[1]).text);
+	for (size_t i = 2; i < finding->chain_length; i++)
+		chain = hb_tr(lang, "%s, which waited for %s", chain.text,
+			      hb_party_title(lang, &finding->chain[i]).text);
 	if (finding->cause == HB_CAUSE_PREEMPTED)
-		append(&sentence, ", which %s kept off %s", hb_culprit_title(finding).text,
-		       describe_cpus(&finding->cpus).text);
+		chain = hb_tr(lang, "%s, which %s kept off %s", chain.text, culprit.text,
+			      describe_cpus(lang, &finding->cpus).text);
 	else if (finding->cause == HB_CAUSE_INTERRUPT)
-		append(&sentence, ", which %s interrupted", hb_culprit_title(finding).text);
+		chain = hb_tr(lang, "%s, which %s interrupted", chain.text, culprit.text);
 	else if (finding->culprit.name)
-		append(&sentence, ", which waited for %s", hb_culprit_title(finding).text);
-	append(&sentence, ".");
-	return sentence;
+		chain = hb_tr(lang, "%s, which waited for %s", chain.text, culprit.text);
+	return hb_tr(lang, "%s.", chain.text);
 }
 
-struct hb_sentence hb_finding_title(const struct hb_finding *finding)
+struct hb_sentence hb_describe_origin(enum hb_lang lang, const struct hb_finding *finding)
 {
-	struct hb_sentence sentence = { "" };
+	size_t nr = finding->culprit_threads.nr;
 
-	append(&sentence, "%s",
-	       finding->victim.name ? hb_party_title(&finding->victim).text : "the device");
-	if (finding->culprit.name)
-		append(&sentence, " by %s", hb_culprit_title(finding).text);
-	else if (finding->op)
-		append(&sentence, " in %s", hb_printable(finding->op).text);
-	return sentence;
+	if (!finding->parent.name)
+		return (struct hb_sentence){ "" };
+
+	struct hb_label parent = hb_party_title(lang, &finding->parent);
+	struct hb_sentence origin =
+		nr == 1 ? hb_tr(lang, "%s (tid %" PRId64 ") started this 1 short-lived process",
+				parent.text, finding->parent.tid)
+			: hb_tr(lang,
+				"%s (tid %" PRId64 ") started these %zu short-lived processes",
+				parent.text, finding->parent.tid, nr);
+
+	if (finding->cgroup)
+		return hb_tr(lang, "%s, in cgroup %s.", origin.text,
+			     hb_printable(finding->cgroup).text);
+	return hb_tr(lang, "%s.", origin.text);
 }
 
-struct hb_sentence hb_describe_hop(const struct hb_job *job, const struct hb_device_report *device,
-				   const struct hb_hop *hop)
+struct hb_sentence hb_finding_title(enum hb_lang lang, const struct hb_finding *finding)
+{
+	struct hb_label party = hb_party_title(lang, &finding->victim);
+	const char *victim = finding->victim.name ? party.text : hb_word(lang, "the device");
+
+	if (finding->culprit.name)
+		return hb_tr(lang, "%s by %s", victim, hb_culprit_title(lang, finding).text);
+	if (finding->op)
+		return hb_tr(lang, "%s in %s", victim, hb_printable(finding->op).text);
+	return hb_tr(lang, "%s", victim);
+}
+
+struct hb_sentence hb_describe_hop(enum hb_lang lang, const struct hb_job *job,
+				   const struct hb_device_report *device, const struct hb_hop *hop)
 {
 	struct hb_party holder =
 		hb_party_of(job, device->profile, (struct hb_actor){ hop->lane, hop->thread });
@@ -230,14 +282,12 @@ struct hb_sentence hb_describe_hop(const struct hb_job *job, const struct hb_dev
 		part.culprit = holder;
 	if (hop->cpu != HB_UNKNOWN_CPU)
 		hb_cpuset_add(&part.cpus, hop->cpu);
+	if (hop->cause != HB_CAUSE_SYNC || device->profile->devices.nr == 1)
+		return describe(lang, &part);
 
-	bool has_siblings = hop->cause == HB_CAUSE_SYNC && device->profile->devices.nr > 1;
-	struct hb_sentence sentence = fill_template(
-		has_siblings ? "$v synchronised with this or another device$o" : template_of(&part),
-		&part);
-	if (hb_ends_with(sentence.text, ","))
-		sentence.text[strlen(sentence.text) - 1] = '\0';
-	return sentence;
+	const struct cast cast = cast_of(lang, &part);
+	return hb_tr(lang, "%s synchronised with this or another device%s", cast.victim.text,
+		     cast.place.text);
 }
 
 int64_t hb_viewer_ns(const struct hb_job *job, const struct hb_device_report *device,
@@ -266,4 +316,31 @@ enum hb_cause hb_largest_cause(const int64_t causes_ns[HB_NR_CAUSES])
 	for (int cause = 0; cause < HB_NR_CAUSES; cause++)
 		largest = causes_ns[cause] > causes_ns[largest] ? cause : largest;
 	return largest;
+}
+
+static const char *const blind_spots[HB_NR_BLIND_SPOTS] = {
+	[HB_BLIND_LOST_EVENTS] = HB_N("events were lost; record with a larger buffer"),
+	[HB_BLIND_OUTSIDE_TRACE] = HB_N("it lies outside the trace; record for longer"),
+	[HB_BLIND_OFF_RECORD] =
+		HB_N("a thread ran where the trace does not show it; record all CPUs"),
+	[HB_BLIND_UNMATCHED_THREAD] = HB_N("a thread of the profile is not in the trace"),
+	[HB_BLIND_WAKER] = HB_N("the trace does not show what a sleep was for"),
+	[HB_BLIND_KERNEL_THREAD] = HB_N("a thread waited for a kernel thread's work"),
+	[HB_BLIND_IDLE_CPU] = HB_N("a thread was runnable beside an idle CPU, as under a quota"),
+	[HB_BLIND_NO_LAUNCH] = HB_N("the profile has no launch for a task"),
+	[HB_BLIND_NO_ENQUEUE] = HB_N("the profile has no enqueue for a dequeue"),
+	[HB_BLIND_DEVICE_CLOCK] = HB_N("the device's clock may be off"),
+	[HB_BLIND_GRAPH_GAP] =
+		HB_N("graphs have long gaps, so the profile may lack some of their kernels"),
+};
+
+struct hb_sentence hb_describe_blind_spot(enum hb_lang lang, const struct hb_job *job,
+					  enum hb_blind_spot spot)
+{
+	const char *reason = hb_word(lang, blind_spots[spot]);
+
+	if ((spot == HB_BLIND_WAKER || spot == HB_BLIND_KERNEL_THREAD) && job->trace &&
+	    !job->trace->has_stacks)
+		return hb_tr(lang, "%s; record with --stacks", reason);
+	return hb_tr(lang, "%s", reason);
 }

@@ -34,7 +34,8 @@ static bool has_namesake(const struct hb_page *page, const struct hb_device_repo
 {
 	HB_EACH(other, &page->report->devices) {
 		if (other->profile != device->profile &&
-		    strcmp(hb_device_title(other).text, hb_device_title(device).text) == 0)
+		    strcmp(hb_device_title(page->lang, other).text,
+			   hb_device_title(page->lang, device).text) == 0)
 			return true;
 	}
 	return false;
@@ -44,15 +45,18 @@ static void print_devices(const struct hb_page *page)
 {
 	const struct hb_device_report *device = NULL;
 	size_t nr_devices = page->report->devices.nr;
+	enum hb_lang lang = page->lang;
 
-	fprintf(page->out, "\n  %-12s %9s %10s %14s %9s %7s  %s\n", "", "Span", "Computing",
-		"Communication", "Free", "", "Largest cause");
+	fprintf(page->out, "\n  %-12s %*s %*s %*s %9s %7s  %s\n", "",
+		HB_FIELD(9, hb_word(lang, "Span")), HB_FIELD(10, hb_word(lang, "Computing")),
+		HB_FIELD(14, hb_word(lang, "Communication")), "Free", "",
+		hb_word(lang, "Largest cause"));
 	for (size_t i = 0; i < MAX_DEVICES && (device = next_worst(page, device)); i++) {
 		enum hb_cause largest = hb_largest_cause(device->causes_ns);
 
-		fprintf(page->out, "  %-12s %9s %10s %14s %9s %7s  %s\n",
-			hb_device_title(device).text, hb_duration(device->span_ns).text,
-			hb_duration(device->computing_ns).text,
+		fprintf(page->out, "  %*s %9s %10s %14s %9s %7s  %s\n",
+			HB_FIELD(-12, hb_device_title(lang, device).text),
+			hb_duration(device->span_ns).text, hb_duration(device->computing_ns).text,
 			hb_duration(device->communication_ns).text,
 			hb_duration(device->free_ns).text,
 			hb_percent(device->free_ns, device->span_ns).text,
@@ -61,11 +65,11 @@ static void print_devices(const struct hb_page *page)
 			char path[1024];
 
 			hb_text_escape(path, sizeof(path), device->profile->path, false);
-			fprintf(page->out, "    in %s\n", path);
+			hb_line(page, 4, "in %s", path);
 		}
 	}
 	if (nr_devices > MAX_DEVICES)
-		fprintf(page->out, "  and %zu with less Free; --json lists them\n",
+		hb_line(page, 2, "and %zu with less Free; --json lists them",
 			nr_devices - MAX_DEVICES);
 }
 
@@ -76,32 +80,31 @@ static bool print_overview(const struct hb_page *page, const struct hb_device_re
 		page->report->findings.nr ? page->report->findings.items : NULL;
 	enum hb_cause cause = hb_largest_cause(device->causes_ns);
 	struct hb_label share = hb_percent(device->causes_ns[cause], device->free_ns);
-	struct hb_sentence verdict = hb_verdict_of(device);
+	enum hb_lang lang = page->lang;
+	struct hb_sentence overview;
 
 	if (!first && !hb_is_host_bound(device) && device->free_ns < device->span_ns / 10)
-		hb_paragraph(page, 0, "%s%s", verdict.text,
-			     page->job->warnings.is_profile_incomplete
-				     ? "The part that could be read is not host bound."
-			     : page->cluster->gain > 0 || page->cluster->missing_ranks.nr > 0
-				     ? "Its host keeps up."
-				     : "The job is not host bound: nothing to fix.");
+		overview = page->job->warnings.is_profile_incomplete
+				   ? hb_tr(lang, "The part that could be read is not host bound.")
+			   : page->cluster->gain > 0 || page->cluster->missing_ranks.nr > 0
+				   ? hb_tr(lang, "Its host keeps up.")
+				   : hb_tr(lang, "The job is not host bound: nothing to fix.");
 	else if (first && hb_device_of(page, first) == device &&
 		 hb_max(first->cost_ns, first->gain.span_ns) > device->causes_ns[cause] / 2)
 		return false;
 	else if (cause == HB_CAUSE_UNKNOWN)
-		hb_paragraph(page, 0, "%sThe inputs cannot explain %s of it.", verdict.text,
-			     share.text);
+		overview = hb_tr(lang, "The inputs cannot explain %s of it.", share.text);
 	else if (cause == HB_CAUSE_DEVICE_WAIT)
-		hb_paragraph(page, 0,
-			     "%s%s of it is gaps between tasks that were launched in time.",
-			     verdict.text, share.text);
+		overview = hb_tr(lang, "%s of it is gaps between tasks that were launched in time.",
+				 share.text);
 	else if (!hb_is_own_work(cause) && !hb_has_finding(page, device, cause))
-		hb_paragraph(page, 0,
-			     "%s%s of it is '%s', but no one fix for that would give much back.",
-			     verdict.text, share.text, hb_cause_name(cause));
+		overview = hb_tr(lang,
+				 "%s of it is '%s', but no one fix for that would give much back.",
+				 share.text, hb_cause_name(cause));
 	else
-		hb_paragraph(page, 0, "%s%s of it is '%s', in several parts.", verdict.text,
-			     share.text, hb_cause_name(cause));
+		overview = hb_tr(lang, "%s of it is '%s', in several parts.", share.text,
+				 hb_cause_name(cause));
+	hb_paragraph(page, 0, "%s", hb_join(hb_verdict_of(lang, device).text, overview.text).text);
 	return true;
 }
 
@@ -129,24 +132,28 @@ static void print_profiled(const struct hb_page *page)
 		hb_paragraph(
 			page, 0,
 			"Part of a profile is missing or damaged, so these figures may be wrong.");
-	hb_cluster_write_verdict(page->cluster, false, page->out);
+	hb_cluster_write_verdict(page->lang, page->cluster, false, page->out);
 	hb_print_fixes(page, print_overview(page, device) ? device : NULL);
 	hb_print_gains(page, device);
 	hb_print_breakdown(page, device);
 	if (report->devices.nr > 1 && hb_has_meetings(page->cluster))
-		hb_cluster_write_table(page->cluster, page->out);
+		hb_cluster_write_table(page->lang, page->cluster, page->out);
 	else if (report->devices.nr > 1)
 		print_devices(page);
 
-	if (report->findings.nr > 0)
-		fputs("\n--bubble N explains one bubble. Times are those of a viewer, in the "
-		      "output of 'hbtrace convert'.\n",
-		      page->out);
+	if (report->findings.nr > 0) {
+		fputc('\n', page->out);
+		hb_paragraph(page, 0,
+			     "--bubble N explains one bubble. Times are those of a viewer, in the "
+			     "output of 'hbtrace convert'.");
+	}
 	if (!device->is_traced && device->causes_ns[HB_CAUSE_HOST] > 0 && hb_is_host_bound(device))
-		fputs("\nNext, to learn why the host was late:\n"
-		      "    sudo hbtrace record -d 30     # while the job's profiler is active\n"
-		      "    hbtrace advise trace.dat PROFILE_DIR\n",
-		      page->out);
+		fprintf(page->out,
+			"\n%s\n"
+			"    sudo hbtrace record -d 30     # %s\n"
+			"    hbtrace advise trace.dat PROFILE_DIR\n",
+			hb_word(page->lang, "Next, to learn why the host was late:"),
+			hb_word(page->lang, "while the job's profiler is active"));
 }
 
 /* No finding is no comfort if the trace hides the thread. */
@@ -164,7 +171,8 @@ static void print_coverage(const struct hb_page *page)
 		if (party->role && trace->nr_loss_gaps > 0 && seen_ns < life_ns - life_ns / 10) {
 			hb_paragraph(page, 0,
 				     "Events were lost: the trace shows only %s of the time of %s.",
-				     hb_percent(seen_ns, life_ns).text, hb_party_title(party).text);
+				     hb_percent(seen_ns, life_ns).text,
+				     hb_party_title(page->lang, party).text);
 			return;
 		}
 	}
@@ -182,35 +190,42 @@ static void print_unprofiled(const struct hb_page *page)
 			"No dispatch thread (acl_thread, pt_autograd) is in the trace, so this "
 			"covers other threads.");
 	print_coverage(page);
-	if (report->findings.nr == 0)
-		hb_paragraph(page, 0, "The trace shows nothing that kept %s off a CPU for long.",
-			     report->dispatchers_are_guessed ? "them" : "the dispatch threads");
+	if (report->findings.nr == 0 && report->dispatchers_are_guessed)
+		hb_paragraph(page, 0, "The trace shows nothing that kept them off a CPU for long.");
+	else if (report->findings.nr == 0)
+		hb_paragraph(page, 0,
+			     "The trace shows nothing that kept the dispatch threads off a CPU for "
+			     "long.");
 	hb_print_fixes(page, NULL);
 
-	if (report->findings.nr > 0)
-		fprintf(page->out, "\nDelays, in a trace of %s:\n", hb_duration(span_ns).text);
+	if (report->findings.nr > 0) {
+		fputc('\n', page->out);
+		hb_line(page, 0, "Delays, in a trace of %s:", hb_duration(span_ns).text);
+	}
 	for (size_t i = 0; i < report->findings.nr && i < MAX_DELAYS; i++) {
 		const struct hb_finding *finding = &report->findings.items[i];
 		struct hb_sentence label;
 
 		snprintf(label.text, sizeof(label.text), "%-10s %s", hb_cause_name(finding->cause),
-			 hb_finding_title(finding).text);
+			 hb_finding_title(page->lang, finding).text);
 		hb_print_row(page, 2, label.text, finding->cost_ns, span_ns, finding->count);
 	}
-	fputs("\nA delay costs nothing while the device has work. To learn what these cost, add "
-	      "the\n"
-	      "profile of the same run: hbtrace advise TRACE PROFILE_DIR\n",
-	      page->out);
+	fputc('\n', page->out);
+	hb_line(page, 0,
+		"A delay costs nothing while the device has work. To learn what these cost, add "
+		"the\n"
+		"profile of the same run: hbtrace advise TRACE PROFILE_DIR");
 }
 
-void hb_report_write_text(const struct hb_job *job, const struct hb_report *report,
-			  const struct hb_cluster *cluster, FILE *out)
+void hb_report_write_text(enum hb_lang lang, const struct hb_job *job,
+			  const struct hb_report *report, const struct hb_cluster *cluster,
+			  FILE *out)
 {
-	const struct hb_page page = { job, report, out, cluster };
+	const struct hb_page page = { job, report, out, cluster, lang };
 
 	if (report->devices.nr > 0)
 		print_profiled(&page);
 	else
 		print_unprofiled(&page);
-	hb_plan_write_bad_bindings(&report->plan, out);
+	hb_plan_write_bad_bindings(lang, &report->plan, out);
 }

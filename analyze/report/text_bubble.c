@@ -21,14 +21,13 @@ static void print_short_hops(const struct hb_page *page, const struct hb_bubble 
 {
 	struct hb_range range = { hops[0].range.start_ns, hops[nr - 1].range.end_ns };
 	int64_t causes_ns[HB_NR_CAUSES] = { 0 };
-	struct hb_label text;
 
 	for (size_t i = 0; i < nr; i++)
 		causes_ns[hops[i].cause] += hb_range_ns(hops[i].range);
 
 	enum hb_cause cause = hb_largest_cause(causes_ns);
-	snprintf(text.text, sizeof(text.text), "%zu short parts, %s of them of this cause", nr,
-		 hb_percent(causes_ns[cause], hb_range_ns(range)).text);
+	struct hb_sentence text = hb_tr(page->lang, "%zu short parts, %s of them of this cause", nr,
+					hb_percent(causes_ns[cause], hb_range_ns(range)).text);
 	print_line(page, bubble, range, hb_cause_name(cause), text.text);
 }
 
@@ -38,8 +37,10 @@ static void print_hops(const struct hb_page *page, const struct hb_device_report
 	const struct hb_hop *hops = &device->hops.items[bubble->first_hop];
 	int64_t least_ns = bubble->nr_hops > MAX_ROWS ? hb_range_ns(bubble->range) / MAX_ROWS : 0;
 
-	fprintf(page->out, "\n  %9s %9s %6s  %-12s  %s\n", "After", "For", "", "Cause",
-		"What held the device up");
+	fprintf(page->out, "\n  %*s %*s %6s  %*s  %s\n", HB_FIELD(9, hb_word(page->lang, "After")),
+		HB_FIELD(9, hb_word(page->lang, "For")), "",
+		HB_FIELD(-12, hb_word(page->lang, "Cause")),
+		hb_word(page->lang, "What held the device up"));
 	for (size_t first = 0, end; first < bubble->nr_hops; first = end) {
 		for (end = first + 1; end < bubble->nr_hops &&
 				      hb_range_ns(hops[first].range) < least_ns &&
@@ -48,27 +49,29 @@ static void print_hops(const struct hb_page *page, const struct hb_device_report
 		if (end > first + 1)
 			print_short_hops(page, bubble, &hops[first], end - first);
 		else
-			print_line(page, bubble, hops[first].range,
-				   hb_cause_name(hops[first].cause),
-				   hb_describe_hop(page->job, device, &hops[first]).text);
+			print_line(
+				page, bubble, hops[first].range, hb_cause_name(hops[first].cause),
+				hb_describe_hop(page->lang, page->job, device, &hops[first]).text);
 	}
 }
 
-void hb_report_write_bubble(const struct hb_job *job, const struct hb_report *report,
-			    int64_t number, FILE *out)
+void hb_report_write_bubble(enum hb_lang lang, const struct hb_job *job,
+			    const struct hb_report *report, int64_t number, FILE *out)
 {
-	const struct hb_page page = { job, report, out, NULL };
+	const struct hb_page page = { job, report, out, NULL, lang };
 	const struct hb_device_report *device;
 	const struct hb_bubble *bubble = hb_report_bubble(report, number, &device);
 
 	hb_paragraph(&page, 0, "Bubble %" PRId64 ": %s sat idle for %s, from %s. %s of it is '%s'.",
-		     number, hb_device_title(device).text,
+		     number, hb_device_title(lang, device).text,
 		     hb_duration(hb_range_ns(bubble->range)).text,
 		     hb_viewer_time(job, device, bubble->range.start_ns).text,
 		     hb_percent(bubble->cause_ns, hb_range_ns(bubble->range)).text,
 		     hb_cause_name(bubble->cause));
 	print_hops(&page, device, bubble);
-	if (bubble->ended_by != HB_NONE)
-		fprintf(out, "\nThen %s started.\n",
+	if (bubble->ended_by != HB_NONE) {
+		fputc('\n', out);
+		hb_line(&page, 0, "Then %s started.",
 			hb_printable(hb_span_name(device->profile, bubble->ended_by)).text);
+	}
 }

@@ -10,53 +10,45 @@
 /* A later finding that moves nothing is spelt out if it has a fifth of the first one's gain. */
 #define NOTABLE_DIVISOR 5
 
-static void print_origin(const struct hb_page *page, const struct hb_finding *finding)
-{
-	size_t nr = finding->culprit_threads.nr;
-
-	if (!finding->parent.name)
-		return;
-	hb_paragraph(page, 2, "%s (tid %" PRId64 ") started %s%zu short-lived process%s%s%s.",
-		     hb_party_title(&finding->parent).text, finding->parent.tid,
-		     nr == 1 ? "this " : "these ", nr, nr == 1 ? "" : "es",
-		     finding->cgroup ? ", in cgroup " : "",
-		     hb_printable(finding->cgroup ? finding->cgroup : "").text);
-}
-
 static void print_worst(const struct hb_page *page, const struct hb_finding *finding)
 {
 	const struct hb_device_report *device = hb_device_of(page, finding);
+	struct hb_sentence bubbles = { "" };
 
 	if (finding->worst_bubbles[0].ns == 0) {
 		if (hb_range_ns(finding->worst) > 0)
-			fprintf(page->out, "  Longest: %s at %s.\n",
+			hb_line(page, 2, "Longest: %s at %s.",
 				hb_duration(hb_range_ns(finding->worst)).text,
 				hb_viewer_time(page->job, device, finding->worst.start_ns).text);
 		return;
 	}
-	fputs("  Worst bubbles:", page->out);
 	for (size_t i = 0; i < HB_MAX_WORST_BUBBLES && finding->worst_bubbles[i].ns > 0; i++) {
 		const struct hb_bubble *bubble =
 			&device->bubbles.items[finding->worst_bubbles[i].bubble];
 
-		fprintf(page->out, "%s #%" PRIu32 " at %s", i > 0 ? "," : "", bubble->number,
-			hb_viewer_time(page->job, device, bubble->range.start_ns).text);
+		bubbles = hb_add_item(
+			page->lang, bubbles.text,
+			hb_tr(page->lang, "#%" PRIu32 " at %s", bubble->number,
+			      hb_viewer_time(page->job, device, bubble->range.start_ns).text)
+				.text);
 	}
-	fputs(".\n", page->out);
+	hb_line(page, 2, "Worst bubbles: %s.", bubbles.text);
 }
 
 static void print_finding(const struct hb_page *page, const struct hb_finding *finding,
 			  bool with_verdict)
 {
 	/* One line, however long, so that it can be quoted and searched for. */
-	fprintf(page->out, "%s%s\n",
-		hb_verdict_of(with_verdict ? hb_device_of(page, finding) : NULL).text,
-		hb_describe_finding(finding).text);
-	hb_paragraph(page, 2, "%s", hb_describe_chain(finding).text);
-	print_origin(page, finding);
+	hb_line(page, 0, "%s",
+		hb_join(hb_verdict_of(page->lang, with_verdict ? hb_device_of(page, finding) : NULL)
+				.text,
+			hb_describe_finding(page->lang, finding).text)
+			.text);
+	hb_paragraph(page, 2, "%s", hb_describe_chain(page->lang, finding).text);
+	hb_paragraph(page, 2, "%s", hb_describe_origin(page->lang, finding).text);
 	if (finding->joint_gain_ns > 0)
 		hb_paragraph(page, 2, "This fix pays only together with the others.");
-	hb_paragraph(page, 2, "%s", finding->advice);
+	hb_paragraph(page, 2, "%s", hb_retell(page->lang, finding->advice).text);
 	HB_EACH(command, &finding->commands)
 		fprintf(page->out, "    %s\n", *command);
 	print_worst(page, finding);
@@ -111,14 +103,15 @@ void hb_print_fixes(const struct hb_page *page, const struct hb_device_report *i
 static void print_gain(const struct hb_page *page, const struct hb_device_report *device,
 		       const char *label, struct hb_gain gain, const char *mark)
 {
-	int len = (int)strlen(label);
-	bool is_cut = len > LABEL_WIDTH;
+	struct hb_sentence cut;
 
-	/* Never in the middle of a character. */
-	for (len = is_cut ? LABEL_WIDTH - 3 : len; is_cut && (label[len] & 0xc0) == 0x80;)
-		len--;
-	fprintf(page->out, "  %.*s%-*s %8s%1s %6s", len, label, LABEL_WIDTH - len,
-		is_cut ? "..." : "", gain.span_ns > 0 ? hb_duration(gain.span_ns).text : "", mark,
+	if (hb_columns(label) > LABEL_WIDTH) {
+		snprintf(cut.text, sizeof(cut.text), "%.*s...", (int)hb_fit(label, LABEL_WIDTH - 3),
+			 label);
+		label = cut.text;
+	}
+	fprintf(page->out, "  %*s %8s%1s %6s", HB_FIELD(-LABEL_WIDTH, label),
+		gain.span_ns > 0 ? hb_duration(gain.span_ns).text : "", mark,
 		hb_percent(hb_free_after(device, gain), device->span_ns - gain.span_ns).text);
 	if (device->steps.nr > 0)
 		fprintf(page->out, " %8s", hb_duration(hb_step_ns(device, gain)).text);
@@ -130,7 +123,8 @@ static bool has_namesake(const struct hb_page *page, const struct hb_finding *fi
 	HB_EACH(other, &page->report->findings) {
 		if (other->device == finding->device && other->victim.tid != finding->victim.tid &&
 		    other->cause == finding->cause &&
-		    strcmp(hb_finding_title(other).text, hb_finding_title(finding).text) == 0)
+		    strcmp(hb_finding_title(page->lang, other).text,
+			   hb_finding_title(page->lang, finding).text) == 0)
 			return true;
 	}
 	return false;
@@ -139,14 +133,13 @@ static bool has_namesake(const struct hb_page *page, const struct hb_finding *fi
 static void print_row(const struct hb_page *page, const struct hb_device_report *device,
 		      const struct hb_finding *finding)
 {
-	char label[sizeof(struct hb_sentence) + 64];
-	int len = snprintf(label, sizeof(label), "%-12s %s", hb_cause_name(finding->cause),
-			   hb_finding_title(finding).text);
+	struct hb_sentence label = hb_tr(page->lang, "%-12s %s", hb_cause_name(finding->cause),
+					 hb_finding_title(page->lang, finding).text);
 
 	if (has_namesake(page, finding))
-		snprintf(label + len, sizeof(label) - (size_t)len, " (victim %" PRId64 ")",
-			 finding->victim.tid);
-	print_gain(page, device, label, finding->gain,
+		label = hb_tr(page->lang, "%s (victim %" PRId64 ")", label.text,
+			      finding->victim.tid);
+	print_gain(page, device, label.text, finding->gain,
 		   !finding->is_replayed	? "*"
 		   : finding->joint_gain_ns > 0 ? "+"
 						: "");
@@ -165,10 +158,14 @@ void hb_print_gains(const struct hb_page *page, const struct hb_device_report *d
 		if (finding->device != index)
 			continue;
 		if (nr_rows == 0) {
-			fprintf(page->out, "\n%-*s %8s  %6s%s\n", LABEL_WIDTH + 2,
-				"What each fix would give back:", "Gain", "Free",
-				device->steps.nr > 0 ? "     Step" : "");
-			print_gain(page, device, "as recorded", (struct hb_gain){ 0 }, "");
+			fprintf(page->out, "\n%*s %*s  %6s%*s\n",
+				HB_FIELD(-LABEL_WIDTH - 2,
+					 hb_word(page->lang, "What each fix would give back:")),
+				HB_FIELD(8, hb_word(page->lang, "Gain")), "Free",
+				HB_FIELD(device->steps.nr > 0 ? 9 : 0,
+					 device->steps.nr > 0 ? hb_word(page->lang, "Step") : ""));
+			print_gain(page, device, hb_word(page->lang, "as recorded"),
+				   (struct hb_gain){ 0 }, "");
 		}
 		nr_replayed += finding->is_replayed;
 		sum_ns += finding->is_replayed ? finding->gain.span_ns : 0;
@@ -179,10 +176,12 @@ void hb_print_gains(const struct hb_page *page, const struct hb_device_report *d
 		has_joint_fix |= finding->joint_gain_ns > 0;
 	}
 	if (nr_rows > MAX_GAINS)
-		fprintf(page->out, "  and %d more; --json lists them\n", nr_rows - MAX_GAINS);
+		hb_line(page, 2, "and %zu more; --json lists them", (size_t)(nr_rows - MAX_GAINS));
 	if (nr_replayed > 1)
 		print_gain(page, device,
-			   nr_replayed < nr_rows ? "all fixes but the job's own work" : "all fixes",
+			   hb_word(page->lang, nr_replayed < nr_rows
+						       ? "all fixes but the job's own work"
+						       : "all fixes"),
 			   device->gain, "");
 	if (has_own_work)
 		hb_paragraph(page, 2,

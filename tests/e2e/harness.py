@@ -16,6 +16,10 @@ LAB = BUILD / "hblab"
 TRACES = ROOT / "traces"
 SAMPLES = Path(os.environ.get("HBTRACE_SAMPLES", ROOT.parent / "shared" / "samples"))
 
+# `advise` speaks the locale's language, and so do the tools whose output the tests read.
+os.environ["LC_ALL"] = "C.UTF-8"
+os.environ.pop("LANGUAGE", None)
+
 # libtracefs and trace-cmd mount tracefs when they find none; keep that out of the host's mounts.
 PRIVATE_MOUNTS = ["unshare", "-m"] if os.geteuid() == 0 else []
 

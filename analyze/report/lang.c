@@ -1,0 +1,309 @@
+/*
+ * Only the English is ever a printf() format. A translation takes its arguments as pieces of the
+ * finished English text, so no row can read an argument as the wrong type.
+ */
+#include "analyze/report/lang.h"
+#include "analyze/report/columns.h"
+#include "analyze/report/messages.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+#define MAX_ARGUMENTS 9
+/* These two bound the work that a made-up summary can cause. */
+#define MAX_NESTING 6
+#define MAX_SENTENCES_IN_ROW 4
+
+struct arguments {
+	struct hb_str items[MAX_ARGUMENTS];
+	size_t nr;
+};
+
+static const struct hb_message *find_in(const struct hb_message *row, const char *english)
+{
+	while (row->english && strcmp(row->english, english) != 0)
+		row++;
+	return row->english ? row : NULL;
+}
+
+static const struct hb_message *find(enum hb_lang lang, const char *english)
+{
+	if (lang == HB_ENGLISH)
+		return NULL;
+
+	const struct hb_message *row = find_in(hb_printed_messages, english);
+	return row ? row : find_in(hb_stored_messages, english);
+}
+
+static bool is_conversion(const char *format)
+{
+	return format[0] == '%' && format[1] != '%';
+}
+
+/* The letter that ends the conversion at @format. */
+static const char *letter_of(const char *format)
+{
+	return format + 1 + strspn(format + 1, "-+#0123456789.*hlz");
+}
+
+static const char *last_character(const char *text)
+{
+	const char *last = text + strlen(text);
+
+	while (last > text && (*--last & 0xc0) == 0x80)
+		continue;
+	return last;
+}
+
+/* Cuts what does not fit, between two characters. */
+static void append(struct hb_sentence *out, struct hb_str piece)
+{
+	size_t used = strlen(out->text);
+	size_t len = piece.len;
+
+	if (len >= sizeof(out->text) - used) {
+		len = sizeof(out->text) - used - 1;
+		while (len > 0 && (piece.text[len] & 0xc0) == 0x80)
+			len--;
+	}
+	memcpy(out->text + used, piece.text, len);
+	out->text[used + len] = '\0';
+}
+
+/* An argument may be in either script, so a row cannot hold the space that goes between them. */
+static void append_spaced(struct hb_sentence *out, struct hb_str piece)
+{
+	const char *last = last_character(out->text);
+
+	if (piece.len == 0)
+		return;
+	if ((hb_is_han(last) && isgraph((unsigned char)*piece.text)) ||
+	    (isgraph((unsigned char)*last) && hb_is_han(piece.text)))
+		append(out, hb_str_of(" "));
+	append(out, piece);
+}
+
+static void append_sentence(struct hb_sentence *out, struct hb_str sentence)
+{
+	if (out->text[0] && sentence.len > 0 && hb_columns(last_character(out->text)) == 1)
+		append(out, hb_str_of(" "));
+	append(out, sentence);
+}
+
+static struct hb_sentence retell(struct hb_str english, int nesting_left);
+
+static struct hb_sentence fill(const char *chinese, const struct arguments *arguments,
+			       int nesting_left)
+{
+	struct hb_sentence out = { "" };
+
+	for (const char *at = chinese; *at;) {
+		struct hb_str words = { at, strcspn(at, "{") };
+
+		append_spaced(&out, words);
+		at += words.len;
+		if (!*at)
+			break;
+
+		bool is_message = at[1] == '*';
+		size_t index = (size_t)(at[1 + is_message] - '1');
+
+		at += strlen("{1}") + is_message;
+		if (index >= arguments->nr)
+			continue;
+		if (is_message && nesting_left > 0)
+			append_spaced(
+				&out,
+				hb_str_of(retell(arguments->items[index], nesting_left - 1).text));
+		else
+			append_spaced(&out, arguments->items[index]);
+	}
+	return out;
+}
+
+/* How much of @english came from @format up to @end. */
+static size_t length_up_to(const char *english, const char *format, const char *end, va_list args)
+{
+	struct hb_sentence head = { "" };
+	va_list copy;
+
+	append(&head, (struct hb_str){ format, (size_t)(end - format) });
+	va_copy(copy, args);
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wformat-nonliteral" /* the start of a format that was checked */
+	int len = vsnprintf(NULL, 0, head.text, copy);
+#pragma GCC diagnostic pop
+	va_end(copy);
+	return strnlen(english, (size_t)hb_max(len, 0));
+}
+
+struct hb_sentence hb_vtr(enum hb_lang lang, const char *format, va_list args)
+{
+	const struct hb_message *row = find(lang, format);
+	struct arguments arguments = { .nr = 0 };
+	struct hb_sentence english;
+	va_list copy;
+
+	va_copy(copy, args);
+	vsnprintf(english.text, sizeof(english.text), format, copy);
+	va_end(copy);
+	if (!row)
+		return english;
+	for (const char *at = strchr(format, '%'); at && arguments.nr < MAX_ARGUMENTS;
+	     at = strchr(letter_of(at) + 1, '%')) {
+		if (!is_conversion(at))
+			continue;
+
+		size_t start = length_up_to(english.text, format, at, args);
+		size_t end = length_up_to(english.text, format, letter_of(at) + 1, args);
+
+		arguments.items[arguments.nr++] =
+			(struct hb_str){ english.text + start, end - start };
+	}
+	return fill(row->chinese, &arguments, 0);
+}
+
+struct hb_sentence hb_tr(enum hb_lang lang, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	struct hb_sentence sentence = hb_vtr(lang, format, args);
+	va_end(args);
+	return sentence;
+}
+
+const char *hb_word(enum hb_lang lang, const char *english)
+{
+	const struct hb_message *row = find(lang, english);
+
+	return row ? row->chinese : english;
+}
+
+static const char *skip_number(const char *at, const char *end, char letter)
+{
+	const char *digits = at + (at < end && *at == '-');
+	const char *next = digits;
+
+	while (next < end &&
+	       (isdigit((unsigned char)*next) || (letter == 'f' && *next == '.' && next + 1 < end &&
+						  isdigit((unsigned char)next[1]))))
+		next++;
+	return next > digits ? next : NULL;
+}
+
+/* Matches @format up to its next %s, or its end. Returns how far that is in the text, or NULL. */
+static const char *match_part(const char **format, const char *at, const char *end,
+			      struct arguments *arguments)
+{
+	while (**format && !(is_conversion(*format) && *letter_of(*format) == 's')) {
+		if (is_conversion(*format)) {
+			const char *next = skip_number(at, end, *letter_of(*format));
+
+			if (!next || arguments->nr == MAX_ARGUMENTS)
+				return NULL;
+			arguments->items[arguments->nr++] =
+				(struct hb_str){ at, (size_t)(next - at) };
+			*format = letter_of(*format) + 1;
+			at = next;
+		} else if (at < end && *at == **format) {
+			*format += **format == '%' ? 2 : 1;
+			at++;
+		} else {
+			return NULL;
+		}
+	}
+	return at;
+}
+
+/* Whether @format can have printed @text. Each %s takes as little as it can. */
+static bool match(const char *format, struct hb_str text, struct arguments *arguments)
+{
+	const char *end = text.text + text.len;
+
+	arguments->nr = 0;
+	const char *at = match_part(&format, text.text, end, arguments);
+	while (at && *format && arguments->nr < MAX_ARGUMENTS) {
+		const char *part = letter_of(format) + 1;
+		const char *start = at;
+		size_t index = arguments->nr;
+
+		at = NULL;
+		for (size_t len = 0; !at && len <= (size_t)(end - start); len++) {
+			arguments->items[index] = (struct hb_str){ start, len };
+			arguments->nr = index + 1;
+			format = part;
+			at = match_part(&format, start + len, end, arguments);
+			if (!*format && at != end)
+				at = NULL;
+		}
+	}
+	return at == end && !*format;
+}
+
+static const char *end_of_sentence(const char *at, const char *end)
+{
+	const char *stop = memmem(at, (size_t)(end - at), ". ", 2);
+
+	return stop ? stop + 1 : end;
+}
+
+/* Retells as few sentences from @at on as make up a message. Returns where they end. */
+static const char *retell_next(struct hb_sentence *out, const char *at, const char *end,
+			       int nesting_left)
+{
+	const char *stop = at;
+	struct arguments arguments;
+
+	for (int nr = 0; nr < MAX_SENTENCES_IN_ROW && stop < end; nr++) {
+		stop = end_of_sentence(stop, end);
+		for (const struct hb_message *row = hb_stored_messages; row->english; row++) {
+			if (!match(row->english, (struct hb_str){ at, (size_t)(stop - at) },
+				   &arguments))
+				continue;
+			append_sentence(
+				out, hb_str_of(fill(row->chinese, &arguments, nesting_left).text));
+			return stop;
+		}
+	}
+	stop = end_of_sentence(at, end);
+	append_sentence(out, (struct hb_str){ at, (size_t)(stop - at) });
+	return stop;
+}
+
+static struct hb_sentence retell(struct hb_str english, int nesting_left)
+{
+	const char *end = english.text + english.len;
+	struct hb_sentence out = { "" };
+
+	for (const char *at = english.text; at < end; at += at < end)
+		at = retell_next(&out, at, end, nesting_left);
+	return out;
+}
+
+struct hb_sentence hb_retell(enum hb_lang lang, const char *english)
+{
+	struct hb_sentence sentence = { "" };
+
+	append(&sentence, hb_str_of(english ? english : ""));
+	return lang == HB_ENGLISH ? sentence : retell(hb_str_of(sentence.text), MAX_NESTING);
+}
+
+struct hb_sentence hb_join(const char *first, const char *second)
+{
+	struct hb_sentence both = { "" };
+
+	append(&both, hb_str_of(first));
+	append_sentence(&both, hb_str_of(second));
+	return both;
+}
+
+struct hb_sentence hb_add_item(enum hb_lang lang, const char *list, const char *item)
+{
+	return *list ? hb_tr(lang, "%s, %s", list, item) : hb_tr(lang, "%s", item);
+}
+
+const char *hb_lang_tag(enum hb_lang lang)
+{
+	return lang == HB_CHINESE ? "zh-CN" : "en";
+}
