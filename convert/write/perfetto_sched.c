@@ -42,8 +42,7 @@ static int flush(struct writer *writer, int cpu_id)
 	if (cpu_id >= PERFETTO_MAX_CPUS)
 		return hb_fail(writer->err, ERANGE,
 			       "%s: has events of CPU %d, and Perfetto shows only 0 to %d; keep "
-			       "those with "
-			       "--cpu",
+			       "those with --cpu",
 			       writer->trace->path, cpu_id, PERFETTO_MAX_CPUS - 1);
 	HB_TRY(hb_pf_bundle(writer->bundler, cpu_id, cpu->staged.items, cpu->staged.nr,
 			    cpu->lost_events));
@@ -52,14 +51,26 @@ static int flush(struct writer *writer, int cpu_id)
 	return 0;
 }
 
-static inline int stage(struct writer *writer, int cpu_id, struct hb_pf_ftrace_event event)
+static int make_room(struct writer *writer, int cpu_id)
 {
 	struct cpu *cpu = &writer->cpus[cpu_id];
 
-	if (cpu->staged.nr == HB_PF_BUNDLE_EVENTS)
-		HB_TRY(flush(writer, cpu_id));
-	return HB_PUSH(&cpu->staged, event);
+	if (cpu->staged.nr >= HB_PF_BUNDLE_EVENTS)
+		return flush(writer, cpu_id);
+	return HB_RESERVE(&cpu->staged, HB_PF_BUNDLE_EVENTS);
 }
+
+/* A macro, so that the event is built in its place: copying one just built stalls the CPU. */
+#define STAGE(writer, cpu_id, ...)                                                            \
+	({                                                                                    \
+		struct cpu *on_ = &(writer)->cpus[cpu_id];                                    \
+		int staged_ =                                                                 \
+			on_->staged.nr % HB_PF_BUNDLE_EVENTS ? 0 : make_room(writer, cpu_id); \
+		if (staged_ == 0)                                                             \
+			on_->staged.items[on_->staged.nr++] =                                 \
+				(struct hb_pf_ftrace_event){ __VA_ARGS__ };                   \
+		staged_;                                                                      \
+	})
 
 /* Convert on the way in: a clock that runs slow could undo the 1 ns between two events. */
 static int64_t file_ns(const struct writer *writer, int64_t trace_ns)
@@ -78,8 +89,8 @@ static hb_name name_of(const struct writer *writer, uint32_t thread)
 					: writer->trace->threads.items[thread].name;
 }
 
-/* Catches up with the trace's threads. A reused tid must be freed, or its lives would merge. */
-static int meet_threads(struct writer *writer, int cpu_id)
+/* A reused tid must be freed, or its lives would merge. */
+static int meet_new_threads(struct writer *writer, int cpu_id)
 {
 	while (writer->last_ns_by_thread.nr < writer->trace->threads.nr) {
 		const struct hb_thread *thread =
@@ -89,15 +100,19 @@ static int meet_threads(struct writer *writer, int cpu_id)
 		HB_TRY(HB_PUSH(&writer->last_ns_by_thread, file_ns(writer, start_ns)));
 		if (start_ns != HB_UNKNOWN &&
 		    hb_cut_keeps_time(writer->pf->canvas.cut, start_ns - 1))
-			HB_TRY(stage(writer, cpu_id,
-				     (struct hb_pf_ftrace_event){
-					     .time_ns = file_ns(writer, start_ns) - 1,
-					     .kind = HB_PF_FREE,
-					     .id = thread->tid,
-					     .name = name_of(writer, thread->earlier_life),
-					     .prio = HB_PF_DEFAULT_PRIO }));
+			HB_TRY(STAGE(writer, cpu_id, .time_ns = file_ns(writer, start_ns) - 1,
+				     .kind = HB_PF_FREE, .id = thread->tid,
+				     .name = name_of(writer, thread->earlier_life),
+				     .prio = HB_PF_DEFAULT_PRIO));
 	}
 	return 0;
+}
+
+static inline int meet_threads(struct writer *writer, int cpu_id)
+{
+	bool has_new = writer->last_ns_by_thread.nr < writer->trace->threads.nr;
+
+	return has_new ? meet_new_threads(writer, cpu_id) : 0;
 }
 
 /* Perfetto reorders events with equal times, so those of one thread or CPU go 1 ns apart. */
@@ -110,24 +125,24 @@ static int64_t place_after(struct writer *writer, int64_t time_ns, uint32_t a, u
 	return last_ns[a];
 }
 
-static int put_switch(struct writer *writer, int cpu_id, uint32_t next,
-		      struct hb_pf_ftrace_event event)
+static int put_switch(struct writer *writer, int cpu_id, int64_t time_ns, uint32_t next,
+		      int32_t prio, int32_t prev_prio, uint32_t prev_state)
 {
 	struct cpu *cpu = &writer->cpus[cpu_id];
+	uint32_t prev = cpu->current;
+	/* Perfetto discards a CPU's first switch if it is compact. */
+	bool is_compact = cpu->has_switch;
 
 	HB_TRY(meet_threads(writer, cpu_id));
-	event.time_ns =
-		place_after(writer, hb_max(event.time_ns, cpu->last_ns + 1), cpu->current, next);
-	/* Perfetto discards a CPU's first switch if it is compact. */
-	event.kind = cpu->has_switch ? HB_PF_COMPACT_SWITCH : HB_PF_SWITCH;
-	event.current_tid = tid_of(writer, cpu->current);
-	event.prev_name = name_of(writer, cpu->current);
-	event.id = tid_of(writer, next);
-	event.name = name_of(writer, next);
+	cpu->last_ns = place_after(writer, hb_max(time_ns, cpu->last_ns + 1), prev, next);
 	cpu->current = next;
 	cpu->has_switch = true;
-	cpu->last_ns = event.time_ns;
-	return stage(writer, cpu_id, event);
+	return STAGE(writer, cpu_id, .time_ns = cpu->last_ns,
+		     .kind = is_compact ? HB_PF_COMPACT_SWITCH : HB_PF_SWITCH,
+		     .current_tid = is_compact ? 0 : tid_of(writer, prev),
+		     .prev_name = is_compact ? HB_NO_NAME : name_of(writer, prev),
+		     .prev_prio = prev_prio, .prev_state = prev_state, .id = tid_of(writer, next),
+		     .name = name_of(writer, next), .prio = prio);
 }
 
 /* At the edge of a gap. Leaving asleep invents no wait, as leaving runnable would. */
@@ -135,34 +150,26 @@ static int make_up_switch(struct writer *writer, int cpu_id, int64_t time_ns, ui
 {
 	bool is_idle = writer->cpus[cpu_id].current == HB_IDLE_THREAD;
 
-	return put_switch(
-		writer, cpu_id, next,
-		(struct hb_pf_ftrace_event){ .time_ns = time_ns,
-					     .prio = HB_PF_DEFAULT_PRIO,
-					     .prev_prio = HB_PF_DEFAULT_PRIO,
-					     .prev_state = is_idle ? 0 : HB_LEFT_SLEEPING });
+	return put_switch(writer, cpu_id, time_ns, next, HB_PF_DEFAULT_PRIO, HB_PF_DEFAULT_PRIO,
+			  is_idle ? 0 : HB_LEFT_SLEEPING);
 }
 
 /* Perfetto takes one bit, and old kernels set several. */
-static int32_t single_state(uint32_t state)
+static uint32_t single_state(uint32_t state)
 {
 	if (state & HB_LEFT_PREEMPTED)
 		return HB_LEFT_PREEMPTED;
 	if (state & (HB_LEFT_DEAD | HB_LEFT_ZOMBIE))
 		state &= HB_LEFT_DEAD | HB_LEFT_ZOMBIE;
-	return (int32_t)(state & HB_LEFT_IDLE ? HB_LEFT_IDLE : state & -state);
+	return state & HB_LEFT_IDLE ? HB_LEFT_IDLE : state & -state;
 }
 
 static int on_switch(void *self, const struct hb_switch *change)
 {
 	const struct hb_event *event = change->event;
 
-	return put_switch(
-		self, event->cpu, change->next,
-		(struct hb_pf_ftrace_event){ .time_ns = file_ns(self, event->time_ns),
-					     .prio = event->task.prio,
-					     .prev_prio = event->prev.prio,
-					     .prev_state = single_state(event->prev_state) });
+	return put_switch(self, event->cpu, file_ns(self, event->time_ns), change->next,
+			  event->task.prio, event->prev.prio, single_state(event->prev_state));
 }
 
 static int on_run(void *self, int cpu_id, int64_t time_ns, uint32_t thread)
@@ -225,32 +232,24 @@ static int on_wake(void *self, const struct hb_wake *wake)
 	time_ns = place_after(writer, time_ns, wake->thread, wake->thread);
 	if (is_compact)
 		cpu->last_ns = time_ns;
-	return stage(writer, wake->cpu,
-		     (struct hb_pf_ftrace_event){
-			     .time_ns = time_ns,
-			     .kind = is_compact ? HB_PF_COMPACT_WAKING : HB_PF_WAKING,
-			     .current_tid = tid_of(writer, wake->bystander),
-			     .id = tid_of(writer, wake->thread),
-			     .name = name_of(writer, wake->thread),
-			     .prio = wake->prio,
-			     .to_cpu = wake->to_cpu,
-			     .flags = wake->context == HB_CONTEXT_HARDIRQ   ? FLAG_HARDIRQ
-				      : wake->context == HB_CONTEXT_SOFTIRQ ? FLAG_SOFTIRQ
-									    : 0,
-		     });
+	return STAGE(writer, wake->cpu, .time_ns = time_ns,
+		     .kind = is_compact ? HB_PF_COMPACT_WAKING : HB_PF_WAKING,
+		     .current_tid = tid_of(writer, wake->bystander),
+		     .id = tid_of(writer, wake->thread), .name = name_of(writer, wake->thread),
+		     .prio = wake->prio, .to_cpu = wake->to_cpu,
+		     .flags = wake->context == HB_CONTEXT_HARDIRQ   ? FLAG_HARDIRQ
+			      : wake->context == HB_CONTEXT_SOFTIRQ ? FLAG_SOFTIRQ
+								    : 0);
 }
 
 static int on_migrate(void *self, const struct hb_event *event, uint32_t thread)
 {
-	return stage(self, event->cpu,
-		     (struct hb_pf_ftrace_event){ .time_ns = file_ns(self, event->time_ns),
-						  .kind = HB_PF_MIGRATE,
-						  .current_tid = event->tid,
-						  .id = event->task.tid,
-						  .name = name_of(self, thread),
-						  .prio = event->task.prio,
-						  .from_cpu = event->from_cpu,
-						  .to_cpu = event->to_cpu });
+	struct writer *writer = self;
+
+	return STAGE(writer, event->cpu, .time_ns = file_ns(self, event->time_ns),
+		     .kind = HB_PF_MIGRATE, .current_tid = event->tid, .id = event->task.tid,
+		     .name = name_of(self, thread), .prio = event->task.prio,
+		     .from_cpu = event->from_cpu, .to_cpu = event->to_cpu);
 }
 
 /* Only whole interrupts are written: later ones would nest inside one that never ends. */
@@ -263,15 +262,11 @@ static int on_interrupted(void *self, int cpu_id, struct hb_range range, uint32_
 
 	if (!is_paired || (is_soft && (uint32_t)interrupt->number >= PERFETTO_NR_SOFTIRQS))
 		return 0;
-	return stage(writer, cpu_id,
-		     (struct hb_pf_ftrace_event){
-			     .time_ns = file_ns(writer, range.start_ns),
-			     .exit_ns = file_ns(writer, range.end_ns),
-			     .kind = is_soft ? HB_PF_SOFTIRQ : HB_PF_IRQ,
-			     .current_tid = tid_of(writer, writer->cpus[cpu_id].current),
-			     .id = interrupt->number,
-			     .name = interrupt->name,
-		     });
+	return STAGE(writer, cpu_id, .time_ns = file_ns(writer, range.start_ns),
+		     .exit_ns = file_ns(writer, range.end_ns),
+		     .kind = is_soft ? HB_PF_SOFTIRQ : HB_PF_IRQ,
+		     .current_tid = tid_of(writer, writer->cpus[cpu_id].current),
+		     .id = interrupt->number, .name = interrupt->name);
 }
 
 /* On its CPU's track a gap looks idle, so it gets a slice of its own. */
@@ -302,14 +297,10 @@ static int finish_cpu(struct writer *writer, int cpu_id)
 	const struct cpu *cpu = &writer->cpus[cpu_id];
 
 	if (!cpu->has_switch && cpu->current != HB_IDLE_THREAD)
-		HB_TRY(stage(writer, cpu_id,
-			     (struct hb_pf_ftrace_event){ .time_ns = cpu->current_since_ns,
-							  .kind = HB_PF_SWITCH,
-							  .id = tid_of(writer, cpu->current),
-							  .name = name_of(writer, cpu->current),
-							  .prio = HB_PF_DEFAULT_PRIO,
-							  .prev_name = writer->idle_name,
-							  .prev_prio = HB_PF_DEFAULT_PRIO }));
+		HB_TRY(STAGE(writer, cpu_id, .time_ns = cpu->current_since_ns, .kind = HB_PF_SWITCH,
+			     .id = tid_of(writer, cpu->current),
+			     .name = name_of(writer, cpu->current), .prio = HB_PF_DEFAULT_PRIO,
+			     .prev_name = writer->idle_name, .prev_prio = HB_PF_DEFAULT_PRIO));
 	return flush(writer, cpu_id);
 }
 
