@@ -21,7 +21,7 @@ static struct hb_label share(double part)
 	return hb_label_of("%.1f%%", 100 * part);
 }
 
-static struct hb_label title(enum hb_lang lang, const struct hb_member *member)
+struct hb_label hb_member_title(enum hb_lang lang, const struct hb_member *member)
 {
 	struct hb_label name = hb_rank_or_device(lang, member->rank, member->device);
 	const char *place = member->host || member->rank != HB_UNKNOWN ? member->host
@@ -56,7 +56,7 @@ struct hb_sentence hb_describe_slow_rank(enum hb_lang lang, const struct hb_clus
 	};
 	struct hb_label who = slow->member == HB_NONE
 				      ? hb_label_of("Rank %" PRId64, slow->rank)
-				      : title(lang, member_of(cluster, slow->member));
+				      : hb_member_title(lang, member_of(cluster, slow->member));
 	struct hb_label cost = share(slow->toll.cost);
 
 	if (slow->kind == HB_SLOW_UNKNOWN)
@@ -97,7 +97,7 @@ static void print_advice(const struct hb_page *page, const struct hb_brief *brie
 {
 	hb_paragraph(page, 2, "%s", hb_retell(page->lang, printable(brief->advice).text).text);
 	HB_EACH(command, &brief->commands)
-		fprintf(page->out, "    %s\n", printable(command->line).text);
+		hb_command(page, printable(command->line).text);
 }
 
 static void print_prediction(const struct hb_page *page, const char *subject, double gain)
@@ -204,7 +204,7 @@ static void print_slow_rank(const struct hb_page *page, const struct hb_slow_ran
 			    bool stands_alone)
 {
 	/* One line, however long, so that it can be quoted and searched for. */
-	fprintf(page->out, "%s\n", hb_describe_slow_rank(page->lang, page->cluster, slow).text);
+	hb_line(page, 0, "%s", hb_describe_slow_rank(page->lang, page->cluster, slow).text);
 	print_evidence(page, slow);
 	hb_paragraph(page, 2, "%s", hb_word(page->lang, next_step(page->cluster, slow)));
 	if (slow->why && stands_alone)
@@ -280,32 +280,31 @@ static void print_all_clear(const struct hb_page *page)
 			     ENOUGH_STEPS);
 }
 
-void hb_cluster_write_verdict(enum hb_lang lang, const struct hb_cluster *cluster,
-			      bool stands_alone, FILE *out)
+void hb_cluster_print_verdict(const struct hb_page *page, bool stands_alone)
 {
-	const struct hb_page page = { .cluster = cluster, .out = out, .lang = lang };
+	const struct hb_cluster *cluster = page->cluster;
 	size_t nr_faults = cluster->slow.nr;
 
 	if (!hb_has_meetings(cluster) ||
 	    (cluster->standings.nr == 1 && cluster->slow.nr + cluster->slow_links.nr == 0))
 		return;
 	for (size_t i = 0; i < cluster->slow.nr && i < MAX_SLOW; i++)
-		print_slow_rank(&page, &cluster->slow.items[i], stands_alone);
+		print_slow_rank(page, &cluster->slow.items[i], stands_alone);
 	if (cluster->slow.nr > MAX_SLOW)
-		print_other_slow_ranks(&page);
+		print_other_slow_ranks(page);
 	HB_EACH(link, &cluster->slow_links) {
 		if (link->culprit == HB_UNKNOWN && nr_faults++ < cluster->slow.nr + MAX_SLOW)
-			hb_line(&page, 0, "A slow link cost the job %s. %s",
+			hb_line(page, 0, "A slow link cost the job %s. %s",
 				share(link->toll.cost).text,
-				hb_describe_slow_link(lang, cluster, link).text);
+				hb_describe_slow_link(page->lang, cluster, link).text);
 	}
 	if (nr_faults == 0)
-		print_all_clear(&page);
+		print_all_clear(page);
 	else
-		print_prediction(&page, nr_faults > 1 ? HB_N("all of these") : HB_N("it"),
+		print_prediction(page, nr_faults > 1 ? HB_N("all of these") : HB_N("it"),
 				 cluster->gain);
 	if (!stands_alone)
-		fputc('\n', out);
+		hb_blank_line(page);
 }
 
 /* Slow ranks, then by the waits that they began, then by Free. */
@@ -393,6 +392,21 @@ void hb_cluster_write_table(enum hb_lang lang, const struct hb_cluster *cluster,
 	print_arrivals(&page);
 }
 
+void hb_print_job_finding(const struct hb_page *page, const struct hb_job_finding *entry)
+{
+	const struct hb_member *member = member_of(page->cluster, entry->member);
+
+	hb_line(page, 0,
+		entry->gain.is_replayed ? "%s: Free %s. %s, costing it %s and the job %s."
+					: "%s: Free %s. %s, costing it %s and the job at most %s.",
+		hb_member_title(page->lang, member).text,
+		hb_percent(member->free_ns, member->span_ns).text,
+		hb_retell(page->lang, printable(entry->brief->event).text).text,
+		hb_duration(entry->brief->own_recoverable_ns).text,
+		hb_duration(entry->gain.span_ns).text);
+	print_advice(page, entry->brief);
+}
+
 /* Many ranks often share a cause, so each is spelt out once. */
 static void print_findings(const struct hb_page *page)
 {
@@ -412,20 +426,29 @@ static void print_findings(const struct hb_page *page)
 			continue;
 		is_told[entry->brief->cause] = true;
 		if (nr_printed++ == 0)
-			fputc('\n', page->out);
-		hb_line(page, 0,
-			entry->gain.is_replayed
-				? "%s: Free %s. %s, costing it %s and the job %s."
-				: "%s: Free %s. %s, costing it %s and the job at most %s.",
-			title(page->lang, member).text,
-			hb_percent(member->free_ns, member->span_ns).text,
-			hb_retell(page->lang, printable(entry->brief->event).text).text,
-			hb_duration(entry->brief->own_recoverable_ns).text,
-			hb_duration(entry->gain.span_ns).text);
-		print_advice(page, entry->brief);
+			hb_blank_line(page);
+		hb_print_job_finding(page, entry);
 	}
 	if (nr_printed > 0 && cluster->fixes_gain > 0)
 		print_prediction(page, HB_N("every rank's delays"), cluster->fixes_gain);
+}
+
+void hb_cluster_print_opening(const struct hb_page *page)
+{
+	if (!hb_has_meetings(page->cluster))
+		hb_paragraph(page, 0,
+			     "The inputs have no collective in common, so their ranks were not "
+			     "compared.");
+	hb_cluster_print_verdict(page, true);
+	print_findings(page);
+}
+
+void hb_cluster_print_next_step(const struct hb_page *page)
+{
+	hb_blank_line(page);
+	hb_line(page, 0,
+		"For one rank's bubbles and its binding plan, run 'hbtrace advise' on its host's "
+		"own files.");
 }
 
 void hb_cluster_write_text(enum hb_lang lang, const struct hb_cluster *cluster, FILE *out)
@@ -436,15 +459,7 @@ void hb_cluster_write_text(enum hb_lang lang, const struct hb_cluster *cluster, 
 		hb_paragraph(
 			&page, 0,
 			"Part of a profile is missing or damaged, so these figures may be wrong.");
-	if (!hb_has_meetings(cluster))
-		hb_paragraph(&page, 0,
-			     "The inputs have no collective in common, so their ranks were not "
-			     "compared.");
-	hb_cluster_write_verdict(lang, cluster, true, out);
-	print_findings(&page);
+	hb_cluster_print_opening(&page);
 	hb_cluster_write_table(lang, cluster, out);
-	fputc('\n', out);
-	hb_line(&page, 0,
-		"For one rank's bubbles and its binding plan, run 'hbtrace advise' on its host's "
-		"own files.");
+	hb_cluster_print_next_step(&page);
 }

@@ -54,12 +54,26 @@ static bool has_namesake(const struct hb_comparison *comparison,
 	return false;
 }
 
+struct hb_sentence hb_describe_change(const struct hb_device_change *pair)
+{
+	const char *unit = hb_is_by_steps(pair->basis) ? "%" : " points";
+	bool is_assumed = pair->basis == HB_BASIS_TOTALS || pair->basis == HB_BASIS_FEW_STEPS ||
+			  pair->is_too_noisy;
+	struct hb_sentence sentence;
+
+	snprintf(sentence.text, sizeof(sentence.text),
+		 "%s: %s changed by %+.1f%s; up to %.1f%s either way %s.",
+		 hb_verdict_name(pair->verdict), hb_is_by_steps(pair->basis) ? "step time" : "Free",
+		 100 * pair->change, unit, 100 * pair->noise, unit,
+		 is_assumed ? "is taken for noise" : "would be noise");
+	return sentence;
+}
+
 static void print_device(const struct hb_comparison *comparison,
 			 const struct hb_device_change *pair, FILE *out)
 {
 	const struct hb_digest_device *before = pair->before;
 	const struct hb_digest_device *after = pair->after;
-	const char *unit = hb_is_by_steps(pair->basis) ? "%" : " points";
 
 	fputc('\n', out);
 	print_row(hb_digest_title(before).text, "Before", "Predicted", "After", out);
@@ -80,44 +94,63 @@ static void print_device(const struct hb_comparison *comparison,
 				  hb_percent(before->causes.ns[cause], before->span_ns).text, "",
 				  hb_percent(after->causes.ns[cause], after->span_ns).text, out);
 	}
-	fprintf(out, "  %s: %s changed by %+.1f%s; up to %.1f%s either way %s.\n",
-		hb_verdict_name(pair->verdict), hb_is_by_steps(pair->basis) ? "step time" : "Free",
-		100 * pair->change, unit, 100 * pair->noise, unit,
-		pair->basis == HB_BASIS_TOTALS || pair->basis == HB_BASIS_FEW_STEPS ||
-				pair->is_too_noisy
-			? "is taken for noise"
-			: "would be noise");
+	fprintf(out, "  %s\n", hb_describe_change(pair).text);
+}
+
+const struct hb_device_change *hb_decisive_change(const struct hb_comparison *comparison)
+{
+	const struct hb_device_change *decisive = comparison->devices.items;
+
+	HB_EACH(pair, &comparison->devices) {
+		if (pair->verdict == comparison->verdict &&
+		    (decisive->verdict != comparison->verdict ||
+		     fabs(pair->change) > fabs(decisive->change)))
+			decisive = pair;
+	}
+	return decisive;
+}
+
+struct hb_sentence hb_describe_comparison(const struct hb_comparison *comparison)
+{
+	static const char *const openings[] = { "Same", "Better", "Worse" };
+	const struct hb_device_change *decisive = hb_decisive_change(comparison);
+	struct totals before = totals_of(comparison, false);
+	struct totals after = totals_of(comparison, true);
+	size_t counts[HB_COUNT(openings)] = { 0 };
+	struct hb_label steps = { "" };
+	struct hb_label tally = { "" };
+	struct hb_sentence sentence;
+
+	HB_EACH(pair, &comparison->devices)
+		counts[pair->verdict]++;
+	if (hb_is_by_steps(decisive->basis))
+		steps = hb_label_of("step time changed by %s%+.1f%%, and ",
+				    comparison->devices.nr > 1 ? "up to " : "",
+				    100 * decisive->change);
+	if (comparison->devices.nr > 1)
+		tally = hb_label_of(" Devices: %zu better, %zu worse, %zu the same.",
+				    counts[HB_VERDICT_BETTER], counts[HB_VERDICT_WORSE],
+				    counts[HB_VERDICT_SAME]);
+	snprintf(sentence.text, sizeof(sentence.text), "%s: %sFree went from %s to %s.%s",
+		 openings[comparison->verdict], steps.text,
+		 hb_percent(before.free_ns, before.span_ns).text,
+		 hb_percent(after.free_ns, after.span_ns).text, tally.text);
+	return sentence;
+}
+
+struct hb_label hb_comparison_footnote(const struct hb_comparison *comparison)
+{
+	return hb_label_of("Free and its causes are shares of the span. The prediction is %s.",
+			   comparison->has_plan ? "the plan's"
+						: "for all the fixes of the first run");
 }
 
 void hb_comparison_write_text(const struct hb_comparison *comparison, FILE *out)
 {
-	static const char *const openings[] = { "Same", "Better", "Worse" };
-	struct totals before = totals_of(comparison, false);
-	struct totals after = totals_of(comparison, true);
-	size_t counts[HB_COUNT(openings)] = { 0 };
-	const struct hb_device_change *decisive = NULL;
-
-	HB_EACH(pair, &comparison->devices) {
-		counts[pair->verdict]++;
-		if (pair->verdict == comparison->verdict &&
-		    (!decisive || fabs(pair->change) > fabs(decisive->change)))
-			decisive = pair;
-	}
-	fprintf(out, "%s: ", openings[comparison->verdict]);
-	if (decisive && hb_is_by_steps(decisive->basis))
-		fprintf(out, "step time changed by %s%+.1f%%, and ",
-			comparison->devices.nr > 1 ? "up to " : "", 100 * decisive->change);
-	fprintf(out, "Free went from %s to %s.", hb_percent(before.free_ns, before.span_ns).text,
-		hb_percent(after.free_ns, after.span_ns).text);
-	if (comparison->devices.nr > 1)
-		fprintf(out, " Devices: %zu better, %zu worse, %zu the same.",
-			counts[HB_VERDICT_BETTER], counts[HB_VERDICT_WORSE],
-			counts[HB_VERDICT_SAME]);
-	fputc('\n', out);
+	fprintf(out, "%s\n", hb_describe_comparison(comparison).text);
 	HB_EACH(pair, &comparison->devices)
 		print_device(comparison, pair, out);
-	fprintf(out, "\nFree and its causes are shares of the span. The prediction is %s.\n",
-		comparison->has_plan ? "the plan's" : "for all the fixes of the first run");
+	fprintf(out, "\n%s\n", hb_comparison_footnote(comparison).text);
 }
 
 static void put_totals(struct hb_json_writer *json, const char *key, struct totals totals)

@@ -5,6 +5,13 @@
 
 #define WIDTH 100
 
+static bool hand_over(const struct hb_page *page, int indent, const char *text)
+{
+	if (page->take_line)
+		page->take_line(page->sink, indent == 0 ? HB_LINE_HEADLINE : HB_LINE_DETAIL, text);
+	return page->take_line;
+}
+
 void hb_paragraph(const struct hb_page *page, int indent, const char *format, ...)
 {
 	va_list args;
@@ -12,6 +19,8 @@ void hb_paragraph(const struct hb_page *page, int indent, const char *format, ..
 	va_start(args, format);
 	struct hb_sentence paragraph = hb_vtr(page->lang, format, args);
 	va_end(args);
+	if (hand_over(page, indent, paragraph.text))
+		return;
 	for (const char *line = paragraph.text; *line;) {
 		size_t len = hb_break_line(line, WIDTH - indent);
 
@@ -25,8 +34,24 @@ void hb_line(const struct hb_page *page, int indent, const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	fprintf(page->out, "%*s%s\n", indent, "", hb_vtr(page->lang, format, args).text);
+	struct hb_sentence line = hb_vtr(page->lang, format, args);
 	va_end(args);
+	if (!hand_over(page, indent, line.text))
+		fprintf(page->out, "%*s%s\n", indent, "", line.text);
+}
+
+void hb_command(const struct hb_page *page, const char *line)
+{
+	if (page->take_line)
+		page->take_line(page->sink, HB_LINE_COMMAND, line);
+	else
+		fprintf(page->out, "    %s\n", line);
+}
+
+void hb_blank_line(const struct hb_page *page)
+{
+	if (!page->take_line)
+		fputc('\n', page->out);
 }
 
 struct hb_sentence hb_verdict_of(enum hb_lang lang, const struct hb_device_report *device)

@@ -16,6 +16,22 @@ void hb_plan_write_summary(enum hb_lang lang, const struct hb_plan *plan, const 
 
 struct hb_label hb_plan_rank_title(enum hb_lang lang, const struct hb_plan_rank *rank);
 
+/* Of the move at @first and of those like it that follow. Sets *@nr to how many that makes. */
+struct hb_sentence hb_moves_title(enum hb_lang lang, const struct hb_plan *plan, size_t first,
+				  size_t *nr);
+/* In English, for hb_word(). */
+const char *hb_plan_why_empty(const struct hb_plan *plan);
+
+/* The map has a character for each CPU: one of these, a rank's, or a small letter for others. */
+#define HB_MARK_IDLE '.'
+#define HB_MARK_CLASH '*'
+void hb_plan_draw(const struct hb_plan *plan, bool is_after, char marks[HB_MAX_CPUS]);
+/* Gives @take the legend of two such maps. */
+void hb_plan_list_marks(enum hb_lang lang, const struct hb_plan *plan, const char *before,
+			const char *after,
+			void (*take)(void *sink, const char *mark, const char *meaning),
+			void *sink);
+
 /* A lasting form of a plan, for the next launch. */
 struct hb_plan_form {
 	const char *name;

@@ -5,9 +5,7 @@
 
 #define CPUS_PER_LINE 64
 #define CPUS_PER_GROUP 8
-#define IDLE '.'
 #define RANKS '+'
-#define CLASH '*'
 
 static const char rank_marks[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
@@ -15,10 +13,13 @@ static const struct {
 	char mark;
 	const char *meaning;
 } legend[] = {
-	{ RANKS, "several ranks" }, { CLASH, "the job and something that the plan moves" },
-	{ 'd', "driver threads" },  { 'i', "IRQs" },
-	{ 'w', "workqueues" },	    { 'o', "other programs" },
-	{ IDLE, "none of these" },
+	{ RANKS, HB_N("several ranks") },
+	{ HB_MARK_CLASH, HB_N("the job and something that the plan moves") },
+	{ 'd', HB_N("driver threads") },
+	{ 'i', HB_N("IRQs") },
+	{ 'w', HB_N("workqueues") },
+	{ 'o', HB_N("other programs") },
+	{ HB_MARK_IDLE, HB_N("none of these") },
 };
 
 /* Ranks go by their own numbers where all have one that fits. */
@@ -39,18 +40,19 @@ static char mark_of_move(const struct hb_move *move)
 	return move->kind == HB_MOVE_IRQ ? 'i' : 'w';
 }
 
-static void draw(const struct hb_plan *plan, bool is_after, char marks[HB_MAX_CPUS])
+void hb_plan_draw(const struct hb_plan *plan, bool is_after, char marks[HB_MAX_CPUS])
 {
 	static const char by_priority[] = "diow.";
 
-	memset(marks, IDLE, HB_MAX_CPUS);
+	memset(marks, HB_MARK_IDLE, HB_MAX_CPUS);
 	HB_EACH(rank, &plan->ranks) {
 		struct hb_cpuset cpus = hb_cpuset_of(is_after ? rank->cpus : rank->old_cpus);
 		char mark = mark_of_rank(plan, rank);
 
 		HB_EACH_CPU(cpu, &cpus)
 			marks[cpu] =
-				(char)(marks[cpu] == IDLE || marks[cpu] == mark ? mark : RANKS);
+				(char)(marks[cpu] == HB_MARK_IDLE || marks[cpu] == mark ? mark
+											: RANKS);
 	}
 	HB_EACH(move, &plan->moves) {
 		struct hb_cpuset cpus = hb_cpuset_of(is_after ? move->cpus : move->old_cpus);
@@ -61,7 +63,7 @@ static void draw(const struct hb_plan *plan, bool is_after, char marks[HB_MAX_CP
 		HB_EACH_CPU(cpu, &cpus) {
 			const char *known = strchr(by_priority, marks[cpu]);
 
-			marks[cpu] = (char)(!known ? CLASH : known < mark ? *known : *mark);
+			marks[cpu] = (char)(!known ? HB_MARK_CLASH : known < mark ? *known : *mark);
 		}
 	}
 }
@@ -77,26 +79,33 @@ static void print_line(const char *label, const struct hb_cpuset *cpus, const ch
 	fputc('\n', out);
 }
 
-static void print_legend(const struct hb_plan *plan, const char *before, const char *after,
-			 FILE *out)
+void hb_plan_list_marks(enum hb_lang lang, const struct hb_plan *plan, const char *before,
+			const char *after,
+			void (*take)(void *sink, const char *mark, const char *meaning), void *sink)
 {
 	bool is_plain = true;
 
 	HB_EACH(rank, &plan->ranks)
 		is_plain &= rank->rank >= 0 && rank->rank < 10;
 	if (is_plain)
-		fputs("  0-9  the dispatch threads of that rank\n", out);
+		take(sink, "0-9", hb_word(lang, "the dispatch threads of that rank"));
 	HB_EACH(rank, &plan->ranks) {
 		if (!is_plain && (rank->rank < 0 || rank->rank >= 10 ||
 				  mark_of_rank(plan, rank) != '0' + rank->rank))
-			fprintf(out, "  %c    %s\n", mark_of_rank(plan, rank),
-				hb_plan_rank_title(HB_ENGLISH, rank).text);
+			take(sink, (char[]){ mark_of_rank(plan, rank), '\0' },
+			     hb_plan_rank_title(lang, rank).text);
 	}
 	for (size_t i = 0; i < HB_COUNT(legend); i++) {
 		if (memchr(before, legend[i].mark, HB_MAX_CPUS) ||
 		    memchr(after, legend[i].mark, HB_MAX_CPUS))
-			fprintf(out, "  %c    %s\n", legend[i].mark, legend[i].meaning);
+			take(sink, (char[]){ legend[i].mark, '\0' },
+			     hb_word(lang, legend[i].meaning));
 	}
+}
+
+static void print_mark(void *out, const char *mark, const char *meaning)
+{
+	fprintf(out, "  %-4s %s\n", mark, meaning);
 }
 
 void hb_plan_write_map(const struct hb_plan *plan, FILE *out)
@@ -106,8 +115,8 @@ void hb_plan_write_map(const struct hb_plan *plan, FILE *out)
 
 	if (plan->nodes.nr == 0)
 		return;
-	draw(plan, false, before);
-	draw(plan, true, after);
+	hb_plan_draw(plan, false, before);
+	hb_plan_draw(plan, true, after);
 	fputc('\n', out);
 	HB_EACH(node, &plan->nodes) {
 		for (struct hb_cpuset rest = hb_cpuset_of(node->cpus);
@@ -126,5 +135,5 @@ void hb_plan_write_map(const struct hb_plan *plan, FILE *out)
 			rest = hb_cpuset_without(&rest, &line);
 		}
 	}
-	print_legend(plan, before, after, out);
+	hb_plan_list_marks(HB_ENGLISH, plan, before, after, print_mark, out);
 }

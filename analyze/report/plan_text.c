@@ -37,15 +37,21 @@ static size_t count_alike(const struct hb_plan *plan, size_t first)
 	return end - first > MAX_ALIKE ? end - first : 1;
 }
 
+struct hb_sentence hb_moves_title(enum hb_lang lang, const struct hb_plan *plan, size_t first,
+				  size_t *nr)
+{
+	struct hb_sentence title = hb_retell(lang, hb_move_title(&plan->moves.items[first]).text);
+
+	*nr = count_alike(plan, first);
+	return *nr > 1 ? hb_tr(lang, "%s and %zu more", title.text, *nr - 1) : title;
+}
+
 static void print_moves(const struct hb_page *page, const struct hb_plan *plan)
 {
 	for (size_t i = 0, nr; i < plan->moves.nr; i += nr) {
 		const struct hb_move *move = &plan->moves.items[i];
-		struct hb_label title = hb_move_title(move);
+		struct hb_sentence title = hb_moves_title(page->lang, plan, i, &nr);
 
-		nr = count_alike(plan, i);
-		if (nr > 1)
-			title = hb_label_of("%s and %zu more", title.text, nr - 1);
 		fprintf(page->out, "%4zu  %-*s %s -> %s\n", i + 1, TITLE_WIDTH, title.text,
 			list_label(move->old_cpus).text, list_label(move->cpus).text);
 		print_safely(page, 8, "", move->reason);
@@ -125,7 +131,7 @@ static bool leaves_something(const struct hb_plan *plan)
 	return false;
 }
 
-static const char *why_empty(const struct hb_plan *plan)
+const char *hb_plan_why_empty(const struct hb_plan *plan)
 {
 	return leaves_something(plan) ? HB_N("it found no move that would help")
 				      : HB_N("no CPU needs rebinding");
@@ -136,7 +142,7 @@ void hb_plan_write_text(const struct hb_plan *plan, FILE *out)
 	const struct hb_page page = { .out = out };
 
 	if (plan->moves.nr == 0) {
-		fprintf(out, "The plan is empty: %s.\n", why_empty(plan));
+		fprintf(out, "The plan is empty: %s.\n", hb_plan_why_empty(plan));
 	} else {
 		fprintf(out, "%zu move%s%s%s:\n", plan->moves.nr, plan->moves.nr == 1 ? "" : "s",
 			plan->host.name ? " on " : "",
@@ -161,7 +167,7 @@ void hb_plan_write_summary(enum hb_lang lang, const struct hb_plan *plan, const 
 	fputc('\n', out);
 	if (plan->moves.nr == 0)
 		hb_paragraph(&page, 0, "The plan in %s is empty: %s.", file.text,
-			     hb_word(lang, why_empty(plan)));
+			     hb_word(lang, hb_plan_why_empty(plan)));
 	else if (is_share(plan->free_ns, plan->span_ns))
 		hb_paragraph(&page, 0,
 			     "The plan in %s has %s, and predicts Free %s instead of %s. 'hbtrace "

@@ -309,6 +309,18 @@ struct hb_label hb_viewer_time(const struct hb_job *job, const struct hb_device_
 	return label;
 }
 
+struct hb_sentence hb_describe_bubble(enum hb_lang lang, const struct hb_job *job,
+				      const struct hb_device_report *device,
+				      const struct hb_bubble *bubble)
+{
+	return hb_tr(lang, "Bubble %" PRId64 ": %s sat idle for %s, from %s. %s of it is '%s'.",
+		     (int64_t)bubble->number, hb_device_title(lang, device).text,
+		     hb_duration(hb_range_ns(bubble->range)).text,
+		     hb_viewer_time(job, device, bubble->range.start_ns).text,
+		     hb_percent(bubble->cause_ns, hb_range_ns(bubble->range)).text,
+		     hb_cause_name(bubble->cause));
+}
+
 enum hb_cause hb_largest_cause(const int64_t causes_ns[HB_NR_CAUSES])
 {
 	int largest = 0;

@@ -30,6 +30,11 @@ struct hb_sentence hb_finding_title(enum hb_lang lang, const struct hb_finding *
 struct hb_sentence hb_describe_hop(enum hb_lang lang, const struct hb_job *job,
 				   const struct hb_device_report *device, const struct hb_hop *hop);
 
+/* "Bubble 1: Rank 4 sat idle for 41.3 ms, from 0.408337 s. 99.0% of it is 'preempted'." */
+struct hb_sentence hb_describe_bubble(enum hb_lang lang, const struct hb_job *job,
+				      const struct hb_device_report *device,
+				      const struct hb_bubble *bubble);
+
 /* "events were lost; record with a larger buffer" */
 struct hb_sentence hb_describe_blind_spot(enum hb_lang lang, const struct hb_job *job,
 					  enum hb_blind_spot spot);

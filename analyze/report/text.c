@@ -74,7 +74,7 @@ static void print_devices(const struct hb_page *page)
 }
 
 /* Leads with the whole picture where the first finding is only a small part of it. */
-static bool print_overview(const struct hb_page *page, const struct hb_device_report *device)
+bool hb_print_overview(const struct hb_page *page, const struct hb_device_report *device)
 {
 	const struct hb_finding *first =
 		page->report->findings.nr ? page->report->findings.items : NULL;
@@ -109,7 +109,7 @@ static bool print_overview(const struct hb_page *page, const struct hb_device_re
 }
 
 /* That of the first finding, unless another sits idle far more with nothing found. */
-static const struct hb_device_report *leading_device(const struct hb_page *page)
+const struct hb_device_report *hb_leading_device(const struct hb_page *page)
 {
 	const struct hb_report *report = page->report;
 	size_t first = report->findings.nr > 0 ? report->findings.items[0].device : 0;
@@ -123,17 +123,37 @@ static const struct hb_device_report *leading_device(const struct hb_page *page)
 		       : &report->devices.items[first];
 }
 
+void hb_print_next_step(const struct hb_page *page, const struct hb_device_report *device)
+{
+	if (!device) {
+		hb_blank_line(page);
+		hb_line(page, 0,
+			"A delay costs nothing while the device has work. To learn what these "
+			"cost, add the\n"
+			"profile of the same run: hbtrace advise TRACE PROFILE_DIR");
+	} else if (!device->is_traced && device->causes_ns[HB_CAUSE_HOST] > 0 &&
+		   hb_is_host_bound(device)) {
+		hb_blank_line(page);
+		hb_line(page, 0, "Next, to learn why the host was late:");
+		hb_command(page,
+			   hb_label_of("sudo hbtrace record -d 30     # %s",
+				       hb_word(page->lang, "while the job's profiler is active"))
+				   .text);
+		hb_command(page, "hbtrace advise trace.dat PROFILE_DIR");
+	}
+}
+
 static void print_profiled(const struct hb_page *page)
 {
 	const struct hb_report *report = page->report;
-	const struct hb_device_report *device = leading_device(page);
+	const struct hb_device_report *device = hb_leading_device(page);
 
 	if (page->job->warnings.is_profile_incomplete)
 		hb_paragraph(
 			page, 0,
 			"Part of a profile is missing or damaged, so these figures may be wrong.");
-	hb_cluster_write_verdict(page->lang, page->cluster, false, page->out);
-	hb_print_fixes(page, print_overview(page, device) ? device : NULL);
+	hb_cluster_print_verdict(page, false);
+	hb_print_fixes(page, hb_print_overview(page, device) ? device : NULL);
 	hb_print_gains(page, device);
 	hb_print_breakdown(page, device);
 	if (report->devices.nr > 1 && hb_has_meetings(page->cluster))
@@ -147,13 +167,7 @@ static void print_profiled(const struct hb_page *page)
 			     "--bubble N explains one bubble. Times are those of a viewer, in the "
 			     "output of 'hbtrace convert'.");
 	}
-	if (!device->is_traced && device->causes_ns[HB_CAUSE_HOST] > 0 && hb_is_host_bound(device))
-		fprintf(page->out,
-			"\n%s\n"
-			"    sudo hbtrace record -d 30     # %s\n"
-			"    hbtrace advise trace.dat PROFILE_DIR\n",
-			hb_word(page->lang, "Next, to learn why the host was late:"),
-			hb_word(page->lang, "while the job's profiler is active"));
+	hb_print_next_step(page, device);
 }
 
 /* No finding is no comfort if the trace hides the thread. */
@@ -178,11 +192,9 @@ static void print_coverage(const struct hb_page *page)
 	}
 }
 
-static void print_unprofiled(const struct hb_page *page)
+void hb_print_trace_overview(const struct hb_page *page)
 {
 	const struct hb_report *report = page->report;
-	const struct hb_trace *trace = page->job->trace;
-	int64_t span_ns = hb_range_ns(trace->range);
 
 	if (report->dispatchers_are_guessed)
 		hb_paragraph(
@@ -196,6 +208,14 @@ static void print_unprofiled(const struct hb_page *page)
 		hb_paragraph(page, 0,
 			     "The trace shows nothing that kept the dispatch threads off a CPU for "
 			     "long.");
+}
+
+static void print_unprofiled(const struct hb_page *page)
+{
+	const struct hb_report *report = page->report;
+	int64_t span_ns = hb_range_ns(page->job->trace->range);
+
+	hb_print_trace_overview(page);
 	hb_print_fixes(page, NULL);
 
 	if (report->findings.nr > 0) {
@@ -210,18 +230,16 @@ static void print_unprofiled(const struct hb_page *page)
 			 hb_finding_title(page->lang, finding).text);
 		hb_print_row(page, 2, label.text, finding->cost_ns, span_ns, finding->count);
 	}
-	fputc('\n', page->out);
-	hb_line(page, 0,
-		"A delay costs nothing while the device has work. To learn what these cost, add "
-		"the\n"
-		"profile of the same run: hbtrace advise TRACE PROFILE_DIR");
+	hb_print_next_step(page, NULL);
 }
 
 void hb_report_write_text(enum hb_lang lang, const struct hb_job *job,
 			  const struct hb_report *report, const struct hb_cluster *cluster,
 			  FILE *out)
 {
-	const struct hb_page page = { job, report, out, cluster, lang };
+	const struct hb_page page = {
+		.job = job, .report = report, .out = out, .cluster = cluster, .lang = lang
+	};
 
 	if (report->devices.nr > 0)
 		print_profiled(&page);

@@ -59,7 +59,7 @@ static void print_steps(const struct hb_page *page, const struct hb_device_repor
 		hb_line(page, 2, "Free by step: %s", steps.text);
 }
 
-static void print_reach(const struct hb_page *page, const struct hb_device_report *device)
+void hb_print_reach(const struct hb_page *page, const struct hb_device_report *device)
 {
 	int64_t unknown_ns = device->causes_ns[HB_CAUSE_UNKNOWN];
 	int64_t untraced_ns = device->causes_ns[HB_CAUSE_HOST];
@@ -81,7 +81,7 @@ static void print_reach(const struct hb_page *page, const struct hb_device_repor
 	}
 }
 
-static void explain_kept_syncs(const struct hb_page *page, const struct hb_device_report *device)
+void hb_explain_kept_syncs(const struct hb_page *page, const struct hb_device_report *device)
 {
 	if (device->causes_ns[HB_CAUSE_SYNC] <= device->free_ns / 10 || !hb_is_host_bound(device) ||
 	    hb_has_finding(page, device, HB_CAUSE_SYNC))
@@ -102,8 +102,8 @@ void hb_print_breakdown(const struct hb_page *page, const struct hb_device_repor
 	hb_line(page, 0, "Where the Free of %s went, in a span of %s:",
 		hb_device_title(page->lang, device).text, hb_duration(device->span_ns).text);
 	print_causes(page, device);
-	explain_kept_syncs(page, device);
+	hb_explain_kept_syncs(page, device);
 	print_steps(page, device);
 	if (device->free_ns > 0)
-		print_reach(page, device);
+		hb_print_reach(page, device);
 }

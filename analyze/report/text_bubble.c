@@ -58,16 +58,11 @@ static void print_hops(const struct hb_page *page, const struct hb_device_report
 void hb_report_write_bubble(enum hb_lang lang, const struct hb_job *job,
 			    const struct hb_report *report, int64_t number, FILE *out)
 {
-	const struct hb_page page = { job, report, out, NULL, lang };
+	const struct hb_page page = { .job = job, .report = report, .out = out, .lang = lang };
 	const struct hb_device_report *device;
 	const struct hb_bubble *bubble = hb_report_bubble(report, number, &device);
 
-	hb_paragraph(&page, 0, "Bubble %" PRId64 ": %s sat idle for %s, from %s. %s of it is '%s'.",
-		     number, hb_device_title(lang, device).text,
-		     hb_duration(hb_range_ns(bubble->range)).text,
-		     hb_viewer_time(job, device, bubble->range.start_ns).text,
-		     hb_percent(bubble->cause_ns, hb_range_ns(bubble->range)).text,
-		     hb_cause_name(bubble->cause));
+	hb_paragraph(&page, 0, "%s", hb_describe_bubble(lang, job, device, bubble).text);
 	print_hops(&page, device, bubble);
 	if (bubble->ended_by != HB_NONE) {
 		fputc('\n', out);

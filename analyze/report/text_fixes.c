@@ -35,6 +35,17 @@ static void print_worst(const struct hb_page *page, const struct hb_finding *fin
 	hb_line(page, 2, "Worst bubbles: %s.", bubbles.text);
 }
 
+void hb_print_remedy(const struct hb_page *page, const struct hb_finding *finding)
+{
+	hb_paragraph(page, 2, "%s", hb_describe_chain(page->lang, finding).text);
+	hb_paragraph(page, 2, "%s", hb_describe_origin(page->lang, finding).text);
+	if (finding->joint_gain_ns > 0)
+		hb_paragraph(page, 2, "This fix pays only together with the others.");
+	hb_paragraph(page, 2, "%s", hb_retell(page->lang, finding->advice).text);
+	HB_EACH(command, &finding->commands)
+		hb_command(page, *command);
+}
+
 static void print_finding(const struct hb_page *page, const struct hb_finding *finding,
 			  bool with_verdict)
 {
@@ -44,17 +55,11 @@ static void print_finding(const struct hb_page *page, const struct hb_finding *f
 				.text,
 			hb_describe_finding(page->lang, finding).text)
 			.text);
-	hb_paragraph(page, 2, "%s", hb_describe_chain(page->lang, finding).text);
-	hb_paragraph(page, 2, "%s", hb_describe_origin(page->lang, finding).text);
-	if (finding->joint_gain_ns > 0)
-		hb_paragraph(page, 2, "This fix pays only together with the others.");
-	hb_paragraph(page, 2, "%s", hb_retell(page->lang, finding->advice).text);
-	HB_EACH(command, &finding->commands)
-		fprintf(page->out, "    %s\n", *command);
+	hb_print_remedy(page, finding);
 	print_worst(page, finding);
 }
 
-static bool has_exited(const struct hb_page *page, const struct hb_finding *finding)
+bool hb_has_stale_ids(const struct hb_page *page, const struct hb_finding *finding)
 {
 	if (finding->commands.nr == 0 || !finding->culprit.name)
 		return false;
@@ -65,7 +70,7 @@ static bool has_exited(const struct hb_page *page, const struct hb_finding *find
 	return is_culprit_gone || threads[finding->victim.thread].died_ns != HB_UNKNOWN;
 }
 
-static bool is_notable(const struct hb_page *page, const struct hb_finding *finding)
+bool hb_is_notable(const struct hb_page *page, const struct hb_finding *finding)
 {
 	const struct hb_finding *first = page->report->findings.items;
 
@@ -88,11 +93,11 @@ void hb_print_fixes(const struct hb_page *page, const struct hb_device_report *i
 	int nr_printed = 0;
 
 	HB_EACH(finding, &page->report->findings) {
-		if (nr_printed == MAX_FIXES || !is_notable(page, finding))
+		if (nr_printed == MAX_FIXES || !hb_is_notable(page, finding))
 			continue;
 		print_finding(page, finding, hb_device_of(page, finding) != introduced);
 		introduced = hb_device_of(page, finding);
-		has_stale_ids |= has_exited(page, finding);
+		has_stale_ids |= hb_has_stale_ids(page, finding);
 		nr_printed++;
 	}
 	if (has_stale_ids)
@@ -130,6 +135,11 @@ static bool has_namesake(const struct hb_page *page, const struct hb_finding *fi
 	return false;
 }
 
+const char *hb_gain_mark(const struct hb_finding *finding)
+{
+	return !finding->is_replayed ? "*" : finding->joint_gain_ns > 0 ? "+" : "";
+}
+
 static void print_row(const struct hb_page *page, const struct hb_device_report *device,
 		      const struct hb_finding *finding)
 {
@@ -139,10 +149,36 @@ static void print_row(const struct hb_page *page, const struct hb_device_report 
 	if (has_namesake(page, finding))
 		label = hb_tr(page->lang, "%s (victim %" PRId64 ")", label.text,
 			      finding->victim.tid);
-	print_gain(page, device, label.text, finding->gain,
-		   !finding->is_replayed	? "*"
-		   : finding->joint_gain_ns > 0 ? "+"
-						: "");
+	print_gain(page, device, label.text, finding->gain, hb_gain_mark(finding));
+}
+
+void hb_print_gain_notes(const struct hb_page *page, const struct hb_device_report *device,
+			 struct hb_gain_notes notes)
+{
+	int64_t sum_ns = 0;
+
+	HB_EACH(finding, &page->report->findings) {
+		if (hb_device_of(page, finding) == device && finding->is_replayed)
+			sum_ns += finding->gain.span_ns;
+	}
+	if (notes.has_own_work)
+		hb_paragraph(page, 2,
+			     "* The job's own work: not replayed, but priced at the Free charged "
+			     "to it.");
+	if (notes.has_joint_fix)
+		hb_paragraph(page, 2, "+ Pays only together with the other fixes.");
+	else if (device->gain.span_ns > sum_ns + sum_ns / 5)
+		hb_paragraph(page, 2,
+			     "These faults hide each other, so all fixes give back more than their "
+			     "sum.");
+	if (device->is_among_peers && page->cluster->missing_ranks.nr == 0)
+		hb_paragraph(page, 2,
+			     "These gains are the whole job's: each row replays all ranks "
+			     "together, and 'all fixes' makes theirs too.");
+	else if (hb_has_peers(device))
+		hb_paragraph(page, 2,
+			     "These gains are upper bounds: at its collectives, this device also "
+			     "has to wait for its peers.");
 }
 
 void hb_print_gains(const struct hb_page *page, const struct hb_device_report *device)
@@ -150,9 +186,7 @@ void hb_print_gains(const struct hb_page *page, const struct hb_device_report *d
 	uint32_t index = (uint32_t)(device - page->report->devices.items);
 	int nr_rows = 0;
 	int nr_replayed = 0;
-	bool has_own_work = false;
-	bool has_joint_fix = false;
-	int64_t sum_ns = 0;
+	struct hb_gain_notes notes = { 0 };
 
 	HB_EACH(finding, &page->report->findings) {
 		if (finding->device != index)
@@ -168,12 +202,11 @@ void hb_print_gains(const struct hb_page *page, const struct hb_device_report *d
 				   (struct hb_gain){ 0 }, "");
 		}
 		nr_replayed += finding->is_replayed;
-		sum_ns += finding->is_replayed ? finding->gain.span_ns : 0;
 		if (nr_rows++ >= MAX_GAINS)
 			continue;
 		print_row(page, device, finding);
-		has_own_work |= !finding->is_replayed;
-		has_joint_fix |= finding->joint_gain_ns > 0;
+		notes.has_own_work |= !finding->is_replayed;
+		notes.has_joint_fix |= finding->joint_gain_ns > 0;
 	}
 	if (nr_rows > MAX_GAINS)
 		hb_line(page, 2, "and %zu more; --json lists them", (size_t)(nr_rows - MAX_GAINS));
@@ -183,22 +216,6 @@ void hb_print_gains(const struct hb_page *page, const struct hb_device_report *d
 						       ? "all fixes but the job's own work"
 						       : "all fixes"),
 			   device->gain, "");
-	if (has_own_work)
-		hb_paragraph(page, 2,
-			     "* The job's own work: not replayed, but priced at the Free charged "
-			     "to it.");
-	if (has_joint_fix)
-		hb_paragraph(page, 2, "+ Pays only together with the other fixes.");
-	else if (device->gain.span_ns > sum_ns + sum_ns / 5)
-		hb_paragraph(page, 2,
-			     "These faults hide each other, so all fixes give back more than their "
-			     "sum.");
-	if (nr_rows > 0 && device->is_among_peers && page->cluster->missing_ranks.nr == 0)
-		hb_paragraph(page, 2,
-			     "These gains are the whole job's: each row replays all ranks "
-			     "together, and 'all fixes' makes theirs too.");
-	else if (nr_rows > 0 && hb_has_peers(device))
-		hb_paragraph(page, 2,
-			     "These gains are upper bounds: at its collectives, this device also "
-			     "has to wait for its peers.");
+	if (nr_rows > 0)
+		hb_print_gain_notes(page, device, notes);
 }
