@@ -26,3 +26,7 @@ add_executable(kbuffer-loop kbuffer_loop.c)
 target_link_libraries(kbuffer-loop PRIVATE PkgConfig::TRACEEVENT)
 set_target_properties(make-trace kbuffer-loop
                       PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+
+add_executable(bare-sqlite bare_sqlite.c)
+target_link_libraries(bare-sqlite PRIVATE hb_core PkgConfig::SQLITE)
+set_target_properties(bare-sqlite PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
