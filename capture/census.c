@@ -283,6 +283,7 @@ struct hb_cpuset hb_census_spare_cpus(const struct hb_census *census, const stru
 				      int own_pid)
 {
 	struct hb_cpuset spare = *cpus;
+	struct hb_cpuset unpinned = *cpus;
 	const char *previous = NULL; /* a process's threads mostly have one mask */
 
 	HB_EACH(life, &census->lives) {
@@ -294,8 +295,12 @@ struct hb_cpuset hb_census_spare_cpus(const struct hb_census *census, const stru
 		struct hb_cpuset mask = hb_cpuset_of(life->row.cpus);
 		if (!hb_cpuset_within(cpus, &mask))
 			spare = hb_cpuset_without(&spare, &mask);
+		if (hb_cpuset_count(&mask) == 1)
+			unpinned = hb_cpuset_without(&unpinned, &mask);
 	}
-	return spare;
+	if (!hb_cpuset_is_empty(&spare))
+		return spare;
+	return hb_cpuset_is_empty(&unpinned) ? *cpus : unpinned;
 }
 
 int hb_census_forget(struct hb_census *census, int64_t before_ns)

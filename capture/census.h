@@ -41,8 +41,8 @@ int hb_census_add_command(struct hb_census *census, int pid);
 /* Does a bounded share of the work. @now_ns is used only for pacing. */
 int hb_census_poll(struct hb_census *census, int64_t now_ns);
 /*
- * Those of @cpus that no thread of the job is confined to. A thread that may use all of @cpus
- * claims none, and nor does process @own_pid.
+ * Those of @cpus that no thread of the job is confined to; failing that, those that none is pinned
+ * to; else all. A thread that may use all of @cpus claims none, and nor does process @own_pid.
  */
 struct hb_cpuset hb_census_spare_cpus(const struct hb_census *census, const struct hb_cpuset *cpus,
 				      int own_pid);

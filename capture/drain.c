@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 /* A timer, because poll() on these files wakes for every event, or never, before Linux 6.9. */
@@ -16,12 +17,15 @@
 /* A quiet CPU may burst at this rate, about 2 million events a second, without filling up. */
 #define BURST_BYTES_PER_MS 100000
 #define MIN_RECORD_BYTES 12
+/* A CPU that was busy just now is looked at in every round, and an idle one less often. */
 #define UNSTICK_EVERY_NS (100 * HB_NS_PER_MS)
+#define RECENTLY_NS HB_NS_PER_S
 
 struct source {
 	int cpu;
 	int fd;
-	bool is_mid_page; /* part of its current page has been read */
+	bool is_mid_page; /* part of its current page may have been read */
+	int64_t busy_ns;  /* when it last had a full page */
 };
 
 struct hb_drain {
@@ -29,6 +33,7 @@ struct hb_drain {
 	struct hb_instance *instance;
 	int64_t buffer_bytes;
 	size_t page_size;
+	bool may_stick;
 	int stop_fd;
 	pthread_t thread;
 	bool is_running;
@@ -40,7 +45,6 @@ struct hb_drain {
 	struct hb_spool *spool;
 	int pipe_fds[2]; /* shared by all CPUs: empty between chunks */
 	bool holds_history;
-	bool can_splice_mid_page; /* as far as this kernel has shown */
 	int64_t unstick_due_ns;
 	int status;
 	struct hb_error error;
@@ -75,7 +79,6 @@ static int64_t move_full_pages(struct hb_drain *drain, struct source *source, st
 		HB_TRY(hb_spool_append_from_pipe(drain->spool, source->cpu, drain->pipe_fds[0],
 						 (size_t)size, err));
 		total += size;
-		drain->can_splice_mid_page |= source->is_mid_page;
 		source->is_mid_page = false;
 	}
 	return total;
@@ -111,7 +114,17 @@ static int catch_up(struct hb_drain *drain, struct source *source, struct hb_err
 	return 0;
 }
 
-/* Before Linux 6.1, splice() never gets past a page that was read in part. */
+/*
+ * Before Linux 6.1, splice() never gets past a page that was read in part. A splice that does is no
+ * sign of a backported fix: that CPU's page may have been just full.
+ */
+static bool kernel_may_stick(void)
+{
+	struct utsname system;
+
+	return uname(&system) != 0 || strverscmp(system.release, "6.1") < 0;
+}
+
 static int unstick(struct hb_drain *drain, struct source *source, struct hb_error *err)
 {
 	char file[64];
@@ -137,15 +150,17 @@ static int rotate_if_due(struct hb_drain *drain, struct hb_error *err)
 		return 0;
 	if (now_ns - newest->start_ns > options->history_ns / nr_finished ||
 	    (options->history_bytes && newest->size > options->history_bytes / nr_finished))
-		return hb_spool_rotate(drain->spool, now_ns, err);
-	return 0;
+		HB_TRY(hb_spool_rotate(drain->spool, now_ns, err));
+	/* One round can bring far more than a segment's share. */
+	return options->history_bytes ? hb_spool_trim(drain->spool, options->history_bytes, err)
+				      : 0;
 }
 
 /* Sets *@most_bytes to what the busiest CPU had. */
 static int go_round(struct hb_drain *drain, int64_t *most_bytes, struct hb_error *err)
 {
 	int64_t now_ns = hb_raw_now_ns();
-	bool unsticks = !drain->can_splice_mid_page && now_ns >= drain->unstick_due_ns;
+	bool unsticks = now_ns >= drain->unstick_due_ns;
 
 	if (unsticks)
 		drain->unstick_due_ns = now_ns + UNSTICK_EVERY_NS;
@@ -154,7 +169,10 @@ static int go_round(struct hb_drain *drain, int64_t *most_bytes, struct hb_error
 
 		if (moved < 0)
 			return (int)moved;
-		if (unsticks && source->is_mid_page)
+		if (moved > 0)
+			source->busy_ns = now_ns;
+		if (drain->may_stick && source->is_mid_page &&
+		    (unsticks || now_ns - source->busy_ns < RECENTLY_NS))
 			HB_TRY(unstick(drain, source, err));
 		*most_bytes = hb_max(*most_bytes, moved);
 	}
@@ -240,6 +258,7 @@ int hb_drain_start(struct hb_instance *instance, const struct hb_cpuset *cpus,
 	drain->options = *options;
 	drain->instance = instance;
 	drain->spool = spool;
+	drain->may_stick = kernel_may_stick();
 	drain->buffer_bytes = options->buffer_kb * 1024;
 	drain->page_size = (size_t)sysconf(_SC_PAGESIZE);
 	drain->pipe_fds[0] = drain->pipe_fds[1] = -1;

@@ -15,6 +15,7 @@
 #define TOTAL_BUFFER_KB (384 * 1024)
 #define MIN_BUFFER_KB 1024
 #define MAX_BUFFER_KB 8192
+#define MAX_EVEN_BUFFERS_KB (1024 * 1024)
 #define UPKEEP_NS (200 * HB_NS_PER_MS)
 /* All of a job's tasks see the same slow step, at nearly the same time. They get one file. */
 #define GATHER_REQUESTS_NS (500 * HB_NS_PER_MS)
@@ -79,6 +80,28 @@ static int choose_cpus(struct hb_recorder *recorder, const struct hb_cpuset *onl
 	if (!recorder->buffer_kb)
 		recorder->buffer_kb = hb_default_buffer_kb(hb_recorder_nr_cpus(recorder));
 	return 0;
+}
+
+/*
+ * A CPU that comes online gets the others' buffer only if all have the same, and else two pages.
+ * It cannot be given more then, as a resize stops all CPUs' tracing, with no mark.
+ */
+static const struct hb_cpuset *cpus_to_buffer(struct hb_recorder *recorder,
+					      const struct hb_cpuset *online)
+{
+	int nr_cpus = hb_cpuset_count(online) + hb_cpuset_count(&recorder->awaited_cpus);
+
+	if (hb_cpuset_is_empty(&recorder->awaited_cpus) || hb_cpuset_equal(&recorder->cpus, online))
+		return &recorder->cpus;
+	if (!recorder->options->buffer_kb)
+		recorder->buffer_kb = hb_default_buffer_kb(nr_cpus);
+	if (recorder->buffer_kb * nr_cpus <= MAX_EVEN_BUFFERS_KB)
+		return online;
+	hb_warn(recorder->warnings,
+		"a CPU that comes online gets a buffer of two pages, and may lose events; to "
+		"prevent that, give --buffer-kb %d or less",
+		MAX_EVEN_BUFFERS_KB / nr_cpus);
+	return &recorder->cpus;
 }
 
 static int open_output(struct hb_recorder *recorder, struct hb_output *output, const char *path,
@@ -163,8 +186,9 @@ static int start(struct hb_recorder *recorder, struct hb_error *err)
 	hb_supervisor_avoid_cpus(recorder->supervisor, &recorder->cpus);
 	recorder->own_cpus = hb_supervisor_own_cpus();
 
-	HB_TRY(hb_instance_create(recorder->tracefs_fd, &recorder->cpus, &online,
-				  recorder->buffer_kb, &recorder->instance, err));
+	const struct hb_cpuset *buffered = cpus_to_buffer(recorder, &online);
+	HB_TRY(hb_instance_create(recorder->tracefs_fd, buffered, &online, recorder->buffer_kb,
+				  &recorder->instance, err));
 	HB_TRY(hb_observer_open(observer, recorder->tracefs_fd, &online, history_ns));
 	HB_TRY(check_room(recorder, err));
 	HB_TRY(enable_events(recorder, &online, err));
@@ -224,10 +248,7 @@ static int follow_crew(struct hb_recorder *recorder)
 	return 0;
 }
 
-/*
- * A CPU that goes offline needs nothing: its buffer stays, and fills again when it is back. A new
- * one keeps the size that the kernel gives it, as a resize stops all CPUs' tracing, with no mark.
- */
+/* A CPU that goes offline needs nothing: its buffer stays, and fills again when it is back. */
 static int admit_new_cpus(struct hb_recorder *recorder)
 {
 	struct hb_observer *observer = &recorder->observer;
@@ -258,7 +279,7 @@ static int keep_up(struct hb_recorder *recorder)
 		hb_census_spare_cpus(&recorder->observer.census, &recorder->own_cpus, getpid());
 	struct hb_error ignored;
 
-	hb_drain_move(recorder->drain, hb_cpuset_is_empty(&spare) ? &recorder->own_cpus : &spare);
+	hb_drain_move(recorder->drain, &spare);
 	/* If the disk is full, the drain finds out too. */
 	hb_spool_reserve(recorder->spool, overhead_bytes(recorder), &ignored);
 	return admit_new_cpus(recorder);
@@ -313,11 +334,12 @@ static int save(struct hb_recorder *recorder, struct hb_spool *spool, struct hb_
 {
 	const struct hb_record_options *options = recorder->options;
 	struct hb_snapshot *snapshot = recorder->observer.snapshot;
+	bool needs_cut = options->last_ns || hb_spool_is_full(spool);
 	struct hb_save request = { .spool = spool,
 				   .formats = &recorder->formats,
 				   .snapshot = snapshot,
 				   .cpus = &recorder->cpus,
-				   .cpu_stats = options->last_ns ? NULL : recorder->cpu_stats,
+				   .cpu_stats = needs_cut ? NULL : recorder->cpu_stats,
 				   .tracefs_fd = recorder->tracefs_fd,
 				   .max_bytes = options->max_bytes,
 				   .keeps_newest = options->last_ns > 0 };

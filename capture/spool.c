@@ -260,6 +260,25 @@ int hb_spool_rotate(struct hb_spool *spool, int64_t now_ns, struct hb_error *err
 	return 0;
 }
 
+int hb_spool_trim(struct hb_spool *spool, int64_t kept_bytes, struct hb_error *err)
+{
+	int64_t spare_bytes = disk_bytes(spool) - kept_bytes;
+	int first = 0;
+
+	for (; first < spool->nr_segments - 1 && spool->segments[first].size <= spare_bytes;
+	     first++)
+		spare_bytes -= spool->segments[first].size;
+	for (int i = 0; i < first; i++) {
+		struct hb_spool_segment *segment = &spool->segments[i];
+
+		if (segment->size > 0 && ftruncate(segment->fd, 0) != 0)
+			return fail(spool, errno, err);
+		segment->size = 0;
+		segment->start_ns = spool->segments[first].start_ns;
+	}
+	return 0;
+}
+
 /* Reads the chunk that ends at *@end, and moves that to its start. */
 static bool read_chunk(struct hb_spool *spool, int fd, int64_t *end, struct hb_chunk *chunk)
 {

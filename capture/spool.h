@@ -66,6 +66,8 @@ int hb_spool_append_from_pipe(struct hb_spool *spool, int cpu, int pipe_fd, size
 			      struct hb_error *err);
 /* Empties the oldest segment, which becomes the newest. */
 int hb_spool_rotate(struct hb_spool *spool, int64_t now_ns, struct hb_error *err);
+/* Empties the oldest segments, for as long as the others hold @kept_bytes. */
+int hb_spool_trim(struct hb_spool *spool, int64_t kept_bytes, struct hb_error *err);
 
 static inline struct hb_spool_segment *hb_spool_newest(struct hb_spool *spool)
 {

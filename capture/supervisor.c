@@ -11,6 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define RECORDER_NAME "hb-recorder"
+
 /* Else the trace could be opened as descriptor 2, and our messages written into it. */
 static void occupy_standard_descriptors(void)
 {
@@ -276,11 +278,23 @@ bool hb_supervisor_wait_for_input(struct hb_supervisor *supervisor, int fd)
 	return hb_supervisor_wait(supervisor, 0);
 }
 
-void hb_supervisor_detach(void)
+/* So that "pkill -9 hbtrace" or "pkill -9 -f train.py" leaves it to write the file. */
+static void take_own_name(char **words)
+{
+	char *program = program_invocation_name;
+	size_t room = strlen(program);
+
+	prctl(PR_SET_NAME, RECORDER_NAME);
+	for (; *words; words++)
+		memset(*words, 0, strlen(*words));
+	memset(program, 0, room);
+	snprintf(program, room + 1, "%s", RECORDER_NAME);
+}
+
+void hb_supervisor_detach(char **words)
 {
 	setsid();
-	/* Without "hbtrace" in it, for the sake of "pkill -9 hbtrace". */
-	prctl(PR_SET_NAME, "hb-recorder");
+	take_own_name(words);
 	close(STDIN_FILENO);
 	close(STDOUT_FILENO);
 	occupy_standard_descriptors();

@@ -56,8 +56,11 @@ bool hb_supervisor_wait(struct hb_supervisor *supervisor, int64_t timeout_ns);
 /* The same, with no timeout, but also returns once @fd can be read, unless that is -1. */
 bool hb_supervisor_wait_for_input(struct hb_supervisor *supervisor, int fd);
 
-/* For a forked recorder: gets out of reach of what kills its task by group, terminal or name. */
-void hb_supervisor_detach(void);
+/*
+ * For a forked recorder: gets out of reach of what kills its task by group, terminal or name.
+ * Wipes @words, the command line after the program.
+ */
+void hb_supervisor_detach(char **words);
 /* If it serves other tasks too: leaves that task's CPU mask, and files but stderr and @kept_fd. */
 void hb_supervisor_disown_task(int kept_fd);
 

@@ -6,7 +6,8 @@ int cli_record(int argc, char **argv)
 {
 	/* Under sudo the file goes to the user, who can then analyse it without privilege. */
 	struct cli_record_request request = { .options = { .owner_uid = hb_sudo_id("SUDO_UID"),
-							   .owner_gid = hb_sudo_id("SUDO_GID") } };
+							   .owner_gid = hb_sudo_id("SUDO_GID") },
+					      .words = argv };
 	struct hb_supervisor supervisor;
 	int status = cli_record_parse(argc, argv, &request);
 

@@ -10,6 +10,7 @@ struct cli_record_request {
 	struct hb_record_options options;
 	struct hb_cpuset cpus;
 	int64_t duration_ns; /* 0 for no limit */
+	char **words;	     /* the whole command line */
 	char **command;	     /* NULL without one */
 	int64_t nr_tasks;    /* that share the recorder, this one included */
 	int64_t task_wait_ns;

@@ -170,18 +170,32 @@ static int gather(const struct cli_record_request *request, struct hb_supervisor
 	return status;
 }
 
-int cli_record_serve(const struct cli_record_request *request, struct hb_supervisor *supervisor,
-		     int fd, pid_t task_pid)
+static int serve(const struct cli_record_request *request, struct hb_supervisor *supervisor, int fd,
+		 pid_t task_pid)
 {
 	bool is_shared = request->nr_tasks > 1;
 	struct hb_crew crew = { .listener_fd = is_shared ? fd : -1 };
 	struct hb_error err = { "" };
 
-	hb_supervisor_detach();
+	hb_supervisor_detach(request->words);
 
 	int status = is_shared ? gather(request, supervisor, &crew, &err)
 			       : hb_crew_add(&crew, fd, task_pid);
 	status = status < 0 ? cli_fail(status, &err) : record(request, supervisor, &crew, task_pid);
 	hb_crew_dismiss(&crew, status == CLI_OK);
+	return status;
+}
+
+int cli_record_serve(const struct cli_record_request *request, struct hb_supervisor *supervisor,
+		     int fd, pid_t task_pid)
+{
+	/* The path must outlast the command line. */
+	struct cli_record_request own = *request;
+	char *path = strdup(request->options.path);
+
+	own.options.path = path;
+
+	int status = path ? serve(&own, supervisor, fd, task_pid) : cli_status_of(-ENOMEM);
+	free(path);
 	return status;
 }

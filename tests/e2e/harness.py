@@ -93,6 +93,12 @@ def stats(trace, *options):
     return json.loads(hbtrace("stats", "--json", trace, *options).stdout)
 
 
+def preloading(library, **settings):
+    """An environment in which hbtrace gets one of the libraries of tests/tools."""
+    preload = {"LD_PRELOAD": BUILD / f"lib{library}.so", "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    return os.environ | {name: str(value) for name, value in (preload | settings).items()}
+
+
 STRANGER = 4343
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to give files away")
 

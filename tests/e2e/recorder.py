@@ -108,6 +108,12 @@ def wait_until(condition):
         time.sleep(0.01)
 
 
+def is_waiting(pid):
+    """Asleep, with every signal taken."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return "State:\tS" in status and not re.search(r"Pnd:\t0*[1-9a-f]", status)
+
+
 def read_until(stream, text):
     seen = ""
     while text not in seen:

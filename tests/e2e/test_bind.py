@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import BUILD, STRANGER, hbtrace, needs_root, strangers_link
+from harness import STRANGER, hbtrace, needs_root, preloading, strangers_link
 
 CPUS = sorted(os.sched_getaffinity(0))
 FIRST, LAST = {CPUS[0]}, {CPUS[-1]}
@@ -110,9 +110,7 @@ def plan(tmp_path):
 
 
 def interfering(call, pid):
-    settings = {"INTERFERE_AT": str(call), "INTERFERE_WITH": str(pid)}
-    preload = {"LD_PRELOAD": str(BUILD / "libinterfere.so")}
-    return os.environ | settings | preload | {"ASAN_OPTIONS": "verify_asan_link_order=0"}
+    return preloading("interfere", INTERFERE_AT=call, INTERFERE_WITH=pid)
 
 
 def test_nothing_changes_without_apply(plan, start):

@@ -55,6 +55,12 @@ hbtrace record -o changes.dat -- sh -ec '
     printf after-the-step >/proc/self/comm' 2>changes.txt
 echo 0 >/sys/devices/system/cpu/cpu5/online
 
+hbtrace record -o late.dat --cpu 4-5 --buffer-kb 1024 -- sh -ec '
+    echo 1 >/sys/devices/system/cpu/cpu5/online
+    cat $0/instances/hbtrace-[0-9]*/per_cpu/cpu5/buffer_size_kb >late.txt
+    for cpu in 3 5; do taskset -c $cpu sh -c "printf on-cpu-$cpu >/proc/self/comm"; done' $T
+echo 0 >/sys/devices/system/cpu/cpu5/online
+
 umount $T
 echo 2 >/proc/sys/kernel/kptr_restrict
 hbtrace record -o unmounted.dat --cpu 4-6 -- sh -c '
@@ -162,6 +168,12 @@ def test_cpus_that_come_online_are_recorded(guest):
         (n, n // 4) for n in range(8)
     ]
     assert "none lost" in (guest / "changes.txt").read_text()
+
+
+@needs_trace_cmd
+def test_a_chosen_cpu_that_comes_late_has_a_whole_buffer(guest):
+    assert int((guest / "late.txt").read_text()) >= 1024
+    assert marked_cpus(guest / "late.dat") == [5]
 
 
 @needs_trace_cmd

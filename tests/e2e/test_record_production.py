@@ -10,11 +10,12 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import HBTRACE, ROOT, hbtrace, needs_trace_cmd, needs_tracefs, run, stats
+from harness import HBTRACE, ROOT, hbtrace, needs_trace_cmd, needs_tracefs, preloading, run, stats
 from recorder import (
     LAST_CPU,
     PING_PONG,
     assert_whole,
+    children_of,
     in_private_mounts,
     instance_file,
     instances_of,
@@ -44,6 +45,13 @@ def tick():
     count, before_ns = next(counts), now_ns()
     prctl(15, b"tick-%d" % count)
     print(os.getpid(), count, before_ns, now_ns(), flush=True)
+"""
+
+# Over a mebibyte of events.
+BURST = """
+import os
+comm = os.open("/proc/self/comm", os.O_WRONLY)
+for _ in range(25_000): os.write(comm, b"burst")
 """
 
 
@@ -88,6 +96,10 @@ def on_a_disk(tmp_path, size, *arguments, **options):
     return in_private_mounts(script, HBTRACE, "record", *arguments, cwd=disk, **options)
 
 
+def nr_unread(instance, cpu):
+    return int(instance_file(instance, f"per_cpu/cpu{cpu}/stats").split()[1])
+
+
 def names_in(directory):
     return sorted(path.name for path in directory.iterdir())
 
@@ -108,6 +120,17 @@ class TestKilling:
         assert_whole(out)
         assert "newcomm=tick-0" in report(out, "-N")
         assert snapshot_of(out)["command_pid"] == int(ticks.split()[0])
+
+    def test_the_file_outlives_all_that_a_pattern_for_the_job_matches(self, out):
+        with recording(out, "--", "sh", "-c", "echo ready; read _", "train.py") as process:
+            read_until(process.stdout, "ready")
+            pids = [process.pid, *children_of(process.pid)]
+            lines = {pid: Path(f"/proc/{pid}/cmdline").read_bytes() for pid in pids}
+            for pid in [pid for pid in pids if re.search(b"hbtrace|train.py", lines[pid])]:
+                os.kill(pid, signal.SIGKILL)
+            assert "hbtrace: wrote" in process.stderr.read()
+            assert process.wait() == -signal.SIGKILL
+        assert_whole(out)
 
     def test_a_killed_recorder_is_cleared_away_by_its_task(self, out):
         with recording(out) as process:
@@ -203,6 +226,22 @@ class TestFlightRecorder:
         assert out.stat().st_size <= MIB
         assert 0 not in assert_holds_its_span(out, done.stdout)
 
+    def test_bursts_as_large_as_max_size_do_not_pile_up_on_disk(self, out):
+        with recording(out, "--cpu", str(LAST_CPU), "--last", "600", "--max-size", "1M") as process:
+            pid = recorder_of(process)
+            [name] = instances_of(pid)
+            # While the recorder is held, over a mebibyte gathers, which it then takes at once.
+            for _ in range(5):
+                os.kill(pid, signal.SIGSTOP)
+                run("taskset", "-c", LAST_CPU, sys.executable, "-Sc", BURST)
+                os.kill(pid, signal.SIGCONT)
+                wait_until(lambda: nr_unread(name, LAST_CPU) < 1000)
+            files = open_files_of(pid).items()
+            spool = [fd for fd, target in files if target.startswith(f"{out.parent}/")]
+            # Five bursts are over 6 MiB. The last file is the reserve, which grows with the host.
+            segments = sorted(spool, key=lambda fd: int(fd.name))[:-1]
+            wait_until(lambda: MIB <= sum(fd.stat().st_size for fd in segments) < 5 * MIB)
+
     def test_old_threads_and_their_names_are_forgotten(self, out):
         job = """
 import threading
@@ -232,6 +271,16 @@ time.sleep(2.2)
             process.terminate()
             assert "; to lose none, try --buffer-kb" in process.communicate()[1]
         assert "EVENTS DROPPED" in report(out)
+
+    def test_an_old_kernels_buffer_is_still_emptied_after_a_signal(self, out):
+        old_kernel = preloading("old-splice", OLD_SPLICE_FILE=f"/cpu{LAST_CPU}/trace_pipe_raw")
+        with recording(out, "--last", "600", env=old_kernel) as process:
+            [name] = instances_of(recorder_of(process))
+            process.send_signal(signal.SIGUSR1)
+            read_until(process.stderr, "Next:")
+            for cpu in (min(ALL_CPUS), LAST_CPU):
+                run("taskset", "-c", cpu, sys.executable, "-Sc", BURST)
+                wait_until(lambda cpu=cpu: nr_unread(name, cpu) < 1000)
 
     def test_the_documented_trigger(self, tmp_path):
         job = documented("trace_if_slower_than") + (

@@ -14,7 +14,9 @@ target_link_libraries(profile-spans PRIVATE hb_convert)
 set_target_properties(profile-spans PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 
 add_library(interfere MODULE interfere.c)
-set_target_properties(interfere PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+add_library(old-splice MODULE old_splice.c)
+target_compile_options(old-splice PRIVATE -U_FORTIFY_SOURCE)
+set_target_properties(interfere old-splice PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 
 add_executable(list-hosts list_hosts.c)
 target_link_libraries(list-hosts PRIVATE hb_convert)

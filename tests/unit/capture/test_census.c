@@ -271,6 +271,29 @@ TEST(the_job_is_looked_at_every_second_among_many_threads)
 		assert_string_equal(thread_of(job[i].tid)->cpus, "90");
 }
 
+static void assert_spare(const char *cpus, const char *expected)
+{
+	struct hb_cpuset own = hb_cpuset_of(cpus);
+	struct hb_cpuset spare = hb_census_spare_cpus(&census, &own, 1);
+
+	assert_string_equal(hb_cpuset_label(&spare).text, expected);
+}
+
+TEST(the_recorder_keeps_off_the_ranks_or_at_least_their_pinned_threads)
+{
+	PLANT_THREAD(.tid = 500, .cpus = "0-3");
+	PLANT_THREAD(.tid = 501, .pid = 500, .cpus = "0");
+	PLANT_THREAD(.tid = 502, .pid = 500, .cpus = "1");
+	PLANT_THREAD(.tid = 600, .cpus = "7"); /* not of the job */
+	start(5000);
+	assert_int_equal(hb_census_add_command(&census, 500), 0);
+	poll_times(300);
+	assert_spare("0-7", "4-7");
+	assert_spare("0-3", "2-3");
+	assert_spare("0-1", "0-1");
+	finish();
+}
+
 TEST(a_large_job_leaves_reads_for_a_burst_of_births)
 {
 	for (int tid = 1000; tid < 4000; tid++)
@@ -318,6 +341,7 @@ int main(void)
 		TREE_TEST(only_listed_variables_are_kept_and_a_wipe_does_not_lose_them),
 		TREE_TEST(an_exec_replaces_the_variables_of_the_fork),
 		TREE_TEST(the_job_is_looked_at_every_second_among_many_threads),
+		TREE_TEST(the_recorder_keeps_off_the_ranks_or_at_least_their_pinned_threads),
 		TREE_TEST(a_large_job_leaves_reads_for_a_burst_of_births),
 		TREE_TEST(a_wiped_environment_is_unknown_and_not_empty),
 	};

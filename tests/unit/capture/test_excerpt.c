@@ -145,6 +145,20 @@ TEST(rotating_drops_the_oldest_segment)
 	finish();
 }
 
+TEST(trimming_keeps_the_bytes_asked_for_and_says_from_when)
+{
+	start(5);
+	for (uint32_t time_ns = 100; time_ns <= 500; time_ns += 100) {
+		assert_int_equal(hb_spool_rotate(spool, time_ns, &err), 0);
+		add_page(0, time_ns, 0);
+	}
+	assert_int_equal(hb_spool_trim(spool, PAGE_BYTES + PAGE_BYTES / 2, &err), 0);
+	cut((struct hb_range){ 0, 9999 });
+	assert_seen(0, 400, 590);
+	assert_int_equal(spool->segments[0].start_ns, 400);
+	finish();
+}
+
 TEST(default_buffers_stay_under_a_gibibyte)
 {
 	for (int nr_cpus = 1; nr_cpus < 1024; nr_cpus++)
@@ -157,6 +171,7 @@ int main(void)
 		TREE_TEST(a_window_keeps_its_events_and_only_the_losses_inside_it),
 		TREE_TEST(narrowing_frees_what_was_asked_at_either_end_of_a_spool_that_has_spilled),
 		TREE_TEST(rotating_drops_the_oldest_segment),
+		TREE_TEST(trimming_keeps_the_bytes_asked_for_and_says_from_when),
 		TREE_TEST(default_buffers_stay_under_a_gibibyte),
 	};
 
