@@ -1,15 +1,20 @@
 """Measures what hbtrace record costs a job, beside the kernel's buffer alone. Needs root.
 
-The conditions take turns, and each figure is the median of the rounds, with its 95% interval.
+The conditions take turns, and each figure is the median of the rounds, with its 95% interval. On
+perf bench sched pipe the turns are a tenth of a second, so that both see the same machine: there
+the buffer alone is the recorder's own, with the recorder held by SIGSTOP.
 """
 
 import argparse
 import contextlib
+import itertools
 import json
 import math
 import os
 import platform
+import random
 import re
+import signal
 import statistics
 import subprocess
 import sys
@@ -27,6 +32,7 @@ TRACEFS = Path("/sys/kernel/tracing")
 CPUS = sorted(os.sched_getaffinity(0))
 FLOODED_CPUS = CPUS[-2:]
 PARTS = ["pipe", "lab", "loss", "kill"]
+PAIRS_A_RECORDING = 12
 IN_OWN_MOUNTS = "HBTRACE_BENCH_IN_OWN_MOUNTS"
 
 Condition = Callable[[], contextlib.AbstractContextManager[object]]
@@ -117,9 +123,8 @@ def take_turns(
 def with_interval(values: Sequence[float]) -> str:
     """The median, and the order statistics that enclose it 95 times in 100."""
     ordered, count = sorted(values), len(values)
-    rank = 0
-    while sum(math.comb(count, k) for k in range(rank + 2)) <= 0.025 * 2**count:
-        rank += 1
+    tails = itertools.accumulate(math.comb(count, k) for k in range(count))
+    rank = sum(40 * tail <= 2**count for tail in tails) - 1
     return f"{statistics.median(ordered):+.2f} ({ordered[rank]:+.2f} to {ordered[-1 - rank]:+.2f})"
 
 
@@ -135,6 +140,49 @@ def print_costs(title: str, times: dict[str, list[float]]) -> None:
         over_buffer = points_over(name, "buffer alone") if name.startswith("record") else ""
         print(f"| {name} | {statistics.median(values):.2f} | {over_nothing} | {over_buffer} |")
     print(flush=True)
+
+
+@contextlib.contextmanager
+def recorder_beside_a_bound_job(path: Path) -> Iterator[int]:
+    """Gives its pid. The job only waits on perf's CPU, so that the recorder keeps off that."""
+    job = ["taskset", "-c", str(CPUS[-1]), "cat"]
+    command = [str(BUILD / "hbtrace"), "record", "-o", str(path), "--", *job]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stderr
+        while not (line := process.stderr.readline()).startswith(b"hbtrace: recording"):
+            if not line:
+                sys.exit("bench: hbtrace record did not start; run it to see why")
+        pid = int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()[0])
+        try:
+            time.sleep(0.3)
+            yield pid
+        finally:
+            # The file is of no use, and writing it would disturb the next rounds.
+            os.kill(pid, signal.SIGKILL)
+            process.communicate()
+
+
+def print_pipe(path: Path, nr_loops: int, duration_s: float) -> None:
+    deadline_s = time.monotonic() + duration_s
+    turns = [signal.SIGSTOP, signal.SIGCONT]
+    rounds: list[tuple[float, ...]] = []
+    while time.monotonic() < deadline_s or not rounds:
+        bare_us = statistics.median(pipe_us(nr_loops) for _ in range(3))
+        with recorder_beside_a_bound_job(path) as pid:
+            for _ in range(PAIRS_A_RECORDING):
+                times_us = {}
+                for turn in random.sample(turns, 2):
+                    os.kill(pid, turn)
+                    times_us[turn] = pipe_us(nr_loops)
+                rounds.append((bare_us, *(times_us[turn] for turn in turns)))
+
+    bare, buffer, record = map(statistics.median, zip(*rounds, strict=True))
+    points = with_interval([100 * (ours - theirs) / bare for _, theirs, ours in rounds])
+    print(f"| perf bench sched pipe, {len(rounds)} pairs | Median us a loop | % over nothing |")
+    print("|---|---|---|")
+    for name, value in [("nothing", bare), ("buffer alone", buffer), ("record", record)]:
+        print(f"| {name} | {value:.2f} | {100 * (value / bare - 1):+.1f} |")
+    print(f"\nPoints over the buffer alone, pair by pair: {points}\n", flush=True)
 
 
 def flood(cpu: int) -> float:
@@ -172,8 +220,9 @@ def print_kill(path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench record", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=24, help="of each condition, 6 or more")
-    parser.add_argument("--loops", type=int, default=100_000, help="of perf bench sched pipe")
+    parser.add_argument("--rounds", type=int, default=24, help="of the lab, 6 or more")
+    parser.add_argument("--seconds", type=float, default=120, help="for perf bench sched pipe")
+    parser.add_argument("--loops", type=int, default=20_000, help="of that, in a turn")
     parser.add_argument("--only", choices=PARTS, action="append", help="may be repeated")
     options = parser.parse_args()
     parts = options.only or PARTS
@@ -190,7 +239,7 @@ def main() -> None:
         output_of("mount", "-t", "tracefs", "nodev", TRACEFS)
 
     print(f"{platform.machine()}, {len(CPUS)} CPUs, Linux {platform.release()}, ", end="")
-    print(f"load {os.getloadavg()[0]:.1f}; {options.rounds} rounds\n", flush=True)
+    print(f"load {os.getloadavg()[0]:.1f}\n", flush=True)
     with tempfile.TemporaryDirectory(dir=BUILD) as name:
         directory = Path(name)
         path = directory / "trace.dat"
@@ -201,11 +250,10 @@ def main() -> None:
             "record": lambda: recording(path),
         }
         if "pipe" in parts:
-            times = take_turns(conditions, lambda: pipe_us(options.loops), options.rounds)
-            print_costs("perf bench sched pipe, a loop", times)
+            print_pipe(path, options.loops, options.seconds)
         if "lab" in parts:
             times = take_turns(conditions, lambda: lab_step_us(directory), options.rounds)
-            print_costs("The lab, a step", times)
+            print_costs(f"The lab, a step, {options.rounds} rounds", times)
         if "loss" in parts:
             print_loss(path)
         if "kill" in parts:
