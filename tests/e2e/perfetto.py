@@ -37,6 +37,10 @@ QUERIES = {
     "samples": "select count(*) from counter",
 }
 
+# Give it as "waits" where the kernel may have left out switches, as some do for their own tasks.
+WAITS = """select tid, ts, dur from thread_state join thread using (utid)
+    where state in ('R', 'R+') and tid != 0"""
+
 
 def cell(text):
     return None if text == "\\N" else int(text) if re.fullmatch(r"-?\d+", text) else text
@@ -87,6 +91,17 @@ def to_ns(seconds):
     return int(whole) * 10**9 + int(fraction.ljust(9, "0"))
 
 
+def gaps_in(text):
+    """From a CPU's last event to one that shows another task there, with no switch between."""
+    gaps, last_ns, current = [], {}, {}
+    for tid, cpu, seconds, rest in re.findall(r"-(\d+) +\[(\d+)\].*? (\d+\.\d+): (.*)", text):
+        if current.get(cpu, tid) != tid:
+            gaps.append((last_ns[cpu], to_ns(seconds)))
+        switch = re.match(r"sched_switch:.*next_pid=(\d+)", rest)
+        current[cpu], last_ns[cpu] = switch[1] if switch else tid, to_ns(seconds)
+    return gaps
+
+
 def check_scheduler(rows, trace):
     """Every switch is there, and Runnable agrees. Ties are moved apart by a few nanoseconds."""
     text = events_of(trace)
@@ -108,8 +123,16 @@ def check_scheduler(rows, trace):
         ours[thread["tid"]] += thread["runnable_ns"]
     assert sum(ours.values()) > 0
     nr_turns = collections.Counter(int(tid) for _, _, tid in switches)
+    # hbtrace calls a wait unknown if it meets a gap. Perfetto takes it at face value.
+    gaps, in_doubt = gaps_in(text), collections.Counter()
+    for tid, from_ns, duration_ns in rows.get("waits", []):
+        to_end_ns = from_ns + duration_ns if duration_ns >= 0 else last_ns
+        if any(from_ns <= end_ns and start_ns <= to_end_ns for start_ns, end_ns in gaps):
+            in_doubt[tid] += to_end_ns - from_ns
+    assert sum(in_doubt.values()) < sum(theirs.values())
     for tid in ours.keys() | theirs.keys():
-        assert abs(ours[tid] - theirs[tid]) <= 10 + 2 * nr_turns[tid], tid
+        slack_ns = 10 + 2 * nr_turns[tid]
+        assert -slack_ns <= theirs[tid] - ours[tid] <= slack_ns + in_doubt[tid], tid
     return len(switches)
 
 

@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import BUILD, LAB, ROOT, TRACES, advise, needs_tracefs, run
+from live import judge_runs
 from test_lab import Run, duration_ns, unless_skipped
 
 sys.path.insert(0, str(ROOT / "tests" / "accuracy"))
 
 import lab_ranks  # noqa: E402
-import recording  # noqa: E402
 from scoring import has_culprit  # noqa: E402
 
 pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
@@ -68,12 +68,15 @@ def test_a_rank_that_fails_ends_the_job_and_its_file_is_not_used_again(tmp_path)
 @needs_tracefs
 def test_advise_names_the_preempted_rank_and_its_culprit(tmp_path):
     job = lab_ranks.LabJob(2, 1, "sq-task", strength=4, nr_steps=12)
-    try:
-        lab_ranks.record_calmly(BUILD, job, tmp_path / "run")
-    except recording.CannotRunHere as reason:
-        pytest.skip(str(reason))
-    report = advise(tmp_path / "run")
-    first, planted = report["findings"][0], job.truths(tmp_path / "run")[1]
-    assert report["slow_ranks"][:1] == [1]
-    assert (first["rank"], first["cause"]) == (1, "preempted")
-    assert has_culprit(first, planted)
+
+    def check(out):
+        report = advise(out)
+        first, planted = report["findings"][0], job.truths(out)[1]
+        assert report["slow_ranks"][:1] == [1]
+        assert (first["rank"], first["cause"]) == (1, "preempted")
+        assert has_culprit(first, planted)
+
+    def record(out):
+        return lab_ranks.record(BUILD, job, out) <= lab_ranks.MAX_DISTURBANCE
+
+    judge_runs(tmp_path, record, check)

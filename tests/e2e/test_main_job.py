@@ -6,11 +6,11 @@ import re
 import pytest
 from chrome import ChromeTrace
 from harness import LAB, TRACES, advise, hbtrace, needs_trace_cmd, needs_tracefs
-from perfetto import check_profile, check_scheduler, convert_and_query, needs_perfetto
+from live import FAVOURED, is_calm, judge_runs
+from perfetto import WAITS, check_profile, check_scheduler, convert_and_query, needs_perfetto
 from planted_host import cpus_of
 
 SCENARIOS = ["healthy", "sq-task", "systemctl", "preempted-producer", "slow-op"]
-MAX_RUNS = 12
 
 
 def truth_of(directory):
@@ -27,14 +27,18 @@ def check_fix(finding, truth, nr_cpus):
     assert words[0] == "taskset" and not cpus_of(words[2]) & job_cpus
 
 
-def check_verdict(report, truth):
+def check_books(report, truth):
+    """These hold however disturbed the run was."""
     (device,) = report["devices"]
     assert (device["rank"], device["span_ns"]) == (truth["rank"], truth["span_ns"])
     assert device["free_ns"] == truth["free_ns"] == sum(device["causes"].values())
 
+
+def check_verdict(report, truth, strangers_ns=0):
     if not truth["culprit"]:
         blamed = [f for f in report["findings"] if f["culprit"] and f["culprit"]["tid"]]
-        assert blamed == []
+        assert sum(f["free_ns"] for f in blamed) <= strangers_ns, blamed
+        assert not {f["culprit"]["tid"] for f in blamed} & {t["tid"] for t in truth["threads"]}
     if truth["scenario"] == "healthy":
         return
     first = report["findings"][0]
@@ -54,6 +58,7 @@ def check_verdict(report, truth):
 @pytest.mark.parametrize("trace", sorted(TRACES.glob("*/trace.*")), ids=lambda p: str(p)[-24:])
 def test_recording(trace):
     report = advise(trace, trace.parent)
+    check_books(report, truth_of(trace.parent))
     check_verdict(report, truth_of(trace.parent))
     assert report["warnings"] == []
 
@@ -83,29 +88,25 @@ def test_trace_alone(scenario):
     assert first["culprit"]["name"] == truth["culprit"]["name"]
 
 
-def was_disturbed(truth):
-    """By the kernel's and the lab's own accounts. A stranger that did preempt is rightly blamed."""
-    if truth["scenario"] != "healthy" and truth["planted_free_ns"] < 0.7 * truth["free_ns"]:
-        return True
-    if truth["culprit"]:
-        return False
-    unplanted_ns = truth["free_ns"] - (truth["planted_free_ns"] or 0)
+def record_lab(out, scenario, *options, prefix=()):
+    """Returns whether the run was calm."""
+    out.mkdir()
+    lab = [*FAVOURED, *prefix, LAB, "--scenario", scenario, "--out", out, *options]
+    done = hbtrace("record", "-o", out / "trace.dat", "--", *lab, status=None)
+    if done.returncode == 77:
+        pytest.skip(done.stderr)
+    assert done.returncode == 0, done.stderr
+    check_books(advise(out), truth := truth_of(out))
+    return is_calm(truth)
+
+
+def check_live_verdict(out):
+    """A stranger that did preempt the job is rightly blamed, for as long as the kernel counted."""
+    truth = truth_of(out)
     waited_ns = sum(thread["runqueue_ns"] for thread in truth["threads"])
-    return min(unplanted_ns, waited_ns) >= truth["span_ns"] / 200
-
-
-def record_lab(tmp_path, scenario, *options):
-    for attempt in range(MAX_RUNS):
-        out = tmp_path / f"run{attempt}"
-        out.mkdir()
-        lab = [LAB, "--scenario", scenario, "--out", out, *options]
-        done = hbtrace("record", "-o", out / "trace.dat", "--", *lab, status=None)
-        if done.returncode == 77:
-            pytest.skip(done.stderr)
-        assert done.returncode == 0, done.stderr
-        if not was_disturbed(truth_of(out)):
-            return out
-    pytest.skip(f"other programs disturbed all {MAX_RUNS} runs of the lab")
+    unplanted_ns = truth["free_ns"] - (truth["planted_free_ns"] or 0)
+    was_preempted = min(unplanted_ns, waited_ns) >= truth["span_ns"] / 200
+    check_verdict(advise(out), truth, waited_ns if was_preempted else 0)
 
 
 @needs_tracefs
@@ -114,26 +115,26 @@ def record_lab(tmp_path, scenario, *options):
     [*SCENARIOS, "preempted-producer --spin", "sq-task --no-start-info", "slow-op --spin"],
 )
 def test_live(tmp_path, words):
-    out = record_lab(tmp_path, *words.split())
-    check_verdict(advise(out), truth_of(out))
+    judge_runs(tmp_path, lambda out: record_lab(out, *words.split()), check_live_verdict)
 
 
 @needs_tracefs
 def test_live_job_in_a_pid_namespace(tmp_path):
-    job = ["unshare", "--pid", "--fork", "--mount-proc", LAB, "--scenario", "sq-task"]
-    hbtrace("record", "-o", tmp_path / "trace.dat", "--", *job, "--out", tmp_path)
-    truth = truth_of(tmp_path)
-    findings = advise(tmp_path)["findings"]
-    (found,) = [f for f in findings if f["culprit"] and f["culprit"]["name"] == "dev14_sq_task"]
-    assert found["victim"]["ns_tid"] == truth["victim"]["tid"] != found["victim"]["tid"]
+    def check(out):
+        findings = [finding for finding in advise(out)["findings"] if finding["culprit"]]
+        (found,) = [each for each in findings if each["culprit"]["name"] == "dev14_sq_task"]
+        assert found["victim"]["ns_tid"] == truth_of(out)["victim"]["tid"] != found["victim"]["tid"]
+
+    container = ["unshare", "--pid", "--fork", "--mount-proc"]
+    judge_runs(tmp_path, lambda out: record_lab(out, "sq-task", prefix=container), check)
 
 
 @needs_tracefs
 @needs_trace_cmd
 @needs_perfetto
 def test_live_recording_in_perfetto(tmp_path):
-    out = record_lab(tmp_path, "systemctl")
-    rows = convert_and_query(tmp_path, [out])
+    record_lab(out := tmp_path / "run", "systemctl")
+    rows = convert_and_query(tmp_path, [out], waits=WAITS)
     assert rows["problems"] == []
     check_scheduler(rows, out / "trace.dat")
     (timeline,) = out.rglob("trace_view.json")

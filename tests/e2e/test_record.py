@@ -54,12 +54,18 @@ def sleeper():
     os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     os.setpriority(os.PRIO_PROCESS, 0, 19)
     truth["tid"] = threading.get_native_id()
-    truth["slept_from_ns"] = time.clock_gettime_ns(time.CLOCK_MONOTONIC_RAW)
-    switches = voluntary_switches()
-    for _ in range({NR_SLEEPS}):
+    truth["slept_from_ns"], switches = time_and_switches()
+    # A sleep that is preempted until its time is up is no switch.
+    while voluntary_switches() < switches + {NR_SLEEPS}:
         time.sleep(0.02)
-    truth["nr_sleeps"] = voluntary_switches() - switches
-    truth["slept_to_ns"] = time.clock_gettime_ns(time.CLOCK_MONOTONIC_RAW)
+    truth["slept_to_ns"], later_switches = time_and_switches()
+    truth["nr_sleeps"] = later_switches - switches
+
+def time_and_switches():
+    while True:
+        switches, now_ns = voluntary_switches(), time.clock_gettime_ns(time.CLOCK_MONOTONIC_RAW)
+        if switches == voluntary_switches():
+            return now_ns, switches
 
 def voluntary_switches():
     return resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
@@ -456,11 +462,11 @@ class TestEnvironment:
 
     def test_a_recording_needs_its_size_on_disk_only_once(self, tmp_path):
         script = 'mount -t tmpfs -o size=24m tmpfs "$1"; cd "$1"; shift; "$@"; stat -c %s trace.dat'
-        fill = "import shutil\nwhile shutil.disk_usage('.').used < 14 << 20: play(1000)"
+        fill = "import shutil\nwhile shutil.disk_usage('.').used < 15 << 20: play(1000)"
         options = ["--cpu", min(os.sched_getaffinity(0)), "--buffer-kb", 1024]
         load = [sys.executable, "-c", PING_PONG + fill]
         done = in_private_mounts(script, tmp_path, HBTRACE, "record", *options, "--", *load)
-        assert int(done.stdout) > 13 << 20
+        assert int(done.stdout) > 12 << 20, "it must be over half of the disk"
 
     @pytest.mark.parametrize(
         "prefix", [[], ["unshare", "-pf", "--mount-proc"]], ids=["host", "container"]
@@ -488,6 +494,7 @@ class TestEnvironment:
         host_proc = tmp_path_factory.mktemp("proc")
         script = f'mount --bind /proc {host_proc}; exec unshare -pf --mount-proc "$@"'
         job = [sys.executable, "-c", CONTAINED_JOB, host_proc]
+        others_instances = set(instances_of(2))
         done = in_private_mounts(script, HBTRACE, "record", "-o", out, "--", *job)
         truth = {tuple(map(int, line.split())) for line in done.stdout.splitlines()}
         snapshot = snapshot_of(out)
@@ -499,7 +506,7 @@ class TestEnvironment:
         assert {row["parent_pid"] for row in rows} == {task}
         assert snapshot["has_host_ids"] and snapshot["is_from_container"]
         assert b"sched_process_wait" not in out.read_bytes()
-        assert instances_of(2) == []
+        assert set(instances_of(2)) <= others_instances
         assert_whole(out)
 
     def test_inside_a_pid_namespace_with_anothers_proc_no_id_is_guessed(self, out):

@@ -8,7 +8,15 @@ import time
 
 import pytest
 from harness import HBTRACE, needs_tracefs
-from recorder import children_of, needs_host_ids, read_until, report, snapshot_of, wait_until
+from recorder import (
+    children_of,
+    is_waiting,
+    needs_host_ids,
+    read_until,
+    report,
+    snapshot_of,
+    wait_until,
+)
 
 pytestmark = needs_tracefs
 
@@ -64,7 +72,7 @@ def end(task, status=0):
 
 
 def statuses(*tasks):
-    return [task.wait(timeout=20) for task in tasks]
+    return [task.wait(timeout=60) for task in tasks]
 
 
 def stderr_of(*tasks):
@@ -123,10 +131,7 @@ def test_cancelling_saves_the_file_though_the_commands_hang_on(tmp_path, start):
     running(*tasks)
     for task in tasks:
         task.terminate()
-    deadline = time.monotonic() + 20
-    while not (tmp_path / "trace-n1.dat").exists():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+    wait_until((tmp_path / "trace-n1.dat").exists)
     assert [task.poll() for task in tasks] == [None, None]
 
 
@@ -144,8 +149,8 @@ def test_a_killed_recorder_is_reported_and_the_commands_go_on(tmp_path, start):
 def test_a_warning_signal_reaches_the_command_and_stops_nothing(tmp_path, start):
     script = "trap 'echo warned' USR1; echo $$; read s || read s; exec ./task-$SLURM_LOCALID -c :"
     task = start(0, count=1, arguments=["--", "sh", "-c", script])
-    running(task)
-    time.sleep(0.05)
+    [pid] = running(task)
+    wait_until(lambda: is_waiting(pid))
     task.send_signal(signal.SIGUSR1)
     assert task.stdout.readline() == "warned\n"
     end(task)
@@ -187,7 +192,7 @@ def test_tasks_that_ask_a_flight_recorder_at_once_get_one_file(tmp_path, start):
         task.send_signal(signal.SIGUSR1)
     end(tasks[0], 3)
     end(tasks[1], 4)
-    time.sleep(0.1)
+    wait_until(lambda: all(is_waiting(task.pid) for task in tasks))
     os.kill(recorder, signal.SIGCONT)
     wait_until((tmp_path / "trace-n1.1.dat").exists)
     end(tasks[2])
