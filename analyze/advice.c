@@ -73,13 +73,15 @@ static int advise_churn(const struct adviser *adviser)
 					       "captures graphs, which fails at level 2."));
 		} else {
 			HB_TRY(hb_add_command(finding, "export TASK_QUEUE_ENABLE=2"));
-			return hb_say(
-				finding,
-				"Give the launch thread more work between sleeps. This can raise "
-				"peak NPU memory and breaks graph capture%s:",
-				hb_has_settings(adviser->job, finding->victim.thread)
-					? ""
-					: "; the trace does not say whether it is set already");
+			if (hb_has_settings(adviser->job, finding->victim.thread))
+				return hb_say(
+					finding,
+					"Give the launch thread more work between sleeps. This can "
+					"raise peak NPU memory and breaks graph capture:");
+			return hb_say(finding,
+				      "Give the launch thread more work between sleeps. This can "
+				      "raise peak NPU memory and breaks graph capture; the trace "
+				      "does not say whether it is set already:");
 		}
 	}
 	return hb_say(finding, "Give the thread more work between sleeps, or keep its CPU out of "
@@ -121,7 +123,7 @@ static struct hb_wait_site worst_site(const struct adviser *adviser)
 }
 
 /* Says where the longest wait was, or which flag would show that. */
-static int name_site(const struct adviser *adviser, const char *question)
+static int name_site(const struct adviser *adviser, const char *hint)
 {
 	const struct hb_trace *trace = adviser->job->trace;
 	hb_name function = worst_site(adviser).function;
@@ -130,7 +132,7 @@ static int name_site(const struct adviser *adviser, const char *question)
 		return hb_say(adviser->finding, "Its longest wait was in the kernel's %s.",
 			      hb_printable(hb_names_text(&trace->names, function)).text);
 	if (trace && !trace->has_stacks)
-		return hb_say(adviser->finding, "To learn %s, record with --stacks.", question);
+		return hb_say(adviser->finding, "%s", hint);
 	return 0;
 }
 
@@ -146,13 +148,16 @@ static int advise_lock(const struct adviser *adviser)
 	if (pid && culprit_pid && pid != culprit_pid) {
 		HB_TRY(hb_say(finding, "It belongs to another process: make it faster, or do not "
 				       "wait for it in the step."));
-		return name_site(adviser, "what connects the two");
+		return name_site(adviser,
+				 HB_N("To learn what connects the two, record with --stacks."));
 	}
-	HB_TRY(hb_say(finding,
-		      "If both run Python, this is the GIL: move that thread's work to a process. "
-		      "Otherwise shorten its hold on %s.",
-		      is_futex ? "the lock, which is a futex"
-			       : "the lock or result that this one waits for"));
+	HB_TRY(hb_say(
+		finding,
+		"If both run Python, this is the GIL: move that thread's work to a process."));
+	HB_TRY(hb_say(finding, is_futex
+				       ? "Otherwise shorten its hold on the lock, which is a futex."
+				       : "Otherwise shorten its hold on the lock or result that "
+					 "this one waits for."));
 	if (adviser->job->trace->has_futex_events)
 		return 0;
 	return hb_say(finding, "To tell a lock from a pipe, record with --futex.");
@@ -177,7 +182,7 @@ static int advise_io(const struct adviser *adviser)
 {
 	HB_TRY(hb_say(adviser->finding, "Move the disk or network access out of the step, or to "
 					"another thread. Binding will not help."));
-	return name_site(adviser, "which access it is");
+	return name_site(adviser, HB_N("To learn which access it is, record with --stacks."));
 }
 
 static int advise_input(const struct adviser *adviser)
@@ -222,9 +227,11 @@ static int advise_sync(const struct adviser *adviser)
 	if (is_copy_op(finding->op))
 		HB_TRY(hb_say(finding, "Upload from pinned memory with non_blocking=True, and put "
 				       "reads from the device off to the step's end."));
-	else
+	else if (finding->op)
 		HB_TRY(hb_say(finding, "Remove %s, or synchronise only once a step.",
-			      finding->op ? hb_printable(finding->op).text : "the synchronise"));
+			      hb_printable(finding->op).text));
+	else
+		HB_TRY(hb_say(finding, "Remove the synchronise, or synchronise only once a step."));
 	return hb_say(finding, "Binding will not help.");
 }
 
@@ -237,10 +244,12 @@ static int advise_copy(const struct adviser *adviser)
 		return hb_say(adviser->finding,
 			      "Start the transfer a step ahead so that it overlaps computing, or "
 			      "move less data. Binding will not help.");
-	return hb_say(adviser->finding,
-		      "Use pinned memory%s, and copy on a stream of its own so that it overlaps "
-		      "computing. Binding will not help.",
-		      is_pytorch(adviser) ? " and non_blocking=True" : "");
+	if (is_pytorch(adviser))
+		return hb_say(adviser->finding,
+			      "Use pinned memory and non_blocking=True, and copy on a stream of "
+			      "its own so that it overlaps computing. Binding will not help.");
+	return hb_say(adviser->finding, "Use pinned memory, and copy on a stream of its own so "
+					"that it overlaps computing. Binding will not help.");
 }
 
 static int advise_queue(const struct adviser *adviser)
@@ -278,25 +287,29 @@ static const struct {
 	[HB_CAUSE_LOCK] = { .advise = advise_lock },
 	[HB_CAUSE_INPUT] = { .advise = advise_input },
 	[HB_CAUSE_IO] = { .advise = advise_io },
-	[HB_CAUSE_MEMORY] = { .text = "Raise the memory limit, or free memory on this NUMA node; "
+	[HB_CAUSE_MEMORY] = { .text = HB_N(
+				      "Raise the memory limit, or free memory on this NUMA node; "
 				      "allocate buffers once and not in each step. Binding to "
-				      "other CPUs will not help." },
+				      "other CPUs will not help.") },
 	[HB_CAUSE_SLEEP] = { .advise = advise_sleep },
 	[HB_CAUSE_SYNC] = { .advise = advise_sync },
 	[HB_CAUSE_COPY] = { .advise = advise_copy },
 	[HB_CAUSE_QUEUE_FULL] = { .advise = advise_queue },
-	[HB_CAUSE_GC] = { .text = "Call gc.freeze() after start-up, or collect between steps. "
-				  "Binding will not help." },
-	[HB_CAUSE_HOST_COMPUTE] = { .text = "This is the job's own work on the CPU, so binding "
+	[HB_CAUSE_GC] = { .text = HB_N("Call gc.freeze() after start-up, or collect between steps. "
+				       "Binding will not help.") },
+	[HB_CAUSE_HOST_COMPUTE] = { .text = HB_N(
+					    "This is the job's own work on the CPU, so binding "
 					    "will not help. Make it cheaper, or give the device "
-					    "more work for each op." },
-	[HB_CAUSE_LAUNCH] = { .text = "This is the runtime's cost for each task. Launch fewer, "
+					    "more work for each op.") },
+	[HB_CAUSE_LAUNCH] = { .text = HB_N(
+				      "This is the runtime's cost for each task. Launch fewer, "
 				      "larger tasks, by fusing ops or capturing a graph. Binding "
-				      "will not help." },
+				      "will not help.") },
 	[HB_CAUSE_DEVICE_WAIT] = { .advise = advise_device },
-	[HB_CAUSE_HOST] = { .text = "The profile cannot tell slow code from a thread that was kept "
+	[HB_CAUSE_HOST] = { .text = HB_N(
+				    "The profile cannot tell slow code from a thread that was kept "
 				    "off its CPU. Run 'hbtrace record' while you profile, and give "
-				    "advise both." },
+				    "advise both.") },
 };
 
 static bool blames_recorder(const struct adviser *adviser)

@@ -148,10 +148,17 @@ static int say_lasting_move(const struct fix *fix)
 	if (unit.text[0] ? runs_the_job(fix->site, unit.text)
 			 : !hb_is_known_service(fix->site->trace, fix->finding->culprit.thread))
 		return 0;
-	return hb_say(fix->finding,
-		      "For a lasting fix, set CPUAffinity%s%s (or AllowedCPUs) in %s.",
-		      is_moved ? "=" : "", is_moved ? hb_cpuset_label(&culprit->cpus).text : "",
-		      unit.text[0] ? unit.text : "the systemd unit that runs it");
+
+	struct hb_label setting =
+		is_moved ? hb_label_of("CPUAffinity=%s", hb_cpuset_label(&culprit->cpus).text)
+			 : hb_label_of("CPUAffinity");
+	if (unit.text[0])
+		return hb_say(fix->finding, "For a lasting fix, set %s (or AllowedCPUs) in %s.",
+			      setting.text, unit.text);
+	return hb_say(
+		fix->finding,
+		"For a lasting fix, set %s (or AllowedCPUs) in the systemd unit that runs it.",
+		setting.text);
 }
 
 /* What else the reader should know before the commands. */
@@ -181,13 +188,15 @@ static int say_settled(const struct fix *fix)
 
 	HB_TRY(say_background(fix));
 	if (conflict->remedy == HB_REMEDY_MOVE_VICTIM)
-		return add_commands(
-			fix, hb_label_of("It %s be moved, so move %s away from it",
-					 culprit && culprit->is_barred ? "is not to" : "cannot",
-					 hb_printable(fix->finding->victim.name).text)
-				     .text);
+		return add_commands(fix,
+				    hb_tr(HB_ENGLISH,
+					  culprit && culprit->is_barred
+						  ? "It is not to be moved, so move %s away from it"
+						  : "It cannot be moved, so move %s away from it",
+					  hb_printable(fix->finding->victim.name).text)
+					    .text);
 	if (conflict->remedy == HB_REMEDY_MOVE_CULPRIT && !culprit->is_exiled)
-		return add_commands(fix, "Put them on different CPUs");
+		return add_commands(fix, HB_N("Put them on different CPUs"));
 	if (conflict->is_by_parent)
 		HB_TRY(hb_say(fix->finding, "%s starts it each time and passes on its CPUs.",
 			      hb_printable(culprit->name).text));
@@ -195,17 +204,19 @@ static int say_settled(const struct fix *fix)
 		HB_TRY(hb_say(fix->finding, "The job needs both threads."));
 	if (culprit->kind == HB_MOVE_WORKQUEUE)
 		return add_commands(
-			fix, "A kworker goes where its workqueue's mask lets it, so narrow that");
+			fix,
+			HB_N("A kworker goes where its workqueue's mask lets it, so narrow that"));
 	if (culprit->kind != HB_MOVE_IRQ)
-		return add_commands(fix, "Put them on different CPUs");
+		return add_commands(fix, HB_N("Put them on different CPUs"));
 	HB_TRY(hb_say(
 		fix->finding,
 		"If the kernel refuses the move, the IRQ is managed: with --leave irq:%" PRId64
 		", %s is moved instead.",
 		culprit->irq, hb_printable(fix->finding->victim.name).text));
-	return add_commands(fix, hb_label_of("Have irqbalance leave it alone (--banirq=%" PRId64
-					     "), and move it",
-					     culprit->irq)
+	return add_commands(fix, hb_tr(HB_ENGLISH,
+				       "Have irqbalance leave it alone (--banirq=%" PRId64
+				       "), and move it",
+				       culprit->irq)
 					 .text);
 }
 
@@ -216,23 +227,22 @@ static const char *why_left(const struct hb_conflict *conflict)
 
 	if (is_barred && conflict->remedy != HB_REMEDY_NONE &&
 	    conflict->remedy != HB_REMEDY_OWN_OVERHEAD)
-		return "No move that --leave and --only allow would end it.";
+		return HB_N("No move that --leave and --only allow would end it.");
 	switch (conflict->remedy) {
 	case HB_REMEDY_NONE:
-		return "It comes with any CPU that the thread uses, so binding will not help.";
+		return HB_N(
+			"It comes with any CPU that the thread uses, so binding will not help.");
 	case HB_REMEDY_OWN_OVERHEAD:
 		return HB_RECORDER_ADVICE;
 	case HB_REMEDY_MOVE_VICTIM:
-		return "It cannot be moved, and no spare CPU is free of it, so binding will not "
-		       "help.";
+		return HB_N("It cannot be moved, and no spare CPU is free of it, so binding will "
+			    "not help.");
 	case HB_REMEDY_SPREAD:
-		return "The job needs both threads, and there is no spare CPU for either: give the "
-		       "job "
-		       "more CPUs.";
+		return HB_N("The job needs both threads, and there is no spare CPU for either: "
+			    "give the job more CPUs.");
 	default:
-		return "The job needs every CPU that either of them may use, so binding will not "
-		       "help "
-		       "until one of them has another.";
+		return HB_N("The job needs every CPU that either of them may use, so binding will "
+			    "not help until one of them has another.");
 	}
 }
 
@@ -248,7 +258,7 @@ static int advise(const struct fix *fix)
 	hb_add_note(site, HB_NOTE_LEFT, conflict->victim->rank,
 		    hb_site_text(site, "In %s, %s %s",
 				 conflict->victim->rank ? hb_rank_title(conflict->victim->rank).text
-							: "a helper of the job",
+							: HB_N("a helper of the job"),
 				 hb_describe_finding(HB_ENGLISH, fix->finding).text,
 				 why_left(conflict)));
 	return hb_say(fix->finding, "%s", why_left(conflict));

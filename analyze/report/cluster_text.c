@@ -359,17 +359,17 @@ void hb_cluster_write_table(enum hb_lang lang, const struct hb_cluster *cluster,
 	size_t nr = choose_rows(cluster, rows);
 
 	fprintf(out, "\n  %-12s %*s %*s %7s %*s %*s %*s  %s\n", "",
-		HB_FIELD(9, hb_word(lang, "Span")), HB_FIELD(10, hb_word(lang, "Computing")),
-		"Free", HB_FIELD(9, hb_word(lang, "Waited")),
-		HB_FIELD(12, hb_word(lang, "Caused wait")),
-		HB_FIELD(11, hb_word(lang, "Came last")), hb_word(lang, "Largest cause of Free"));
+		HB_PADDED(9, hb_word(lang, "Span")), HB_PADDED(10, hb_word(lang, "Computing")),
+		"Free", HB_PADDED(9, hb_word(lang, "Waited")),
+		HB_PADDED(12, hb_word(lang, "Caused wait")),
+		HB_PADDED(11, hb_word(lang, "Came last")), hb_word(lang, "Largest cause of Free"));
 	for (size_t i = 0; i < nr; i++) {
 		const struct hb_member *member = member_of(cluster, rows[i]);
 		const struct hb_standing *standing = &cluster->standings.items[rows[i]];
 		bool is_matched = standing->nr_matched > 0;
 
 		fprintf(out, "  %*s %9s %10s %7s %9s %12s %11s  %s\n",
-			HB_FIELD(-12, hb_rank_or_device(lang, member->rank, member->device).text),
+			HB_PADDED(-12, hb_rank_or_device(lang, member->rank, member->device).text),
 			hb_duration(member->span_ns).text, hb_duration(member->computing_ns).text,
 			hb_percent(member->free_ns, member->span_ns).text,
 			is_matched ? hb_duration(standing->waited_ns).text : "-",

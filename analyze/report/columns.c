@@ -50,7 +50,7 @@ int hb_columns(const char *text)
 	return columns;
 }
 
-int hb_field(int columns, const char *text)
+int hb_padded_width(int columns, const char *text)
 {
 	int width = abs(columns) + (int)strlen(text) - hb_columns(text);
 

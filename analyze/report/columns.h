@@ -6,9 +6,9 @@
 int hb_columns(const char *text);
 
 /* The width for "%*s" that fills @columns with @text. A negative one stays so. */
-int hb_field(int columns, const char *text);
+int hb_padded_width(int columns, const char *text);
 /* Both arguments of a "%*s". @text is evaluated twice. */
-#define HB_FIELD(columns, text) hb_field(columns, text), (text)
+#define HB_PADDED(columns, text) hb_padded_width(columns, text), (text)
 
 /* How many bytes of @text fit @columns, in whole characters. */
 size_t hb_fit(const char *text, int columns);

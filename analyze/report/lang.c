@@ -12,7 +12,7 @@
 #define MAX_ARGUMENTS 9
 /* These two bound the work that a made-up summary can cause. */
 #define MAX_NESTING 6
-#define MAX_SENTENCES_IN_ROW 4
+#define MAX_SENTENCES_IN_ROW 5
 
 struct arguments {
 	struct hb_str items[MAX_ARGUMENTS];
@@ -90,35 +90,36 @@ static void append_sentence(struct hb_sentence *out, struct hb_str sentence)
 	append(out, sentence);
 }
 
-static struct hb_sentence retell(struct hb_str english, int nesting_left);
+static bool retell(struct hb_sentence *out, struct hb_str english, int nesting_left);
 
-static struct hb_sentence fill(const char *chinese, const struct arguments *arguments,
-			       int nesting_left)
+/* Returns false if an argument that has to be a message is none. */
+static bool fill(struct hb_sentence *out, const char *chinese, const struct arguments *arguments,
+		 int nesting_left)
 {
-	struct hb_sentence out = { "" };
-
 	for (const char *at = chinese; *at;) {
 		struct hb_str words = { at, strcspn(at, "{") };
 
-		append_spaced(&out, words);
+		append_spaced(out, words);
 		at += words.len;
 		if (!*at)
 			break;
 
-		bool is_message = at[1] == '*';
-		size_t index = (size_t)(at[1 + is_message] - '1');
+		bool must_be_message = at[1] == '+';
+		bool may_be_message = at[1] == '*' || must_be_message;
+		size_t index = (size_t)(at[1 + may_be_message] - '1');
+		struct hb_sentence part = { "" };
 
-		at += strlen("{1}") + is_message;
+		at += strlen("{1}") + may_be_message;
 		if (index >= arguments->nr)
 			continue;
-		if (is_message && nesting_left > 0)
-			append_spaced(
-				&out,
-				hb_str_of(retell(arguments->items[index], nesting_left - 1).text));
-		else
-			append_spaced(&out, arguments->items[index]);
+		if (!may_be_message || nesting_left == 0)
+			append(&part, arguments->items[index]);
+		else if (!retell(&part, arguments->items[index], nesting_left - 1) &&
+			 must_be_message)
+			return false;
+		append_spaced(out, hb_str_of(part.text));
 	}
-	return out;
+	return true;
 }
 
 /* How much of @english came from @format up to @end. */
@@ -160,7 +161,10 @@ struct hb_sentence hb_vtr(enum hb_lang lang, const char *format, va_list args)
 		arguments.items[arguments.nr++] =
 			(struct hb_str){ english.text + start, end - start };
 	}
-	return fill(row->chinese, &arguments, 0);
+
+	struct hb_sentence chinese = { "" };
+	fill(&chinese, row->chinese, &arguments, 0);
+	return chinese;
 }
 
 struct hb_sentence hb_tr(enum hb_lang lang, const char *format, ...)
@@ -248,45 +252,55 @@ static const char *end_of_sentence(const char *at, const char *end)
 	return stop ? stop + 1 : end;
 }
 
-/* Retells as few sentences from @at on as make up a message. Returns where they end. */
-static const char *retell_next(struct hb_sentence *out, const char *at, const char *end,
-			       int nesting_left)
+/* The row for as few of the first sentences of @text as have one. Cuts @text to those. */
+static const struct hb_message *recognise(struct hb_str *text, struct arguments *arguments)
 {
-	const char *stop = at;
-	struct arguments arguments;
+	const char *end = text->text + text->len;
+	const char *stop = text->text;
 
 	for (int nr = 0; nr < MAX_SENTENCES_IN_ROW && stop < end; nr++) {
 		stop = end_of_sentence(stop, end);
+		text->len = (size_t)(stop - text->text);
 		for (const struct hb_message *row = hb_stored_messages; row->english; row++) {
-			if (!match(row->english, (struct hb_str){ at, (size_t)(stop - at) },
-				   &arguments))
-				continue;
-			append_sentence(
-				out, hb_str_of(fill(row->chinese, &arguments, nesting_left).text));
-			return stop;
+			/* A last argument can hold sentences of its own. */
+			if ((stop == end || !hb_ends_with(row->english, "%s")) &&
+			    match(row->english, *text, arguments))
+				return row;
 		}
 	}
-	stop = end_of_sentence(at, end);
-	append_sentence(out, (struct hb_str){ at, (size_t)(stop - at) });
-	return stop;
+	text->len = (size_t)(end_of_sentence(text->text, end) - text->text);
+	return NULL;
 }
 
-static struct hb_sentence retell(struct hb_str english, int nesting_left)
+/* Returns whether all of it had rows. */
+static bool retell(struct hb_sentence *out, struct hb_str english, int nesting_left)
 {
-	const char *end = english.text + english.len;
-	struct hb_sentence out = { "" };
+	bool is_whole = true;
 
-	for (const char *at = english.text; at < end; at += at < end)
-		at = retell_next(&out, at, end, nesting_left);
-	return out;
+	for (size_t done = 0; done < english.len;) {
+		struct hb_str next = { english.text + done, english.len - done };
+		struct arguments arguments;
+		const struct hb_message *row = recognise(&next, &arguments);
+		struct hb_sentence chinese = { "" };
+		bool is_told = row && fill(&chinese, row->chinese, &arguments, nesting_left);
+
+		append_sentence(out, is_told ? hb_str_of(chinese.text) : next);
+		is_whole &= is_told;
+		done += next.len + strlen(" ");
+	}
+	return is_whole;
 }
 
 struct hb_sentence hb_retell(enum hb_lang lang, const char *english)
 {
-	struct hb_sentence sentence = { "" };
+	struct hb_sentence stored = { "" };
+	struct hb_sentence retold = { "" };
 
-	append(&sentence, hb_str_of(english ? english : ""));
-	return lang == HB_ENGLISH ? sentence : retell(hb_str_of(sentence.text), MAX_NESTING);
+	append(&stored, hb_str_of(english ? english : ""));
+	if (lang == HB_ENGLISH)
+		return stored;
+	retell(&retold, hb_str_of(stored.text), MAX_NESTING);
+	return retold;
 }
 
 struct hb_sentence hb_join(const char *first, const char *second)

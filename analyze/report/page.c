@@ -69,11 +69,11 @@ void hb_print_row(const struct hb_page *page, int indent, const char *label, int
 		LABEL_WIDTH = 64
 	};
 
-	fprintf(page->out, "%*s%*s %8s %6s", indent, "", HB_FIELD(indent - LABEL_WIDTH, label),
+	fprintf(page->out, "%*s%*s %8s %6s", indent, "", HB_PADDED(indent - LABEL_WIDTH, label),
 		hb_duration(ns).text, hb_percent(ns, whole_ns).text);
 	if (count > 0)
 		fprintf(page->out, " %*s",
-			HB_FIELD(7, hb_tr(page->lang, "%" PRId64 "x", count).text));
+			HB_PADDED(7, hb_tr(page->lang, "%" PRId64 "x", count).text));
 	fputc('\n', page->out);
 }
 

@@ -48,14 +48,14 @@ static void print_devices(const struct hb_page *page)
 	enum hb_lang lang = page->lang;
 
 	fprintf(page->out, "\n  %-12s %*s %*s %*s %9s %7s  %s\n", "",
-		HB_FIELD(9, hb_word(lang, "Span")), HB_FIELD(10, hb_word(lang, "Computing")),
-		HB_FIELD(14, hb_word(lang, "Communication")), "Free", "",
+		HB_PADDED(9, hb_word(lang, "Span")), HB_PADDED(10, hb_word(lang, "Computing")),
+		HB_PADDED(14, hb_word(lang, "Communication")), "Free", "",
 		hb_word(lang, "Largest cause"));
 	for (size_t i = 0; i < MAX_DEVICES && (device = next_worst(page, device)); i++) {
 		enum hb_cause largest = hb_largest_cause(device->causes_ns);
 
 		fprintf(page->out, "  %*s %9s %10s %14s %9s %7s  %s\n",
-			HB_FIELD(-12, hb_device_title(lang, device).text),
+			HB_PADDED(-12, hb_device_title(lang, device).text),
 			hb_duration(device->span_ns).text, hb_duration(device->computing_ns).text,
 			hb_duration(device->communication_ns).text,
 			hb_duration(device->free_ns).text,

@@ -37,9 +37,9 @@ static void print_hops(const struct hb_page *page, const struct hb_device_report
 	const struct hb_hop *hops = &device->hops.items[bubble->first_hop];
 	int64_t least_ns = bubble->nr_hops > MAX_ROWS ? hb_range_ns(bubble->range) / MAX_ROWS : 0;
 
-	fprintf(page->out, "\n  %*s %*s %6s  %*s  %s\n", HB_FIELD(9, hb_word(page->lang, "After")),
-		HB_FIELD(9, hb_word(page->lang, "For")), "",
-		HB_FIELD(-12, hb_word(page->lang, "Cause")),
+	fprintf(page->out, "\n  %*s %*s %6s  %*s  %s\n", HB_PADDED(9, hb_word(page->lang, "After")),
+		HB_PADDED(9, hb_word(page->lang, "For")), "",
+		HB_PADDED(-12, hb_word(page->lang, "Cause")),
 		hb_word(page->lang, "What held the device up"));
 	for (size_t first = 0, end; first < bubble->nr_hops; first = end) {
 		for (end = first + 1; end < bubble->nr_hops &&

@@ -115,7 +115,7 @@ static void print_gain(const struct hb_page *page, const struct hb_device_report
 			 label);
 		label = cut.text;
 	}
-	fprintf(page->out, "  %*s %8s%1s %6s", HB_FIELD(-LABEL_WIDTH, label),
+	fprintf(page->out, "  %*s %8s%1s %6s", HB_PADDED(-LABEL_WIDTH, label),
 		gain.span_ns > 0 ? hb_duration(gain.span_ns).text : "", mark,
 		hb_percent(hb_free_after(device, gain), device->span_ns - gain.span_ns).text);
 	if (device->steps.nr > 0)
@@ -193,11 +193,11 @@ void hb_print_gains(const struct hb_page *page, const struct hb_device_report *d
 			continue;
 		if (nr_rows == 0) {
 			fprintf(page->out, "\n%*s %*s  %6s%*s\n",
-				HB_FIELD(-LABEL_WIDTH - 2,
-					 hb_word(page->lang, "What each fix would give back:")),
-				HB_FIELD(8, hb_word(page->lang, "Gain")), "Free",
-				HB_FIELD(device->steps.nr > 0 ? 9 : 0,
-					 device->steps.nr > 0 ? hb_word(page->lang, "Step") : ""));
+				HB_PADDED(-LABEL_WIDTH - 2,
+					  hb_word(page->lang, "What each fix would give back:")),
+				HB_PADDED(8, hb_word(page->lang, "Gain")), "Free",
+				HB_PADDED(device->steps.nr > 0 ? 9 : 0,
+					  device->steps.nr > 0 ? hb_word(page->lang, "Step") : ""));
 			print_gain(page, device, hb_word(page->lang, "as recorded"),
 				   (struct hb_gain){ 0 }, "");
 		}
