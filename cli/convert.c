@@ -128,8 +128,6 @@ static int run(const struct command *command)
 		status = hb_hosts_find(&command->load, &hosts, &warnings, &err);
 	if (status == 0)
 		status = convert(command, hosts, &warnings, &err);
-	if (status == 0)
-		hb_writer_warn_of_size(command->writer, command->output_path, &warnings);
 	cli_print_warnings(&warnings);
 	hb_warnings_free(&warnings);
 	hb_hosts_free(hosts);

@@ -266,7 +266,7 @@ static void report_placements(const struct merger *merger, size_t nr_drawn)
 	}
 	if (loose || doubtful)
 		worst = loose ? loose : doubtful;
-	if (!lists_all)
+	if (worst && !lists_all)
 		print_placement(all, (size_t)(worst - all->hosts.items));
 	if (doubtful)
 		hb_warn(warnings,
@@ -292,18 +292,16 @@ int cli_convert_hosts(const struct hb_hosts *hosts, const struct hb_cut_request 
 	struct merger merger = {
 		.hosts = hosts, .request = request, .warnings = warnings, .err = err
 	};
-	struct hb_perfetto_file file = { 0 };
-	int status = hb_output_open(&file.output, path, 0666, err);
+	struct hb_perfetto_file file;
+	int status = hb_perfetto_open(&file, path, err);
 
 	if (status == 0)
 		status = place_hosts(&merger);
 	if (status == 0)
 		status = draw_hosts(&merger, &file);
-	if (status == 0)
-		status = hb_output_commit(&file.output, err);
+	status = hb_perfetto_close(&file, status, warnings, err);
 	if (status == 0)
 		report_placements(&merger, file.nr_hosts);
-	hb_output_abandon(&file.output);
 	hb_placements_free(&merger.placements);
 	hb_summary_free(&merger.summary);
 	free(merger.usable.items);

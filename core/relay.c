@@ -104,6 +104,7 @@ int hb_relay_flush(struct hb_relay *relay)
 		if (!relay->has_begun)
 			relay->worker = start_worker(relay);
 		relay->has_begun = true;
+		relay->nr_bytes += block->nr;
 		relay->status = relay->worker
 					? hand_over(relay->worker, block)
 					: relay->consume(relay->context, block->items, block->nr);

@@ -16,7 +16,8 @@ struct hb_relay {
 	int (*consume)(void *context, const uint8_t *bytes, size_t len);
 	void *context;
 
-	hb_block block; /* being filled */
+	hb_block block;	   /* being filled */
+	uint64_t nr_bytes; /* in the blocks before it */
 	int status;
 	bool has_begun;
 	struct hb_relay_worker *worker; /* or NULL */

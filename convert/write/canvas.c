@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#define PID_MAX_LIMIT (1 << 22)
 #define LARGEST_EXACT_DOUBLE (INT64_C(1) << 53)
 
 void hb_canvas_free(struct hb_canvas *canvas)
@@ -13,7 +12,7 @@ void hb_canvas_free(struct hb_canvas *canvas)
 
 int32_t hb_canvas_make_up_id(struct hb_canvas *canvas)
 {
-	return PID_MAX_LIMIT + ++canvas->nr_made_up_ids;
+	return HB_PID_LIMIT + ++canvas->nr_made_up_ids;
 }
 
 int hb_canvas_add(struct hb_canvas *canvas, struct hb_canvas_track track, uint32_t *out)

@@ -15,6 +15,8 @@
 /* Perfetto parses microseconds as a double, which beyond this cannot tell nanoseconds apart. */
 #define LARGEST_EXACT_NS ((INT64_C(1) << 42) * HB_NS_PER_US)
 
+#define COMFORTABLE_MB 1000
+
 /* Of an event, but for its strings, each byte of which can become five. */
 #define MAX_EVENT_BYTES 256
 #define MAX_NOTE_BYTES 8
@@ -312,5 +314,7 @@ int hb_chrome_write(struct hb_job *job, const struct hb_report *report, const st
 	hb_names_free(&chrome.names);
 	hb_map_free(&chrome.named_pids);
 	free(chrome.tracks.items);
-	return hb_close_output(&output, status, err);
+	HB_TRY(hb_close_output(&output, status, err));
+	hb_warn_of_size(path, chrome.relay.nr_bytes, COMFORTABLE_MB, &job->warnings);
+	return 0;
 }

@@ -172,15 +172,6 @@ static int check_cpus(struct hb_job *job, const struct hb_cut *cut, struct hb_er
 	return 0;
 }
 
-static int64_t wall_offset_ns(const struct hb_job *job)
-{
-	HB_EACH(profile, &job->profiles) {
-		if (hb_is_on_timeline(job, *profile) && (*profile)->wall_offset_ns != HB_UNKNOWN)
-			return (*profile)->wall_offset_ns;
-	}
-	return job->trace ? hb_trace_wall_offset_ns(job->trace) : HB_UNKNOWN;
-}
-
 static bool overlaps(struct hb_range a, struct hb_range b)
 {
 	return a.start_ns < b.end_ns && b.start_ns < a.end_ns;
@@ -307,7 +298,7 @@ int hb_cut_resolve(struct hb_job *job, const struct hb_cut_request *request, str
 	HB_TRY(check_ranks(job, request, err));
 	HB_TRY(begin_cut(job, request, out, err));
 	if (has_times(request)) {
-		out->range = hb_cut_window(request, hb_job_extent(job), wall_offset_ns(job));
+		out->range = hb_cut_window(request, hb_job_extent(job), hb_job_wall_offset_ns(job));
 		HB_TRY(check_times(job, out, err));
 	}
 	return request->has_cpus ? check_cpus(job, out, err) : 0;

@@ -64,7 +64,8 @@ static int add_devices(struct layout *layout)
 
 static bool is_free_id(const struct layout *layout, int64_t id)
 {
-	return id > 0 && id < 1 << 22 && hb_map_get(&layout->used_ids, (uint64_t)id) == HB_NONE;
+	return id > 0 && id < HB_PID_LIMIT &&
+	       hb_map_get(&layout->used_ids, (uint64_t)id) == HB_NONE;
 }
 
 /* Beside a trace or another container, a profile's own ids could belong to other threads. */

@@ -1,5 +1,6 @@
 #include "convert/write/draw_sched.h"
 #include "convert/write/decimal.h"
+#include "convert/write/ended_interrupts.h"
 
 #include <stdio.h>
 
@@ -17,6 +18,7 @@ struct cpu {
 	int64_t since_ns;
 	uint32_t track;
 	uint32_t interrupt_track;
+	hb_ended_interrupts interrupts;
 	char number[8];
 };
 
@@ -156,13 +158,32 @@ static int on_interrupted(void *self, int cpu, struct hb_range range, uint32_t i
 			  bool is_paired)
 {
 	struct writer *writer = self;
-	bool is_soft = writer->trace->interrupts.items[index].kind == HB_INTERRUPT_SOFT;
-	const struct hb_note kind = { "kind", is_soft ? "softirq" : "irq", true };
-	const struct hb_stroke stroke = {
-		.range = range, .name = interrupt_name(writer, index), .notes = &kind, .nr_notes = 1
-	};
 
-	return is_paired ? draw_on(writer, writer->cpus[cpu].interrupt_track, stroke) : 0;
+	if (!is_paired || !hb_cut_clip(writer->canvas->cut, &range))
+		return 0;
+	return hb_note_interrupt(&writer->cpus[cpu].interrupts, writer->trace, index, range);
+}
+
+static int on_innermost(void *self, int cpu_id, int64_t time_ns, uint32_t innermost)
+{
+	struct writer *writer = self;
+	struct cpu *cpu = &writer->cpus[cpu_id];
+
+	(void)time_ns;
+	if (innermost != HB_NONE)
+		return 0;
+	hb_order_interrupts(&cpu->interrupts, 0);
+	HB_EACH(each, &cpu->interrupts) {
+		const struct hb_note kind = { "kind", each->is_soft ? "softirq" : "irq", true };
+
+		HB_TRY(draw_on(writer, cpu->interrupt_track,
+			       (struct hb_stroke){ .range = each->range,
+						   .name = interrupt_name(writer, each->index),
+						   .notes = &kind,
+						   .nr_notes = 1 }));
+	}
+	cpu->interrupts.nr = 0;
+	return 0;
 }
 
 static int on_gap(void *self, int cpu, struct hb_range range)
@@ -202,6 +223,7 @@ static int draw_all(struct writer *writer, struct hb_trace *trace, struct hb_err
 	static const struct hb_sched_sink sink = {
 		.state = on_state,
 		.run = on_run,
+		.innermost = on_innermost,
 		.woke = on_wake,
 		.interrupted = on_interrupted,
 		.gap = on_gap,
@@ -209,8 +231,10 @@ static int draw_all(struct writer *writer, struct hb_trace *trace, struct hb_err
 
 	HB_TRY(add_cpu_tracks(writer));
 	HB_TRY(hb_track_scheduler(trace, &sink, writer, err));
-	HB_EACH_CPU(cpu, &trace->cpus)
+	HB_EACH_CPU(cpu, &trace->cpus) {
 		HB_TRY(on_run(writer, cpu, trace->range.end_ns, HB_NONE));
+		HB_TRY(on_innermost(writer, cpu, trace->range.end_ns, HB_NONE));
+	}
 	return 0;
 }
 
@@ -225,6 +249,8 @@ int hb_draw_scheduler(struct hb_canvas *canvas, struct hb_trace *trace, struct h
 	writer->keeps_all_cpus = hb_cut_keeps_all_cpus(canvas->cut);
 
 	int status = draw_all(writer, trace, err);
+	for (int cpu = 0; cpu < HB_MAX_CPUS; cpu++)
+		free(writer->cpus[cpu].interrupts.items);
 	free(writer->tasks.items);
 	free(writer);
 	return status;

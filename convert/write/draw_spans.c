@@ -1,9 +1,17 @@
 #include "convert/write/draw_spans.h"
 
+/* Each is tried for each span. Beyond them, spans go on spare tracks and do not nest. */
+#define MAX_LAYERS 32
+
 /* An end closes the innermost open slice, so each track takes only spans that nest. */
 struct layer {
 	uint32_t track;
 	HB_VEC(struct hb_range) open;
+};
+
+struct spare {
+	int64_t free_from_ns;
+	uint32_t track;
 };
 
 struct writer {
@@ -13,6 +21,7 @@ struct writer {
 	HB_VEC(uint64_t) ids; /* of the drawing's arrows, in their order */
 	size_t next_arrow;
 	HB_VEC(struct layer) layers; /* of the current lane */
+	HB_VEC(struct spare) spares; /* a heap: the first is free soonest */
 	size_t nr_reversed_flows;
 };
 
@@ -79,9 +88,10 @@ static int index_arrows(struct writer *writer)
 }
 
 /* Calls must come in the arrows' order. */
-static struct hb_arrow_ends take_arrows(struct writer *writer, uint32_t span, enum hb_arrow_end end)
+static struct hb_arrow_ends take_arrows(struct writer *writer, uint32_t span,
+					enum hb_arrow_end side)
 {
-	const struct hb_span_arrow wanted = { span, end, 0 };
+	const struct hb_span_arrow wanted = { span, side, 0 };
 	size_t first = writer->next_arrow;
 
 	while (writer->next_arrow < writer->ids.nr &&
@@ -92,13 +102,13 @@ static struct hb_arrow_ends take_arrows(struct writer *writer, uint32_t span, en
 				       writer->next_arrow - first };
 }
 
-static int begin(struct writer *writer, struct layer *layer, uint32_t index, struct hb_range range)
+static int begin(struct writer *writer, uint32_t track, uint32_t index, struct hb_range range)
 {
 	const struct hb_profile *profile = writer->profile;
 	struct hb_note notes[HB_MAX_NOTES];
 	struct hb_stroke stroke = {
 		.kind = HB_STROKE_BEGIN,
-		.track = layer->track,
+		.track = track,
 		.range = range,
 		.name = hb_span_name(profile, index),
 		.notes = notes,
@@ -113,39 +123,84 @@ static int begin(struct writer *writer, struct layer *layer, uint32_t index, str
 		};
 	stroke.leaving = take_arrows(writer, index, HB_ARROW_LEAVES);
 	stroke.arriving = take_arrows(writer, index, HB_ARROW_ARRIVES);
-	HB_TRY(HB_PUSH(&layer->open, range));
+	return writer->canvas->draw(writer->canvas, &stroke);
+}
+
+static int end(struct writer *writer, uint32_t track, struct hb_range range)
+{
+	const struct hb_stroke stroke = { .kind = HB_STROKE_END, .track = track, .range = range };
+
 	return writer->canvas->draw(writer->canvas, &stroke);
 }
 
 static int end_until(struct writer *writer, struct layer *layer, int64_t time_ns)
 {
-	for (; layer->open.nr > 0 && HB_LAST(&layer->open)->end_ns <= time_ns; layer->open.nr--) {
-		const struct hb_stroke end = { .kind = HB_STROKE_END,
-					       .track = layer->track,
-					       .range = *HB_LAST(&layer->open) };
-
-		HB_TRY(writer->canvas->draw(writer->canvas, &end));
-	}
+	for (; layer->open.nr > 0 && HB_LAST(&layer->open)->end_ns <= time_ns; layer->open.nr--)
+		HB_TRY(end(writer, layer->track, *HB_LAST(&layer->open)));
 	return 0;
+}
+
+static int add_overflow(struct writer *writer, const struct hb_lane_place *lane, uint32_t *track)
+{
+	return hb_canvas_add_child(writer->canvas, lane->overflow_parent, lane->overflow_name,
+				   track);
+}
+
+/* Puts @spare in the heap's place @at, or as far above or below it as it belongs. */
+static void settle(struct writer *writer, size_t at, struct spare spare)
+{
+	struct spare *heap = writer->spares.items;
+
+	for (; at > 0 && heap[(at - 1) / 2].free_from_ns > spare.free_from_ns; at = (at - 1) / 2)
+		heap[at] = heap[(at - 1) / 2];
+	for (size_t child; (child = 2 * at + 1) < writer->spares.nr; at = child) {
+		child += child + 1 < writer->spares.nr &&
+			 heap[child + 1].free_from_ns < heap[child].free_from_ns;
+		if (heap[child].free_from_ns >= spare.free_from_ns)
+			break;
+		heap[at] = heap[child];
+	}
+	heap[at] = spare;
+}
+
+static int place_on_spare(struct writer *writer, const struct hb_lane_place *lane, uint32_t index,
+			  struct hb_range range)
+{
+	struct spare spare = { .free_from_ns = range.end_ns };
+
+	if (writer->spares.nr > 0 && writer->spares.items[0].free_from_ns <= range.start_ns) {
+		spare.track = writer->spares.items[0].track;
+		settle(writer, 0, spare);
+	} else {
+		HB_TRY(add_overflow(writer, lane, &spare.track));
+		HB_TRY(HB_PUSH(&writer->spares, spare));
+		settle(writer, writer->spares.nr - 1, spare);
+	}
+	HB_TRY(begin(writer, spare.track, index, range));
+	return end(writer, spare.track, range);
 }
 
 static int place(struct writer *writer, const struct hb_lane_place *lane, uint32_t index)
 {
 	struct hb_range range = range_of(writer, index);
-	struct layer fresh = { .track = lane->track };
 
 	if (!hb_cut_clip(writer->canvas->cut, &range))
 		return 0;
-	HB_EACH(layer, &writer->layers) {
+	for (size_t i = 0; i < MAX_LAYERS; i++) {
+		if (i == writer->layers.nr) {
+			HB_TRY(HB_PUSH(&writer->layers, (struct layer){ .track = lane->track }));
+			if (i > 0)
+				HB_TRY(add_overflow(writer, lane, &writer->layers.items[i].track));
+		}
+
+		struct layer *layer = &writer->layers.items[i];
 		HB_TRY(end_until(writer, layer, range.start_ns));
-		if (layer->open.nr == 0 || HB_LAST(&layer->open)->end_ns >= range.end_ns)
-			return begin(writer, layer, index, range);
+		if (layer->open.nr == 0 || HB_LAST(&layer->open)->end_ns >= range.end_ns) {
+			HB_TRY(HB_PUSH(&layer->open, range));
+			return begin(writer, layer->track, index, range);
+		}
 	}
-	if (writer->layers.nr > 0)
-		HB_TRY(hb_canvas_add_child(writer->canvas, lane->overflow_parent,
-					   lane->overflow_name, &fresh.track));
-	HB_TRY(HB_PUSH(&writer->layers, fresh));
-	return begin(writer, HB_LAST(&writer->layers), index, range);
+	return place_on_spare(writer, lane, index, range);
 }
 
 static void drop_layers(struct writer *writer)
@@ -153,6 +208,7 @@ static void drop_layers(struct writer *writer)
 	HB_EACH(layer, &writer->layers)
 		free(layer->open.items);
 	HB_VEC_FREE(&writer->layers);
+	HB_VEC_FREE(&writer->spares);
 }
 
 static int draw_lanes(struct writer *writer)

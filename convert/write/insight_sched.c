@@ -1,5 +1,6 @@
 #include "convert/write/insight_sched.h"
 #include "convert/write/decimal.h"
+#include "convert/write/ended_interrupts.h"
 #include "convert/write/insight_names.h"
 #include "convert/write/writers.h"
 #include "core/tracker.h"
@@ -17,12 +18,6 @@ struct thread {
 	const char *waker;
 };
 
-struct interrupt {
-	struct hb_range range;
-	uint32_t index;
-	bool is_soft;
-};
-
 struct cpu {
 	uint32_t track;
 	uint32_t current; /* or HB_NONE */
@@ -30,7 +25,7 @@ struct cpu {
 	int32_t prio;
 	const char *work;
 	/* Ended, but not written before what encloses them: see write_interrupts(). */
-	HB_VEC(struct interrupt) interrupts;
+	hb_ended_interrupts interrupts;
 	size_t nr_held;
 	int32_t next_prio;
 };
@@ -161,7 +156,8 @@ static int on_wake(void *self, const struct hb_wake *wake)
 	return 0;
 }
 
-static int write_interrupt(struct writer *writer, int cpu_id, const struct interrupt *interrupt)
+static int write_interrupt(struct writer *writer, int cpu_id,
+			   const struct hb_ended_interrupt *interrupt)
 {
 	const struct hb_interrupt *source = &writer->trace->interrupts.items[interrupt->index];
 	const char *task = name_of(writer, writer->cpus[cpu_id].current)->label;
@@ -177,28 +173,12 @@ static int write_interrupt(struct writer *writer, int cpu_id, const struct inter
 			  ARGS("irq", number.text, "name", name, "task", task));
 }
 
-/* Outer ones first. */
-static int compare_interrupts(const void *left, const void *right)
-{
-	const struct interrupt *a = left;
-	const struct interrupt *b = right;
-	int order = hb_compare(a->range.start_ns, b->range.start_ns);
-
-	order = order ?: hb_compare(b->range.end_ns, a->range.end_ns);
-	return order ?: hb_compare(b->is_soft, a->is_soft);
-}
-
-/*
- * Of two slices that start together, Insight nests the later row in the earlier. So those that
- * start no later than @held_ns wait for the row of the run that they sit on.
- */
+/* Those that start no later than @held_ns wait for the row of the run that they sit on. */
 static int write_interrupts(struct writer *writer, int cpu_id, int64_t held_ns)
 {
 	struct cpu *cpu = &writer->cpus[cpu_id];
 
-	if (cpu->interrupts.nr > cpu->nr_held + 1)
-		qsort(cpu->interrupts.items + cpu->nr_held, cpu->interrupts.nr - cpu->nr_held,
-		      sizeof(struct interrupt), compare_interrupts);
+	hb_order_interrupts(&cpu->interrupts, cpu->nr_held);
 	while (cpu->nr_held < cpu->interrupts.nr &&
 	       cpu->interrupts.items[cpu->nr_held].range.start_ns <= held_ns)
 		cpu->nr_held++;
@@ -213,11 +193,10 @@ static int on_interrupted(void *self, int cpu, struct hb_range range, uint32_t i
 			  bool is_paired)
 {
 	struct writer *writer = self;
-	bool is_soft = writer->trace->interrupts.items[index].kind == HB_INTERRUPT_SOFT;
 
 	if (!is_paired || !hb_cut_clip(writer->cut, &range))
 		return 0;
-	return HB_PUSH(&writer->cpus[cpu].interrupts, (struct interrupt){ range, index, is_soft });
+	return hb_note_interrupt(&writer->cpus[cpu].interrupts, writer->trace, index, range);
 }
 
 static int on_innermost(void *self, int cpu, int64_t time_ns, uint32_t interrupt)

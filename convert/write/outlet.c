@@ -1,5 +1,6 @@
 #include "convert/write/outlet.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -41,4 +42,15 @@ int hb_close_output(struct hb_output *output, int status, struct hb_error *err)
 		return hb_output_commit(output, err);
 	hb_output_abandon(output);
 	return status;
+}
+
+void hb_warn_of_size(const char *path, uint64_t nr_bytes, int max_mb, struct hb_warnings *warnings)
+{
+	int64_t size_mb = (int64_t)(nr_bytes / 1000000);
+
+	if (size_mb > max_mb)
+		hb_warn(warnings,
+			"%s: holds %" PRId64 " MB of events, and a browser may run out of memory "
+			"beyond %d MB; keep less with --from, --to, --rank or --cpu",
+			path, size_mb, max_mb);
 }

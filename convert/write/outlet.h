@@ -15,3 +15,6 @@ int hb_fail_to_write(const struct hb_output *output, int code, struct hb_error *
 
 /* Commits @output if @status is 0, and otherwise abandons it. Returns the outcome. */
 int hb_close_output(struct hb_output *output, int status, struct hb_error *err);
+
+/* Warns if @nr_bytes, before any compression, are more than a browser is sure to hold. */
+void hb_warn_of_size(const char *path, uint64_t nr_bytes, int max_mb, struct hb_warnings *warnings);

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 
 #define INTERNED_STATE_CLEARED 1
+#define COMFORTABLE_MB 200
 
 enum clock_id {
 	CLOCK_ID_REALTIME = 1,
@@ -143,20 +144,35 @@ static int write_job(struct hb_pf *pf, struct hb_job *job, const struct hb_repor
 	return hb_draw_profiles(&pf->canvas, report);
 }
 
+int hb_perfetto_open(struct hb_perfetto_file *file, const char *path, struct hb_error *err)
+{
+	*file = (struct hb_perfetto_file){ .path = path };
+	return hb_output_open(&file->output, path, 0666, err);
+}
+
+int hb_perfetto_close(struct hb_perfetto_file *file, int status, struct hb_warnings *warnings,
+		      struct hb_error *err)
+{
+	HB_TRY(hb_close_output(&file->output, status, err));
+	hb_warn_of_size(file->path, file->nr_bytes, COMFORTABLE_MB, warnings);
+	return 0;
+}
+
 int hb_perfetto_write(struct hb_job *job, const struct hb_report *report, const struct hb_cut *cut,
 		      const char *path, struct hb_error *err)
 {
-	struct hb_output output;
+	struct hb_perfetto_file file;
 	struct hb_pf pf;
 
-	HB_TRY(hb_output_open(&output, path, 0666, err));
-	hb_pf_start(&pf, job, cut, &output);
+	HB_TRY(hb_perfetto_open(&file, path, err));
+	hb_pf_start(&pf, job, cut, &file.output);
 
-	int status = write_clocks(&pf, job->profiles.nr > 0 ? job->profiles.items[0]->wall_offset_ns
-							    : hb_trace_wall_offset_ns(job->trace));
+	int status = write_clocks(&pf, hb_job_wall_offset_ns(job));
 	if (status == 0)
 		status = write_job(&pf, job, report, err);
-	return hb_close_output(&output, hb_pf_finish(&pf, status, err), err);
+	status = hb_pf_finish(&pf, status, err);
+	file.nr_bytes = pf.relay.nr_bytes;
+	return hb_perfetto_close(&file, status, &job->warnings, err);
 }
 
 /* So that whoever opens the file knows how far to trust the order of events on two hosts. */
@@ -211,5 +227,7 @@ int hb_perfetto_add_host(struct hb_perfetto_file *file, struct hb_job *job,
 	file->nr_tracks = pf.canvas.nr_tracks;
 	file->nr_arrows = pf.canvas.nr_arrows;
 	file->nr_made_up_ids = pf.canvas.nr_made_up_ids;
-	return hb_pf_finish(&pf, status, err);
+	status = hb_pf_finish(&pf, status, err);
+	file->nr_bytes += pf.relay.nr_bytes;
+	return status;
 }

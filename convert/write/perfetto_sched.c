@@ -5,6 +5,7 @@
 #include "convert/write/perfetto_sched.h"
 #include "convert/write/perfetto_bundle.h"
 #include "convert/write/perfetto_cut.h"
+#include "convert/write/perfetto_turns.h"
 
 #define PERFETTO_MAX_CPUS 1024
 #define PERFETTO_NR_SOFTIRQS 10
@@ -29,7 +30,7 @@ struct writer {
 	hb_name idle_name;
 	uint32_t gaps_group;
 	HB_VEC(int64_t) last_ns_by_thread;
-	struct hb_map silent_turns; /* the times and CPUs that rewind_silent_cpu() gave out */
+	struct hb_pf_turns silent_turns;
 	struct cpu cpus[HB_MAX_CPUS];
 };
 
@@ -195,12 +196,7 @@ static int rewind_silent_cpu(struct writer *writer, int cpu_id, uint32_t thread,
 	writer->cpus[cpu_id].has_switch = false;
 	writer->cpus[cpu_id].last_ns = 0;
 	*time_ns = hb_max(*time_ns, writer->last_ns_by_thread.items[thread] + 1);
-	for (*time_ns += *time_ns % 2;; *time_ns += 2) {
-		uint64_t key = (uint64_t)*time_ns * HB_MAX_CPUS + (uint64_t)cpu_id;
-
-		if (hb_map_get(&writer->silent_turns, key) == HB_NONE)
-			return hb_map_put(&writer->silent_turns, key, thread);
-	}
+	return hb_pf_take_turn(&writer->silent_turns, cpu_id, writer->trace->threads.nr, time_ns);
 }
 
 /* Only a turn on a CPU ends a Runnable state, so give the thread one of a nanosecond. */
@@ -340,7 +336,7 @@ int hb_pf_write_scheduler(struct hb_pf *pf, struct hb_trace *trace, struct hb_er
 	for (int cpu = 0; cpu < HB_MAX_CPUS; cpu++)
 		free(writer->cpus[cpu].staged.items);
 	free(writer->last_ns_by_thread.items);
-	hb_map_free(&writer->silent_turns);
+	hb_pf_turns_free(&writer->silent_turns);
 	hb_pf_bundler_free(writer->bundler);
 	free(writer);
 	return status;

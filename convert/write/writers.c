@@ -4,15 +4,10 @@
 #include "convert/write/insight.h"
 #include "convert/write/perfetto.h"
 
-#include <inttypes.h>
-#include <sys/stat.h>
-
-#define MB INT64_C(1000000)
-
 static const struct hb_writer writers[] = {
-	{ "perfetto", { ".pftrace", ".perfetto-trace" }, hb_perfetto_write, 100 * MB, true },
-	{ "db", { ".db" }, hb_insight_write, 0, false },
-	{ "json", { ".json" }, hb_chrome_write, 1000 * MB, false },
+	{ "perfetto", { ".pftrace", ".perfetto-trace" }, hb_perfetto_write, true },
+	{ "db", { ".db" }, hb_insight_write, false },
+	{ "json", { ".json" }, hb_chrome_write, false },
 };
 
 const struct hb_writer *hb_writer_of_format(const char *format)
@@ -36,18 +31,13 @@ const struct hb_writer *hb_writer_of_path(const char *path)
 	return NULL;
 }
 
-void hb_writer_warn_of_size(const struct hb_writer *writer, const char *path,
-			    struct hb_warnings *warnings)
+int64_t hb_job_wall_offset_ns(const struct hb_job *job)
 {
-	struct stat file;
-
-	if (writer->comfortable_bytes > 0 && stat(path, &file) == 0 &&
-	    file.st_size > writer->comfortable_bytes)
-		hb_warn(warnings,
-			"%s: has %" PRId64
-			" MB, and a browser may run out of memory beyond %" PRId64
-			" MB; keep less with --from, --to, --rank or --cpu",
-			path, (int64_t)file.st_size / MB, writer->comfortable_bytes / MB);
+	HB_EACH(profile, &job->profiles) {
+		if (hb_is_on_timeline(job, *profile) && (*profile)->wall_offset_ns != HB_UNKNOWN)
+			return (*profile)->wall_offset_ns;
+	}
+	return job->trace ? hb_trace_wall_offset_ns(job->trace) : HB_UNKNOWN;
 }
 
 int hb_job_scan_trace(struct hb_job *job, struct hb_error *err)

@@ -11,17 +11,15 @@ struct hb_writer {
 	const char *format;	/* as --format spells it */
 	const char *endings[2]; /* of a file's name; the second may be NULL */
 	hb_write_fn *write;
-	int64_t comfortable_bytes; /* more is too much for a browser; 0 if none opens it */
-	bool holds_hosts;	   /* several, through hb_perfetto_add_host() */
+	bool holds_hosts; /* several, through hb_perfetto_add_host() */
 };
 
 /* Each returns NULL if there is none. */
 const struct hb_writer *hb_writer_of_format(const char *format);
 const struct hb_writer *hb_writer_of_path(const char *path);
 
-/* Warns if the finished file at @path is too much for a browser. */
-void hb_writer_warn_of_size(const struct hb_writer *writer, const char *path,
-			    struct hb_warnings *warnings);
+/* Wall time less the time on the timeline, or HB_UNKNOWN. */
+int64_t hb_job_wall_offset_ns(const struct hb_job *job);
 
 /* Reads the job's trace through, unless that is done or there is none, for its times and threads.
  */

@@ -146,7 +146,9 @@ def test_overlapping_ops_stay_whole_and_on_their_thread(tmp_path):
     profile.op(500, 2000, "straddles")
     profile.op(2000, 2000, "empty")
     directory = profile.save(tmp_path)
-    inputs = [both_running().save(tmp_path / "t.txt"), directory]
+    # It comes first, but is not on the timeline, and so must not give the wall time.
+    untraced = one_bubble(rank=0, pid=300, acl=301).save(tmp_path, start_info=False)
+    inputs = [both_running().save(tmp_path / "t.txt"), directory, untraced]
     wall = "select to_realtime(ts) from slice where name = 'straddles'"
     rows = convert_and_query(tmp_path, inputs, in_ops=STATES_IN_OPS, wall=wall)
     (timeline,) = directory.rglob("trace_view.json")

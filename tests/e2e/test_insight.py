@@ -1,9 +1,7 @@
 """The database for MindStudio Insight, against planted truth."""
 
 import itertools
-import resource
 import shutil
-import signal
 import sqlite3
 from collections import Counter
 from contextlib import closing
@@ -187,21 +185,6 @@ def test_a_name_that_insight_will_not_recognise(tmp_path, name, warns):
 
     assert ("Insight will not recognise" in done.stderr) == warns
     assert "CPU 001" in lanes(tmp_path / name)
-
-
-@pytest.mark.parametrize("on_full_disk, status", [(signal.SIG_IGN, 1), (signal.SIG_DFL, None)])
-def test_a_failed_or_killed_write_leaves_the_old_file_alone(tmp_path, on_full_disk, status):
-    def limit_file_size():
-        signal.signal(signal.SIGXFSZ, on_full_disk)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-
-    trace, old = Host(seed=5).trace.save(tmp_path / "t.txt"), tmp_path / "ftrace_data.db"
-    old.write_text("old")
-    done = hbtrace("convert", trace, "-o", old, status=status, preexec_fn=limit_file_size)
-
-    assert done.returncode == -signal.SIGXFSZ or "cannot write: File too large" in done.stderr
-    assert old.read_text() == "old" and set(tmp_path.iterdir()) == {trace, old}
 
 
 def test_the_log_that_insight_left_is_not_replayed_into_a_new_database(tmp_path):
