@@ -1,10 +1,10 @@
 /* What a profile says each host thread was doing at any moment. */
 #pragma once
+#include "analyze/nest.h"
 #include "core/map.h"
 #include "core/report.h"
-#include "core/track.h"
 
-/* Each lane has a track for each. */
+/* Each lane has a nest for each of the first five, and a track for each of the rest. */
 enum hb_tier {
 	/* The innermost such span. The first of the last four that is open names the work. */
 	HB_TIER_RANGE, /* loader, GC, synchronise or copy */
@@ -22,6 +22,13 @@ enum hb_tier {
 	HB_NR_TIERS
 };
 
+#define HB_NR_NESTS HB_TIER_BLOCKED
+
+struct hb_tiers {
+	struct hb_nest nests[HB_NR_NESTS];
+	struct hb_track tracks[HB_NR_TIERS - HB_NR_NESTS];
+};
+
 struct hb_queue {
 	HB_VEC(uint32_t) dequeues; /* the spans of one consumer, in order */
 	size_t nr_slots;
@@ -32,10 +39,11 @@ struct hb_queue {
 struct hb_activities {
 	const struct hb_profile *profile;
 	HB_VEC(struct hb_lane_activities {
-		struct hb_track *tiers;
+		struct hb_tiers *tiers;
 		bool has_inferences;
 	})
 	lanes;
+	uint32_t *after_end; /* for the nests */
 	HB_VEC(struct hb_queue) queues;
 	HB_VEC(uint32_t) syncs;	 /* the synchronises and blocking copies of dispatch threads */
 	struct hb_map step_ends; /* those of them that are the program's structure */
@@ -74,10 +82,11 @@ int hb_find_syncs(struct hb_activities *activities);
 /* Fills HB_TIER_TURN. */
 int hb_find_turns(struct hb_activities *activities);
 
+/* For an inferred tier. */
 static inline struct hb_track *hb_tier_track(struct hb_activities *activities, uint32_t lane,
 					     enum hb_tier tier)
 {
-	return &activities->lanes.items[lane].tiers[tier];
+	return &activities->lanes.items[lane].tiers->tracks[tier - HB_NR_NESTS];
 }
 
 static inline bool hb_ends_step(const struct hb_activities *activities, uint32_t span)
@@ -94,5 +103,11 @@ static inline bool hb_lane_produces(const struct hb_lane *lane)
 /* These take a thread's lane, and look at the nanosecond before @time_ns. */
 struct hb_activity hb_activity_before(struct hb_activities *activities, uint32_t lane,
 				      int64_t time_ns);
+/* The value is the innermost span of @tier, which is no inferred one, or HB_NONE. */
+struct hb_piece hb_span_before(struct hb_activities *activities, uint32_t lane, enum hb_tier tier,
+			       int64_t time_ns);
 /* The value is a dequeue span, or HB_NONE between two. */
 struct hb_piece hb_dequeue_before(struct hb_activities *activities, uint32_t lane, int64_t time_ns);
+
+/* Whether no activity of @lane in @range has a cause, or another lane that works meanwhile. */
+bool hb_has_only_work(struct hb_activities *activities, uint32_t lane, struct hb_range range);

@@ -5,6 +5,7 @@
 #include "analyze/delays.h"
 #include "analyze/drift.h"
 #include "analyze/queue.h"
+#include "core/parallel.h"
 
 /* With no known thread, everything on the host is a candidate. */
 #define MAX_GUESSED_FINDINGS 20
@@ -174,16 +175,83 @@ static void warn_of_blind_spots(struct hb_job *job, const struct hb_report *repo
 	}
 }
 
+/* Ranks are analysed at once, each into a report and warnings of its own. */
+struct rank_work {
+	struct hb_job job; /* borrows all but its warnings */
+	struct hb_report report;
+};
+
+/* A look-up moves a track's cursor, so each rank needs its own. The marks are shared. */
+static struct hb_timeline *copy_cursors(const struct hb_timeline *timeline)
+{
+	size_t threads_bytes = timeline->threads.nr * sizeof(*timeline->threads.items);
+	struct hb_timeline *copy = malloc(sizeof(*copy) + threads_bytes);
+
+	if (!copy)
+		return NULL;
+	*copy = *timeline;
+	copy->threads.items = memcpy(copy + 1, timeline->threads.items, threads_bytes);
+	return copy;
+}
+
+static int analyze_rank(void *ranks, size_t index)
+{
+	struct rank_work *rank = (struct rank_work *)ranks + index;
+	struct hb_job *job = &rank->job;
+	struct hb_activities activities = { .profile = job->profiles.items[index] };
+
+	if (job->timeline && !(job->timeline = copy_cursors(job->timeline)))
+		return -ENOMEM;
+
+	int status = analyze_devices(job, &activities, &rank->report);
+	hb_activities_free(&activities);
+	free(job->timeline);
+	return status;
+}
+
+static int move_results(struct hb_report *from, struct hb_report *to)
+{
+	HB_TRY(HB_RESERVE(&to->devices, to->devices.nr + from->devices.nr));
+	HB_TRY(HB_RESERVE(&to->findings, to->findings.nr + from->findings.nr));
+	HB_EACH(finding, &from->findings) {
+		finding->device += (uint32_t)to->devices.nr;
+		to->findings.items[to->findings.nr++] = *finding;
+	}
+	HB_EACH(device, &from->devices)
+		to->devices.items[to->devices.nr++] = *device;
+	from->findings.nr = from->devices.nr = 0;
+	return 0;
+}
+
+static int analyze_ranks(struct hb_job *job, struct hb_report *report)
+{
+	struct rank_work *ranks = calloc(job->profiles.nr + 1, sizeof(*ranks));
+
+	if (!ranks)
+		return -ENOMEM;
+	for (size_t i = 0; i < job->profiles.nr; i++) {
+		ranks[i].job = *job;
+		ranks[i].job.warnings = (struct hb_warnings){ 0 };
+		ranks[i].report.for_drawing = report->for_drawing;
+		ranks[i].report.for_peers = report->for_peers;
+	}
+
+	int status = hb_parallel_for(job->profiles.nr, analyze_rank, ranks);
+	for (size_t i = 0; i < job->profiles.nr; i++) {
+		hb_warnings_move(&ranks[i].job.warnings, &job->warnings);
+		if (status == 0)
+			status = move_results(&ranks[i].report, report);
+		hb_report_free(&ranks[i].report);
+	}
+	free(ranks);
+	return status;
+}
+
 int hb_analyze(struct hb_job *job, struct hb_report *report)
 {
-	HB_EACH(profile, &job->profiles) {
-		struct hb_activities activities = { .profile = *profile };
-		int status = analyze_devices(job, &activities, report);
-
-		hb_activities_free(&activities);
-		HB_TRY(status);
+	HB_TRY(analyze_ranks(job, report));
+	HB_EACH(profile, &job->profiles)
 		HB_TRY(add_dispatchers(job, *profile, report));
-	}
 	if (job->profiles.nr == 0 && job->timeline)
 		HB_TRY(hb_find_delays(job, report));
 	HB_TRY(hb_number_bubbles(report));

@@ -1,5 +1,6 @@
 #include "analyze/bubbles.h"
 #include "core/error.h"
+#include "core/sort.h"
 
 struct busy_task {
 	struct hb_range range;
@@ -34,8 +35,7 @@ static int collect(const struct hb_device_report *device, busy_tasks *tasks)
 				HB_TRY(HB_PUSH(tasks, task));
 		}
 	}
-	HB_SORT(tasks, compare_starts);
-	return 0;
+	return HB_SORT_RUNS(tasks, compare_starts);
 }
 
 /* Extends a union that is covered up to *@until_ns. Returns what @range adds to it. */
@@ -119,41 +119,26 @@ int hb_find_bubbles(struct hb_device_report *device)
 	return status;
 }
 
-struct ranked_bubble {
-	int64_t ns;
-	uint32_t device;
-	uint32_t bubble;
-};
-
-static int compare_lengths(const void *left, const void *right)
-{
-	const struct ranked_bubble *a = left;
-	const struct ranked_bubble *b = right;
-
-	if (a->ns != b->ns)
-		return hb_compare(b->ns, a->ns);
-	return a->device != b->device ? hb_compare(a->device, b->device)
-				      : hb_compare(a->bubble, b->bubble);
-}
-
 int hb_number_bubbles(struct hb_report *report)
 {
 	struct hb_device_report *devices = report->devices.items;
-	HB_VEC(struct ranked_bubble) ranking = { 0 };
+	HB_VEC(struct hb_keyed) ranking = { 0 };
 	int status = 0;
 
-	for (uint32_t device = 0; device < report->devices.nr; device++) {
-		for (uint32_t i = 0; status == 0 && i < devices[device].bubbles.nr; i++)
-			status =
-				HB_PUSH(&ranking,
-					(struct ranked_bubble){
-						hb_range_ns(devices[device].bubbles.items[i].range),
-						device, i });
+	for (uint64_t device = 0; device < report->devices.nr; device++) {
+		for (uint32_t i = 0; status == 0 && i < devices[device].bubbles.nr; i++) {
+			uint64_t ns = (uint64_t)hb_range_ns(devices[device].bubbles.items[i].range);
+
+			status = HB_PUSH(&ranking, (struct hb_keyed){ ~ns, device << 32 | i });
+		}
 	}
-	HB_SORT(&ranking, compare_lengths);
-	for (uint32_t i = 0; i < ranking.nr; i++)
-		devices[ranking.items[i].device].bubbles.items[ranking.items[i].bubble].number =
-			i + 1;
+	if (status == 0)
+		status = hb_sort_keyed(ranking.items, ranking.nr);
+	for (uint32_t i = 0; i < ranking.nr; i++) {
+		uint64_t place = ranking.items[i].value;
+
+		devices[place >> 32].bubbles.items[(uint32_t)place].number = i + 1;
+	}
 	free(ranking.items);
 	return status;
 }

@@ -110,11 +110,11 @@ static void try_together(struct pricer *pricer)
 /* The op is what the user wrote, but a long call of the runtime inside it says more. */
 static void name_slow_call(const struct pricer *pricer, uint32_t lane, struct hb_finding *finding)
 {
-	struct hb_track *calls = hb_tier_track(pricer->activities, lane, HB_TIER_API);
 	int64_t least_ns = hb_max(SLOW_CALL_NS, hb_range_ns(finding->worst) / 3);
 
 	for (struct hb_range rest = finding->worst; hb_range_ns(rest) >= least_ns;) {
-		struct hb_piece call = hb_track_before(calls, rest.end_ns);
+		struct hb_piece call =
+			hb_span_before(pricer->activities, lane, HB_TIER_API, rest.end_ns);
 		struct hb_range part = hb_range_clip(call.range, rest);
 
 		if (call.value != HB_NONE && hb_range_ns(part) >= least_ns) {

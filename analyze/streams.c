@@ -1,5 +1,6 @@
 /* A device takes only so many tasks. Past that, a launch waits until the oldest is done. */
 #include "analyze/queue.h"
+#include "core/sort.h"
 
 /* A launch into a full stream was held if it took this many times the quickest. */
 #define STALLED_FACTOR 4
@@ -97,7 +98,6 @@ int hb_find_full_streams(struct hb_activities *activities)
 	const struct hb_profile *profile = activities->profile;
 	struct item *items = calloc(profile->launches.nr + 1, sizeof(*items));
 	uint32_t nr = 0;
-	int status = 0;
 
 	if (!items)
 		return -ENOMEM;
@@ -114,7 +114,8 @@ int hb_find_full_streams(struct hb_activities *activities)
 		if (items[i].done_ns > 0)
 			items[nr++] = items[i];
 	}
-	qsort(items, nr, sizeof(*items), compare_calls);
+
+	int status = hb_sort_runs(items, nr, sizeof(*items), compare_calls);
 	for (uint32_t first = 0, end; status == 0 && first < nr; first = end) {
 		for (end = first; end < nr && items[end].launch.lane == items[first].launch.lane;)
 			end++;

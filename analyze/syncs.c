@@ -1,6 +1,7 @@
 /* Tells the synchronise that ends a step, which the program needs, from those in mid-step. */
 #include "analyze/activity.h"
 #include "core/error.h"
+#include "core/sort.h"
 
 /* A step's last synchronise is in mid-step if a tenth of its launches lie on either side. */
 #define EDGE_SHARE_DIVISOR 10
@@ -38,7 +39,7 @@ static int collect(struct finder *finder)
 	}
 	if (finder->steps.nr == 0)
 		HB_TRY(HB_PUSH(&finder->steps, profile->range));
-	HB_SORT(&finder->launches_ns, hb_compare_int64);
+	HB_TRY(HB_SORT_RUNS(&finder->launches_ns, hb_compare_int64));
 	HB_SORT(&finder->syncs, hb_compare_int64);
 	HB_SORT(&finder->steps, hb_compare_int64);
 	return 0;

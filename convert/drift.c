@@ -5,6 +5,7 @@
  * promptly, so a steady slope in the shortest such delay is the rate of the drift.
  */
 #include "convert/drift.h"
+#include "core/sort.h"
 #include "core/text.h"
 
 #include <inttypes.h>
@@ -82,7 +83,6 @@ static void mark_idle_starts(struct fit *fit)
 	int64_t busy_until_ns = -HB_MAX_TIME_NS;
 	size_t kept = 0;
 
-	HB_SORT(&fit->tasks, compare_starts);
 	HB_EACH(task, &fit->tasks) {
 		const struct hb_span *span = &fit->profile->spans.items[task->span];
 
@@ -119,6 +119,7 @@ static int collect(struct fit *fit)
 			HB_TRY(HB_PUSH(&fit->tasks, task));
 		}
 	}
+	HB_TRY(HB_SORT_RUNS(&fit->tasks, compare_starts));
 	mark_idle_starts(fit);
 	return 0;
 }

@@ -9,6 +9,7 @@
 #include "convert/read/pid_mapping.h"
 #include "convert/thread_match.h"
 #include "core/input.h"
+#include "core/parallel.h"
 
 #include <inttypes.h>
 
@@ -44,36 +45,95 @@ static int compare_profiles(const void *left, const void *right)
 	return a->rank != b->rank ? hb_compare(a->rank, b->rank) : strverscmp(a->path, b->path);
 }
 
-/* The profile that was just read lies past the end of the job's list. */
-static void keep_if_wanted(const struct hb_load_options *options, struct hb_job *job)
-{
-	struct hb_profile *profile = job->profiles.items[job->profiles.nr];
+/* Ranks are worked on at once. What each has to say is put in order afterwards. */
+struct rank_work {
+	const struct hb_load_options *options;
+	const struct hb_profile_files *found;
+	struct hb_profile *profile; /* NULL if it failed or is not wanted */
+	int status;
+	struct hb_warnings warnings;
+	struct hb_error err;
+};
 
+static int read_rank(void *ranks, size_t index)
+{
+	struct rank_work *rank = (struct rank_work *)ranks + index;
+	const struct hb_load_options *options = rank->options;
+	struct hb_profile *profile = NULL;
+
+	rank->status = rank->found->format->read(&rank->found->files, options->for_drawing,
+						 &profile, &rank->warnings, &rank->err);
+	if (rank->status < 0)
+		return rank->status == -ENOMEM ? -ENOMEM : 0;
 	if (options->has_only_rank && profile->rank != options->only_rank)
 		hb_profile_free(profile);
 	else
-		job->profiles.nr++;
+		rank->profile = profile;
+	return 0;
 }
 
 /* One bad rank does not cost the user the others. */
+static int read_ranks(const struct hb_load_options *options, const struct hb_inputs *inputs,
+		      struct hb_job *job, struct hb_error *err)
+{
+	size_t nr = inputs->profiles.nr;
+
+	HB_TRY(HB_RESERVE(&job->profiles, nr));
+
+	struct rank_work *ranks = calloc(nr + 1, sizeof(*ranks));
+	if (!ranks)
+		return -ENOMEM;
+	for (size_t i = 0; i < nr; i++) {
+		ranks[i].options = options;
+		ranks[i].found = &inputs->profiles.items[i];
+	}
+
+	int status = hb_parallel_for(nr, read_rank, ranks);
+	for (struct rank_work *rank = ranks; rank < ranks + nr; rank++) {
+		hb_warnings_move(&rank->warnings, &job->warnings);
+		if (rank->profile)
+			job->profiles.items[job->profiles.nr++] = rank->profile;
+		if (status < 0 || rank->status == 0)
+			continue;
+		if (job->profiles.nr > 0 || rank < &ranks[nr - 1]) {
+			hb_warn(&job->warnings, "%s. Going on without this profile",
+				rank->err.message);
+		} else {
+			*err = rank->err;
+			status = rank->status;
+		}
+	}
+	free(ranks);
+	return status;
+}
+
+static int correct_rank(void *ranks, size_t index)
+{
+	struct rank_work *rank = (struct rank_work *)ranks + index;
+
+	return hb_correct_drift(rank->profile, &rank->warnings);
+}
+
+static int correct_ranks(struct hb_job *job)
+{
+	struct rank_work *ranks = calloc(job->profiles.nr + 1, sizeof(*ranks));
+
+	if (!ranks)
+		return -ENOMEM;
+	for (size_t i = 0; i < job->profiles.nr; i++)
+		ranks[i].profile = job->profiles.items[i];
+
+	int status = hb_parallel_for(job->profiles.nr, correct_rank, ranks);
+	for (size_t i = 0; i < job->profiles.nr; i++)
+		hb_warnings_move(&ranks[i].warnings, &job->warnings);
+	free(ranks);
+	return status;
+}
+
 static int read_profiles(const struct hb_load_options *options, const struct hb_inputs *inputs,
 			 struct hb_job *job, struct hb_error *err)
 {
-	HB_TRY(HB_RESERVE(&job->profiles, inputs->profiles.nr));
-	HB_EACH(found, &inputs->profiles) {
-		const struct hb_paths *files = &found->files;
-		bool is_last_hope = job->profiles.nr == 0 && found == HB_LAST(&inputs->profiles);
-
-		int status = found->format->read(files, options->for_drawing,
-						 &job->profiles.items[job->profiles.nr],
-						 &job->warnings, err);
-		if (status == 0)
-			keep_if_wanted(options, job);
-		else if (status == -ENOMEM || is_last_hope)
-			return status;
-		else
-			hb_warn(&job->warnings, "%s. Going on without this profile", err->message);
-	}
+	HB_TRY(read_ranks(options, inputs, job, err));
 	if (options->has_only_rank && job->profiles.nr == 0 && inputs->profiles.nr > 0)
 		return hb_fail(err, ENOENT,
 			       "%s: none of this host's %zu profiles says that it is rank %" PRId64
@@ -124,8 +184,7 @@ int hb_job_load_inputs(const struct hb_load_options *options, const struct hb_in
 	if (inputs->trace_path)
 		HB_TRY(hb_trace_open(inputs->trace_path, &job->trace, &job->warnings, err));
 	HB_TRY(read_profiles(options, inputs, job, err));
-	HB_EACH(profile, &job->profiles)
-		HB_TRY(hb_correct_drift(*profile, &job->warnings));
+	HB_TRY(correct_ranks(job));
 	hb_clocks_align(job, options->clock_offset_ns);
 	if (pid_mapping_path && options->for_drawing && job->profiles.nr == 0)
 		hb_warn(&job->warnings,

@@ -17,6 +17,17 @@ void hb_error_set(struct hb_error *err, const char *format, ...)
 	hb_text_escape(err->message, sizeof(err->message), raw, true);
 }
 
+static void add_line(struct hb_warnings *warnings, const char *text)
+{
+	HB_EACH(line, &warnings->lines) {
+		if (strcmp(*line, text) == 0)
+			return;
+	}
+	char *copy = strdup(text);
+	if (copy && HB_PUSH(&warnings->lines, copy) < 0)
+		free(copy);
+}
+
 void hb_warn(struct hb_warnings *warnings, const char *format, ...)
 {
 	char raw[1024];
@@ -27,14 +38,15 @@ void hb_warn(struct hb_warnings *warnings, const char *format, ...)
 	vsnprintf(raw, sizeof(raw), format, args);
 	va_end(args);
 	hb_text_escape(safe, sizeof(safe), raw, false);
+	add_line(warnings, safe);
+}
 
-	HB_EACH(line, &warnings->lines) {
-		if (strcmp(*line, safe) == 0)
-			return;
-	}
-	char *copy = strdup(safe);
-	if (copy && HB_PUSH(&warnings->lines, copy) < 0)
-		free(copy);
+void hb_warnings_move(struct hb_warnings *from, struct hb_warnings *to)
+{
+	HB_EACH(line, &from->lines)
+		add_line(to, *line);
+	to->is_profile_incomplete |= from->is_profile_incomplete;
+	hb_warnings_free(from);
 }
 
 void hb_warnings_free(struct hb_warnings *warnings)

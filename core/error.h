@@ -42,4 +42,6 @@ void hb_warn(struct hb_warnings *warnings, const char *format, ...) HB_PRINTF(2,
 /* The same, about missing parts of a profile, without which its figures may be wrong. */
 #define hb_warn_incomplete(warnings, ...) \
 	((warnings)->is_profile_incomplete = true, hb_warn(warnings, __VA_ARGS__))
+/* Adds the lines of @from to @to, as hb_warn() would, and empties @from. */
+void hb_warnings_move(struct hb_warnings *from, struct hb_warnings *to);
 void hb_warnings_free(struct hb_warnings *warnings);

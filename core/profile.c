@@ -1,5 +1,8 @@
 #include "core/profile.h"
 #include "core/error.h"
+#include "core/sort.h"
+
+#define SPANS_A_RELEASE (1 << 15)
 
 struct hb_profile *hb_profile_new(const char *path)
 {
@@ -44,8 +47,6 @@ static int compare_spans(const void *left, const void *right)
 	const struct hb_span *a = left;
 	const struct hb_span *b = right;
 
-	if (a->lane != b->lane)
-		return hb_compare(a->lane, b->lane);
 	if (a->start_ns != b->start_ns)
 		return hb_compare(a->start_ns, b->start_ns);
 	if (a->end_ns != b->end_ns)
@@ -53,21 +54,57 @@ static int compare_spans(const void *left, const void *right)
 	return hb_compare(a->kind, b->kind);
 }
 
-void hb_profile_index(struct hb_profile *profile)
+/* Leaves each lane's first_span at its end. */
+static void survey_lanes(struct hb_profile *profile)
 {
-	HB_SORT(&profile->spans, compare_spans);
+	uint32_t end = 0;
+
 	profile->range = (struct hb_range){ HB_MAX_TIME_NS, 0 };
-	for (uint32_t i = 0; i < profile->spans.nr; i++) {
-		const struct hb_span *span = &profile->spans.items[i];
+	HB_EACH(span, &profile->spans) {
 		struct hb_lane *lane = &profile->lanes.items[span->lane];
 
-		if (lane->nr_spans++ == 0)
-			lane->first_span = i;
+		lane->nr_spans++;
 		lane->enqueues |= span->kind == HB_SPAN_ENQUEUE;
 		lane->dequeues |= span->kind == HB_SPAN_DEQUEUE;
 		profile->range.start_ns = hb_min(profile->range.start_ns, span->start_ns);
 		profile->range.end_ns = hb_max(profile->range.end_ns, span->end_ns);
 	}
+	HB_EACH(lane, &profile->lanes) {
+		end += lane->nr_spans;
+		lane->first_span = lane->nr_spans > 0 ? end : 0;
+	}
+}
+
+/* From the back, so that the old table can shrink as the pages of the new one come into use. */
+static int deal_to_lanes(struct hb_profile *profile)
+{
+	struct hb_span *dealt = reallocarray(NULL, profile->spans.nr + 1, sizeof(*dealt));
+	struct hb_span *old = profile->spans.items;
+
+	if (!dealt)
+		return -ENOMEM;
+	for (size_t i = profile->spans.nr; i-- > 0;) {
+		dealt[--profile->lanes.items[old[i].lane].first_span] = old[i];
+		if (i > 0 && i % SPANS_A_RELEASE == 0) {
+			struct hb_span *shrunk = realloc(old, i * sizeof(*old));
+
+			old = shrunk ? shrunk : old;
+		}
+	}
+	free(old);
+	profile->spans.items = dealt;
+	profile->spans.capacity = profile->spans.nr + 1;
+	return 0;
+}
+
+int hb_profile_index(struct hb_profile *profile)
+{
+	survey_lanes(profile);
+	HB_TRY(deal_to_lanes(profile));
+	HB_EACH(lane, &profile->lanes)
+		HB_TRY(hb_sort_runs(&profile->spans.items[lane->first_span], lane->nr_spans,
+				    sizeof(struct hb_span), compare_spans));
+	return 0;
 }
 
 uint32_t hb_lane_seek(const struct hb_profile *profile, uint32_t lane, int64_t time_ns)

@@ -156,7 +156,7 @@ int hb_profile_add_sample(struct hb_profile *profile, struct hb_map *counters, u
 			  const char *name, struct hb_counter_sample sample);
 
 /* Orders the spans, before anything refers to them, and sets what the lanes say about them. */
-void hb_profile_index(struct hb_profile *profile);
+int hb_profile_index(struct hb_profile *profile);
 
 /* The index of the first span of @lane that starts at or after @time_ns, or of the lane's end. */
 uint32_t hb_lane_seek(const struct hb_profile *profile, uint32_t lane, int64_t time_ns);

@@ -1,5 +1,5 @@
 #include "core/ranges.h"
-#include "core/vec.h"
+#include "core/sort.h"
 
 #include <stdlib.h>
 
@@ -13,7 +13,7 @@ size_t hb_ranges_merge(struct hb_range *ranges, size_t nr)
 {
 	size_t kept = 0;
 
-	if (nr > 1)
+	if (hb_sort_runs(ranges, nr, sizeof(*ranges), compare_starts) < 0)
 		qsort(ranges, nr, sizeof(*ranges), compare_starts);
 	for (size_t i = 0; i < nr; i++) {
 		if (hb_range_ns(ranges[i]) <= 0)

@@ -1,27 +1,16 @@
 /* The kernels that take most of a device's time, by which stages with other work can be compared.
  */
 #include "analyze/ranks/summarise.h"
-
-struct run {
-	hb_name name;
-	int64_t ns;
-};
+#include "core/sort.h"
 
 struct total {
 	int64_t ns;
 	struct hb_kernel kernel;
 };
 
-typedef HB_VEC(struct run) run_list;
+/* A key is a kernel's name, then the nanoseconds of one run. */
+typedef HB_VEC(struct hb_keyed) run_list;
 typedef HB_VEC(struct total) total_list;
-
-static int compare_runs(const void *left, const void *right)
-{
-	const struct run *a = left;
-	const struct run *b = right;
-
-	return a->name != b->name ? hb_compare(a->name, b->name) : hb_compare(a->ns, b->ns);
-}
 
 static int compare_totals(const void *left, const void *right)
 {
@@ -47,21 +36,21 @@ static int add_up(const struct hb_device_report *device, run_list *runs, total_l
 	const struct hb_profile *profile = device->profile;
 
 	HB_EACH(span, &profile->spans) {
+		uint64_t ns = (uint32_t)hb_min(span->end_ns - span->start_ns, HB_NS_PER_S);
+
 		if (span->kind == HB_SPAN_COMPUTE &&
 		    profile->lanes.items[span->lane].device == device->device)
-			HB_TRY(HB_PUSH(runs, (struct run){ span->name,
-							   hb_min(span->end_ns - span->start_ns,
-								  HB_NS_PER_S) }));
+			HB_TRY(HB_PUSH(
+				runs, (struct hb_keyed){ .key = (uint64_t)span->name << 32 | ns }));
 	}
-	HB_SORT(runs, compare_runs);
+	HB_TRY(hb_sort_keyed(runs->items, runs->nr));
 	for (size_t first = 0, end = 0; first < runs->nr; first = end) {
-		struct total total = {
-			0, { hash_of(hb_names_text(&profile->names, runs->items[first].name)), 0 }
-		};
+		hb_name name = (hb_name)(runs->items[first].key >> 32);
+		struct total total = { 0, { hash_of(hb_names_text(&profile->names, name)), 0 } };
 
-		for (; end < runs->nr && runs->items[end].name == runs->items[first].name; end++)
-			total.ns += runs->items[end].ns;
-		total.kernel.median_ns = runs->items[first + (end - first) / 2].ns;
+		for (; end < runs->nr && runs->items[end].key >> 32 == name; end++)
+			total.ns += (uint32_t)runs->items[end].key;
+		total.kernel.median_ns = (uint32_t)runs->items[first + (end - first) / 2].key;
 		HB_TRY(HB_PUSH(totals, total));
 	}
 	HB_SORT(totals, compare_totals);

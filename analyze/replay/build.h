@@ -56,7 +56,7 @@ static inline struct hb_point hb_on_device(const struct hb_device_report *device
 	return (struct hb_point){ hb_device_line(device->profile), time_ns };
 }
 
-/* Reorders @durations. Gives 0 if there are none. */
+/* Empties @durations. Gives 0 if there are none. */
 int64_t hb_median_ns(hb_durations *durations);
 
 /* Launch to task. This comes first, and fills the occupants. */

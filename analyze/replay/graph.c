@@ -1,4 +1,5 @@
 #include "analyze/replay/graph.h"
+#include "core/sort.h"
 
 /* An edge's lag has 56 bits. Two years is no profile's length, but damaged times can be. */
 #define MAX_LAG_NS (INT64_C(1) << 54)
@@ -15,9 +16,10 @@ struct sealer {
 
 static int add_node(struct hb_graph *graph, struct hb_point point, uint32_t least_ns)
 {
-	if (graph->nodes.nr >= HB_NONE)
-		return -ENOMEM;
-	return HB_PUSH(&graph->nodes, (struct hb_node){ point.time_ns, point.line, least_ns });
+	HB_TRY(HB_EXTEND(&graph->lines, (size_t)point.line + 1));
+
+	hb_nodes *line = &graph->lines.items[point.line];
+	return HB_PUSH(line, (struct hb_node){ point.time_ns, point.line, least_ns });
 }
 
 int hb_graph_add_point(struct hb_graph *graph, struct hb_point point)
@@ -31,7 +33,11 @@ static int add_link(struct hb_graph *graph, struct hb_link link, uint32_t least_
 		return 0;
 	HB_TRY(add_node(graph, link.from, HB_NONE));
 	HB_TRY(add_node(graph, link.to, least_ns));
-	return HB_PUSH(&graph->links, link);
+	return HB_PUSH(&graph->links,
+		       (struct hb_open_link){ { link.from.line, link.to.line, link.lag_ns,
+						link.kind, link.is_optional },
+					      link.from.time_ns,
+					      link.to.time_ns });
 }
 
 int hb_graph_add_link(struct hb_graph *graph, struct hb_link link)
@@ -53,28 +59,23 @@ static int compare_nodes(const void *left, const void *right)
 	const struct hb_node *a = left;
 	const struct hb_node *b = right;
 
-	if (a->line != b->line)
-		return hb_compare(a->line, b->line);
 	return a->time_ns != b->time_ns ? hb_compare(a->time_ns, b->time_ns)
 					: hb_compare(a->least_ns, b->least_ns);
 }
 
 static int index_nodes(struct hb_graph *graph)
 {
-	struct hb_node *nodes = graph->nodes.items;
-	uint32_t nr_kept = 0;
-
-	HB_SORT(&graph->nodes, compare_nodes);
-	HB_EACH(node, &graph->nodes) {
-		if (nr_kept > 0 && nodes[nr_kept - 1].line == node->line &&
-		    nodes[nr_kept - 1].time_ns == node->time_ns)
-			continue;
-		while (graph->line_ends.nr <= node->line)
-			HB_TRY(HB_PUSH(&graph->line_ends, nr_kept));
-		nodes[nr_kept++] = *node;
-		*HB_LAST(&graph->line_ends) = nr_kept;
+	HB_EACH(line, &graph->lines) {
+		HB_TRY(HB_SORT_RUNS(line, compare_nodes));
+		HB_TRY(HB_RESERVE(&graph->nodes, graph->nodes.nr + line->nr));
+		HB_EACH(node, line) {
+			if (node == line->items || node->time_ns != node[-1].time_ns)
+				graph->nodes.items[graph->nodes.nr++] = *node;
+		}
+		HB_VEC_FREE(line);
+		HB_TRY(HB_PUSH(&graph->line_ends, (uint32_t)graph->nodes.nr));
 	}
-	graph->nodes.nr = nr_kept;
+	HB_VEC_FREE(&graph->lines);
 	return 0;
 }
 
@@ -103,26 +104,40 @@ static int compare_ends(const void *left, const void *right)
 	return a->from != b->from ? hb_compare(a->from, b->from) : hb_compare(a->lag_ns, b->lag_ns);
 }
 
+/* Links come much in order of time, so a line's front is left where its last node was found. */
+static uint32_t find_near_front(struct sealer *sealer, uint32_t line, int64_t time_ns)
+{
+	uint32_t first = line_start(sealer->graph, line);
+	const struct hb_node *nodes = &sealer->graph->nodes.items[first];
+	uint32_t *near = &sealer->fronts.items[line].node;
+
+	*near = (uint32_t)HB_COUNT_BEFORE_NEAR(sealer->graph->line_ends.items[line] - first, *near,
+					       i, nodes[i].time_ns < time_ns);
+	return first + *near;
+}
+
 static int index_links(struct sealer *sealer)
 {
 	struct hb_graph *graph = sealer->graph;
 	uint32_t next = 0;
 
-	HB_EACH(link, &graph->links)
-		HB_TRY(HB_PUSH(&sealer->links,
-			       (struct hb_edge){ hb_graph_find(graph, link->from),
-						 hb_graph_find(graph, link->to), link->lag_ns,
-						 link->kind, link->is_optional }));
+	HB_TRY(HB_EXTEND(&sealer->fronts, graph->line_ends.nr));
+	HB_TRY(HB_RESERVE(&sealer->links, graph->links.nr));
+	HB_EACH(link, &graph->links) {
+		link->edge.from = find_near_front(sealer, link->edge.from, link->from_ns);
+		link->edge.to = find_near_front(sealer, link->edge.to, link->to_ns);
+		sealer->links.items[sealer->links.nr++] = link->edge;
+	}
 	HB_VEC_FREE(&graph->links);
-	HB_SORT(&sealer->links, compare_ends);
+	HB_TRY(HB_SORT_RUNS(&sealer->links, compare_ends));
 	for (uint32_t line = 0; line < graph->line_ends.nr; line++) {
 		uint32_t node = line_start(graph, line);
 
 		while (next < sealer->links.nr && sealer->links.items[next].to < node)
 			next++;
-		HB_TRY(HB_PUSH(&sealer->fronts, (struct front){ node, next }));
+		sealer->fronts.items[line] = (struct front){ node, next };
 	}
-	return 0;
+	return HB_RESERVE(&graph->edges, graph->nodes.nr + sealer->links.nr);
 }
 
 static bool is_placed(const struct sealer *sealer, uint32_t node)
@@ -232,6 +247,9 @@ void hb_graph_retime(const struct hb_graph *graph, const bool *is_fixed, int64_t
 
 void hb_graph_free(struct hb_graph *graph)
 {
+	HB_EACH(line, &graph->lines)
+		free(line->items);
+	HB_VEC_FREE(&graph->lines);
 	HB_VEC_FREE(&graph->nodes);
 	HB_VEC_FREE(&graph->edges);
 	HB_VEC_FREE(&graph->links);

@@ -50,12 +50,22 @@ struct hb_part {
 	int64_t ns;
 };
 
+typedef HB_VEC(struct hb_node) hb_nodes;
+
+/* A link in little room: the edge's ends are still lines. */
+struct hb_open_link {
+	struct hb_edge edge;
+	int64_t from_ns;
+	int64_t to_ns;
+};
+
 /* Start zeroed, add to it, then seal it. */
 struct hb_graph {
-	HB_VEC(struct hb_node) nodes; /* once sealed: by line, then time */
+	HB_VEC(hb_nodes) lines; /* these two until it is sealed */
+	HB_VEC(struct hb_open_link) links;
+	hb_nodes nodes;		      /* by line, then time */
 	HB_VEC(struct hb_edge) edges; /* those into a node come before those out of it */
-	HB_VEC(struct hb_link) links; /* until it is sealed */
-	HB_VEC(struct hb_part) parts; /* added after that, by edge */
+	HB_VEC(struct hb_part) parts; /* added once it is sealed, by edge */
 	HB_VEC(uint32_t) line_ends;   /* the node after each line's last */
 };
 

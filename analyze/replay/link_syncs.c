@@ -1,5 +1,6 @@
 /* Profiles do not say which task a synchronise waited for, so that is read from the times. */
 #include "analyze/replay/build.h"
+#include "core/sort.h"
 
 /* A synchronise that returns this soon after a task, while others go on, waited for that one. */
 #define RETURN_LATENCY_NS (100 * HB_NS_PER_US)
@@ -30,8 +31,8 @@ static int fill(const struct hb_builder *builder, struct tables *tables)
 		HB_TRY(HB_PUSH(&tables->by_launch, (struct progress){ launched_ns, end_ns }));
 		HB_TRY(HB_PUSH(&tables->by_end, (struct progress){ end_ns, end_ns }));
 	}
-	HB_SORT(&tables->by_launch, hb_compare_int64);
-	HB_SORT(&tables->by_end, hb_compare_int64);
+	HB_TRY(HB_SORT_RUNS(&tables->by_launch, hb_compare_int64));
+	HB_TRY(HB_SORT_RUNS(&tables->by_end, hb_compare_int64));
 	HB_EACH(row, &tables->by_launch)
 		row->done_ns = done_ns = hb_max(done_ns, row->done_ns);
 	return 0;

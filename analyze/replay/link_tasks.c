@@ -3,6 +3,7 @@
  * their order and their overlap, and only the gaps in front of late launches can close.
  */
 #include "analyze/replay/build.h"
+#include "core/sort.h"
 
 struct pace {
 	int64_t latency_ns; /* from a launch to its task, on an idle device */
@@ -11,8 +12,10 @@ struct pace {
 
 int64_t hb_median_ns(hb_durations *durations)
 {
-	HB_SORT(durations, hb_compare_int64);
-	return durations->nr > 0 ? durations->items[(durations->nr - 1) / 2] : 0;
+	size_t nr = durations->nr;
+
+	durations->nr = 0;
+	return nr > 0 ? hb_select(durations->items, nr, (nr - 1) / 2) : 0;
 }
 
 static bool takes_up_device(const struct hb_span *span)
@@ -72,7 +75,7 @@ static int collect(struct hb_builder *builder)
 						{ span->start_ns, span->end_ns }, i, span->link }));
 		}
 	}
-	HB_SORT(&builder->occupants, compare_starts);
+	HB_TRY(HB_SORT_RUNS(&builder->occupants, compare_starts));
 	keep_occupants(builder);
 	return 0;
 }

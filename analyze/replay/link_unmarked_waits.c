@@ -52,8 +52,8 @@ static struct hb_range lull_of(const struct hb_builder *builder, uint32_t lane, 
 						    : INT64_MAX };
 
 	for (size_t i = 0; i < HB_COUNT(tiers); i++) {
-		struct hb_piece piece = hb_track_before(
-			hb_tier_track(builder->activities, lane, tiers[i]), time_ns);
+		struct hb_piece piece =
+			hb_span_before(builder->activities, lane, tiers[i], time_ns);
 
 		/* The profile says what it did there. */
 		if (tiers[i] == HB_TIER_RANGE && piece.value != HB_NONE)

@@ -74,8 +74,7 @@ static int link_all(struct hb_replay *replay, struct hb_builder *builder)
 	HB_TRY(hb_link_syncs(builder));
 	HB_TRY(hb_link_queues(builder));
 	HB_TRY(hb_link_wakes(builder));
-	HB_TRY(mark_copies(replay, builder));
-	return hb_graph_seal(&replay->graph);
+	return mark_copies(replay, builder);
 }
 
 static int explain_copies(struct hb_replay *replay, struct hb_range range)
@@ -112,6 +111,10 @@ static int explain_edge(struct hb_replay *replay, const struct hb_edge *edge)
 		return 0;
 	if (line == hb_device_line(walk->profile))
 		return explain_copies(replay, range);
+	/* Without a trace, nothing in a thread's own work can be taken out. */
+	if (hb_actor_of(walk, line).thread == HB_NONE && edge->kind == HB_EDGE_OWN &&
+	    hb_has_only_work(walk->activities, line, range))
+		return 0;
 	hb_walk_enter(walk, line);
 	return edge->kind == HB_EDGE_WAKER ? hb_explain_waker(walk, range)
 					   : hb_explain_lane(walk, range);
@@ -233,6 +236,7 @@ static int build(struct hb_replay *replay)
 
 	free(builder.occupants.items);
 	HB_TRY(status);
+	HB_TRY(hb_graph_seal(&replay->graph));
 	HB_TRY(find_parts(replay));
 	if (replay->apart)
 		return 0;

@@ -9,6 +9,8 @@
 #define MAX_SOURCES 4
 /* A collective has up to four needs. */
 #define MAX_CANDIDATES (4 * MAX_SOURCES)
+/* In reducer.by_node. */
+#define HAS_SLOT (UINT32_C(1) << 31)
 
 /* Collective n is source n + 1, and the start of the run is source 0. */
 struct source {
@@ -19,6 +21,7 @@ struct source {
 struct sources {
 	struct source items[MAX_SOURCES];
 	uint32_t nr;
+	uint32_t nr_uses; /* by edges and needs that are still to come */
 };
 
 typedef HB_VEC(struct hb_tie) tie_list;
@@ -27,7 +30,10 @@ struct reducer {
 	const struct hb_graph *graph;
 	const struct hb_collective_links *links;
 	const struct hb_profile *profile;
-	struct sources *by_node;
+	/* Few nodes are in use at once. A node's entry counts its uses until it gets a slot. */
+	uint32_t *by_node;
+	HB_VEC(struct sources) slots;
+	HB_VEC(uint32_t) free_slots;
 	int64_t *from_start_ns; /* by collective: the least slack on any way to its end, at no
 				   length */
 	tie_list ties;		/* of this variant, in full */
@@ -60,32 +66,82 @@ static void pass_on(const struct sources *from, int64_t slack_ns, struct source 
 		      (struct source){ from->items[i].number, from->items[i].slack_ns + slack_ns });
 }
 
-static void trace_sources(struct reducer *reducer, const bool *is_fixed)
+static struct sources *sources_of(const struct reducer *reducer, uint32_t node)
 {
-	const struct hb_graph *graph = reducer->graph;
-	size_t next_part = 0;
+	return &reducer->slots.items[reducer->by_node[node] & ~HAS_SLOT];
+}
 
+static int give_slot(struct reducer *reducer, uint32_t node)
+{
+	uint32_t nr_uses = reducer->by_node[node];
+
+	if (nr_uses & HAS_SLOT)
+		return 0;
+	if (reducer->free_slots.nr == 0) {
+		HB_TRY(HB_PUSH(&reducer->free_slots, (uint32_t)reducer->slots.nr));
+		HB_TRY(HB_EXTEND(&reducer->slots, reducer->slots.nr + 1));
+	}
+	reducer->by_node[node] = HAS_SLOT | reducer->free_slots.items[--reducer->free_slots.nr];
+	*sources_of(reducer, node) = (struct sources){ .nr_uses = nr_uses };
+	return 0;
+}
+
+static void count_uses(struct reducer *reducer)
+{
+	HB_EACH(edge, &reducer->graph->edges)
+		reducer->by_node[edge->from] += edge->from != edge->to;
+	HB_EACH(need, &reducer->links->needs) {
+		if (need->earlier == HB_NONE)
+			reducer->by_node[hb_graph_find(reducer->graph, need->point)]++;
+	}
+}
+
+static int mark_joins(struct reducer *reducer)
+{
 	for (uint32_t i = 0; i < reducer->links->ends.nr; i++) {
 		struct hb_point end = { hb_device_line(reducer->profile),
 					reducer->links->ends.items[i].joined_ns };
 
-		if (end.time_ns != HB_UNKNOWN)
-			reducer->by_node[hb_graph_find(graph, end)] =
-				(struct sources){ { { i + 1, 0 } }, 1 };
+		if (end.time_ns == HB_UNKNOWN)
+			continue;
+
+		uint32_t node = hb_graph_find(reducer->graph, end);
+		HB_TRY(give_slot(reducer, node));
+		sources_of(reducer, node)->items[0] = (struct source){ i + 1, 0 };
+		sources_of(reducer, node)->nr = 1;
 	}
+	return 0;
+}
+
+static int trace_sources(struct reducer *reducer, const bool *is_fixed)
+{
+	const struct hb_graph *graph = reducer->graph;
+	size_t next_part = 0;
+
+	count_uses(reducer);
+	HB_TRY(mark_joins(reducer));
 	for (uint32_t i = 0; i < graph->edges.nr; i++) {
 		const struct hb_edge *edge = &graph->edges.items[i];
-		struct sources *to = &reducer->by_node[edge->to];
 		int64_t lag_ns = hb_graph_lag_ns(graph, i, is_fixed, &next_part);
 
-		if (edge->from == edge->to)
+		HB_TRY(give_slot(reducer, edge->to));
+
+		struct sources *from = sources_of(reducer, edge->from);
+		struct sources *to = sources_of(reducer, edge->to);
+		if (from == to) {
 			offer(to->items, &to->nr, MAX_SOURCES, (struct source){ 0, 0 });
-		else if (lag_ns != HB_UNKNOWN)
-			pass_on(&reducer->by_node[edge->from],
+			continue;
+		}
+		if (lag_ns != HB_UNKNOWN)
+			pass_on(from,
 				graph->nodes.items[edge->to].time_ns -
 					graph->nodes.items[edge->from].time_ns - lag_ns,
 				to->items, &to->nr, MAX_SOURCES);
+		if (--from->nr_uses == 0)
+			HB_TRY(HB_PUSH(&reducer->free_slots,
+				       (uint32_t)(from - reducer->slots.items)));
 	}
+	return 0;
 }
 
 static size_t first_tie_to(const struct hb_tie *ties, size_t nr, int64_t to)
@@ -151,7 +207,7 @@ static int tie_call(struct reducer *reducer, uint32_t call, size_t *next_need, i
 			offer(candidates, &nr, MAX_CANDIDATES,
 			      (struct source){ need->earlier + 1, need->slack_ns });
 		else
-			pass_on(&reducer->by_node[hb_graph_find(reducer->graph, need->point)],
+			pass_on(sources_of(reducer, hb_graph_find(reducer->graph, need->point)),
 				need->slack_ns, candidates, &nr, MAX_CANDIDATES);
 	}
 	qsort(candidates, nr, sizeof(*candidates), compare_sources);
@@ -220,22 +276,25 @@ static int merge(const tie_list *added, struct hb_device_report *device)
 int hb_add_ties(const struct hb_graph *graph, const struct hb_collective_links *links,
 		const bool *is_fixed, int variant, struct hb_device_report *device)
 {
-	struct reducer reducer = { graph,
-				   links,
-				   device->profile,
-				   calloc(graph->nodes.nr, sizeof(struct sources)),
-				   calloc(links->nr_calls + 1, sizeof(int64_t)),
-				   { 0 } };
+	struct reducer reducer = {
+		.graph = graph,
+		.links = links,
+		.profile = device->profile,
+		.by_node = calloc(graph->nodes.nr, sizeof(uint32_t)),
+		.from_start_ns = calloc(links->nr_calls + 1, sizeof(int64_t)),
+	};
 	size_t next_need = 0;
 	int status = reducer.by_node && reducer.from_start_ns ? 0 : -ENOMEM;
 
 	if (status == 0)
-		trace_sources(&reducer, is_fixed);
+		status = trace_sources(&reducer, is_fixed);
 	for (uint32_t call = 0; status == 0 && call <= links->nr_calls; call++)
 		status = tie_call(&reducer, call, &next_need, variant);
 	if (status == 0)
 		status = merge(&reducer.ties, device);
 	free(reducer.by_node);
+	free(reducer.slots.items);
+	free(reducer.free_slots.items);
 	free(reducer.from_start_ns);
 	free(reducer.ties.items);
 	return status;

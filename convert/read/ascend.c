@@ -59,7 +59,7 @@ static int build(struct hb_ascend_import *import, const struct sources *sources,
 		       : hb_ascend_read_tables(import, sources->database, warnings, err));
 	HB_TRY(HB_PUSH(&import->export_ends, profile->spans.nr));
 	HB_TRY(hb_ascend_settle_lanes(import, err));
-	hb_profile_index(profile);
+	HB_TRY(hb_profile_index(profile));
 
 	if (profile->range.end_ns < raw_clock_limit_ns) {
 		profile->wall_offset_ns = profile->raw_offset_ns;

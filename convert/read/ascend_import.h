@@ -33,7 +33,7 @@ struct hb_ascend_flow_end {
 	uint64_t key; /* of category and id */
 	int64_t time_ns;
 	uint32_t row;
-	enum hb_ascend_flow_kind kind;
+	enum hb_ascend_flow_kind kind : 8;
 	bool is_start;
 };
 

@@ -3,14 +3,17 @@
  * ids in the arguments, or both, and each way is missing from some real captures.
  */
 #include "convert/read/ascend_import.h"
+#include "core/id_table.h"
+#include "core/sort.h"
 
 struct linker {
 	struct hb_ascend_import *import;
 	struct hb_profile *profile;
 	uint32_t *ids;	     /* by span: its connection or correlation id */
 	uint32_t *enclosing; /* by span: the last one of its lane that was open at its start */
-	struct hb_map enqueue_by_id;
-	struct hb_map call_by_id;
+	size_t *near;	     /* by lane: how many of its spans the last look-up passed */
+	struct hb_id_table enqueue_by_id;
+	struct hb_id_table call_by_id;
 };
 
 static int index_spans(struct linker *linker)
@@ -27,11 +30,12 @@ static int index_spans(struct linker *linker)
 		linker->ids[i] = id;
 		spans[i].link = HB_NONE;
 		if (id != HB_NONE && spans[i].kind == HB_SPAN_ENQUEUE)
-			HB_TRY(hb_map_put(&linker->enqueue_by_id, id, i));
+			HB_TRY(hb_id_table_add(&linker->enqueue_by_id, id, i));
 		if (id != HB_NONE && hb_span_is_call(&spans[i]))
-			HB_TRY(hb_map_put(&linker->call_by_id, id, i));
+			HB_TRY(hb_id_table_add(&linker->call_by_id, id, i));
 	}
-	return 0;
+	HB_TRY(hb_id_table_seal(&linker->enqueue_by_id));
+	return hb_id_table_seal(&linker->call_by_id);
 }
 
 static bool suits(const struct hb_ascend_flow_end *end, const struct hb_span *span)
@@ -55,12 +59,16 @@ static uint32_t bind_end(const struct linker *linker, const struct hb_ascend_flo
 {
 	const struct hb_profile *profile = linker->profile;
 	uint32_t lane = linker->import->rows.items[end->row].lane;
-	uint32_t after = hb_lane_seek(profile, lane, end->time_ns + 1);
+	uint32_t first = profile->lanes.items[lane].first_span;
+	size_t nr_begun =
+		HB_COUNT_BEFORE_NEAR(profile->lanes.items[lane].nr_spans, linker->near[lane], i,
+				     profile->spans.items[first + i].start_ns <= end->time_ns);
 	uint32_t innermost = HB_NONE;
 
-	if (after == profile->lanes.items[lane].first_span)
+	linker->near[lane] = nr_begun;
+	if (nr_begun == 0)
 		return HB_NONE;
-	for (uint32_t i = after - 1; i != HB_NONE; i = linker->enclosing[i]) {
+	for (uint32_t i = first + (uint32_t)nr_begun - 1; i != HB_NONE; i = linker->enclosing[i]) {
 		const struct hb_span *span = &profile->spans.items[i];
 
 		if (span->end_ns < end->time_ns)
@@ -85,10 +93,10 @@ static int add_launch(struct hb_profile *profile, uint32_t task, struct hb_launc
  * Until April 2025 a flow starts somewhere inside its call. Take the whole call that has the task's
  * id, so that the launch is the same as in a database, which has only the id.
  */
-static void widen_to_call(const struct linker *linker, struct hb_flow *flow)
+static void widen_to_call(struct linker *linker, struct hb_flow *flow)
 {
 	uint32_t id = linker->ids[flow->to];
-	uint32_t from = id == HB_NONE ? HB_NONE : hb_map_get(&linker->call_by_id, id);
+	uint32_t from = id == HB_NONE ? HB_NONE : hb_id_table_get(&linker->call_by_id, id);
 	const struct hb_span *call = from == HB_NONE ? NULL : &linker->profile->spans.items[from];
 
 	if (call && call->lane == flow->from_lane && call->start_ns <= flow->from_ns &&
@@ -173,7 +181,7 @@ static int link_flows(struct linker *linker)
 {
 	const struct hb_ascend_flow_end *start = NULL;
 
-	HB_SORT(&linker->import->flow_ends, compare_flow_ends);
+	HB_TRY(HB_SORT_RUNS(&linker->import->flow_ends, compare_flow_ends));
 	HB_EACH(end, &linker->import->flow_ends) {
 		if (!start || start->key != end->key)
 			start = end->is_start ? end : NULL;
@@ -196,8 +204,8 @@ static int link_by_id(struct linker *linker, uint32_t index)
 	    (!is_dequeue && !hb_span_is_task(span)))
 		return 0;
 
-	uint32_t from = hb_map_get(is_dequeue ? &linker->enqueue_by_id : &linker->call_by_id,
-				   linker->ids[index]);
+	uint32_t from = hb_id_table_get(is_dequeue ? &linker->enqueue_by_id : &linker->call_by_id,
+					linker->ids[index]);
 	if (from == HB_NONE)
 		return 0;
 
@@ -216,7 +224,7 @@ static int link_by_id(struct linker *linker, uint32_t index)
 
 static int link_all(struct linker *linker)
 {
-	if (!linker->ids || !linker->enclosing)
+	if (!linker->ids || !linker->enclosing || !linker->near)
 		return -ENOMEM;
 	HB_TRY(index_spans(linker));
 	HB_TRY(link_flows(linker));
@@ -237,12 +245,14 @@ int hb_ascend_link(struct hb_ascend_import *import)
 		.profile = import->profile,
 		.ids = calloc(import->profile->spans.nr, sizeof(uint32_t)),
 		.enclosing = calloc(import->profile->spans.nr, sizeof(uint32_t)),
+		.near = calloc(import->profile->lanes.nr, sizeof(size_t)),
 	};
 	int status = link_all(&linker);
 
+	free(linker.near);
 	free(linker.ids);
 	free(linker.enclosing);
-	hb_map_free(&linker.enqueue_by_id);
-	hb_map_free(&linker.call_by_id);
+	hb_id_table_free(&linker.enqueue_by_id);
+	hb_id_table_free(&linker.call_by_id);
 	return status;
 }

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <pthread.h>
 #include <sqlite3.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -119,21 +120,19 @@ static int vfs_access(sqlite3_vfs *vfs, const char *name, int flags, int *exists
 	return SQLITE_OK;
 }
 
-static int register_vfs(void)
+static void register_vfs(void)
 {
 	static sqlite3_vfs vfs;
 	const sqlite3_vfs *system = sqlite3_vfs_find(NULL);
 
 	if (!system)
-		return SQLITE_NOMEM;
-	if (vfs.zName)
-		return SQLITE_OK;
+		return;
 	vfs = *system;
 	vfs.zName = VFS_NAME;
 	vfs.xOpen = vfs_open;
 	vfs.xFullPathname = vfs_full_name;
 	vfs.xAccess = vfs_access;
-	return sqlite3_vfs_register(&vfs, false);
+	sqlite3_vfs_register(&vfs, false);
 }
 
 static int on_progress(void *self)
@@ -150,14 +149,16 @@ static int prepare(struct hb_database *database, const char *sql, sqlite3_stmt *
 
 static int open_handle(struct hb_database *database)
 {
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	char name[16];
 	sqlite3_stmt *statement = NULL;
-	int code = register_vfs();
 
+	/* Ranks are read at once. If that fails, so does opening. */
+	pthread_once(&once, register_vfs);
 	snprintf(name, sizeof(name), "%d", database->fd);
-	if (code == SQLITE_OK)
-		code = sqlite3_open_v2(name, &database->handle,
-				       SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX, VFS_NAME);
+
+	int code = sqlite3_open_v2(name, &database->handle,
+				   SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX, VFS_NAME);
 	if (code != SQLITE_OK)
 		return code;
 	sqlite3_db_config(database->handle, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);

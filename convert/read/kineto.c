@@ -119,7 +119,7 @@ static int build(struct hb_kineto_import *import, struct hb_warnings *warnings,
 	HB_TRY(hb_kineto_settle_lanes(import, warnings));
 	HB_TRY(name_host_after_file(profile));
 	HB_TRY(hb_kineto_place_waits(import));
-	hb_profile_index(profile);
+	HB_TRY(hb_profile_index(profile));
 	HB_TRY(hb_kineto_link(import));
 	HB_TRY(hb_list_collectives(profile));
 	return set_clock(import, warnings, err);
@@ -146,6 +146,6 @@ int hb_kineto_read(const struct hb_paths *files, bool for_drawing, struct hb_pro
 	hb_map_free(&import.row_by_hash);
 	hb_map_free(&import.class_by_names);
 	hb_map_free(&import.counter_by_name);
-	hb_map_free(&import.call_by_id);
+	hb_id_table_free(&import.call_by_id);
 	return status;
 }

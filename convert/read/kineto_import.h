@@ -1,6 +1,7 @@
 /* What the parts of the Kineto reader share while a profile is being built. */
 #pragma once
 #include "convert/read/chrome_event.h"
+#include "core/id_table.h"
 
 /* Kineto draws several things on one pid and tid, and only an event's category tells them apart. */
 enum hb_kineto_place {
@@ -60,7 +61,7 @@ struct hb_kineto_import {
 	struct hb_map row_by_hash;
 	struct hb_map class_by_names;
 	struct hb_map counter_by_name;
-	struct hb_map call_by_id; /* a span; see hb_kineto_index_calls() */
+	struct hb_id_table call_by_id; /* a span; see hb_kineto_index_calls() */
 };
 
 /* What a span is. @pid_text is "" if the pid is a number. */

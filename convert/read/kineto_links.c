@@ -4,22 +4,22 @@
 struct linker {
 	struct hb_kineto_import *import;
 	struct hb_profile *profile;
-	struct hb_map first_task_by_id;
-	struct hb_map launch_by_id;
+	struct hb_id_table first_task_by_id;
+	uint32_t *launches; /* by row of call_by_id: one more than its launch, or 0 */
 };
 
 int hb_kineto_index_calls(struct hb_kineto_import *import)
 {
 	const struct hb_profile *profile = import->profile;
 
-	hb_map_free(&import->call_by_id);
+	hb_id_table_free(&import->call_by_id);
 	for (uint32_t i = 0; i < profile->spans.nr; i++) {
 		const struct hb_span *span = &profile->spans.items[i];
 
 		if (span->link != HB_NONE && hb_span_is_call(span))
-			HB_TRY(hb_map_put(&import->call_by_id, span->link, i));
+			HB_TRY(hb_id_table_add(&import->call_by_id, span->link, i));
 	}
-	return 0;
+	return hb_id_table_seal(&import->call_by_id);
 }
 
 static int find_first_tasks(struct linker *linker)
@@ -27,12 +27,17 @@ static int find_first_tasks(struct linker *linker)
 	const struct hb_span *spans = linker->profile->spans.items;
 
 	for (uint32_t i = 0; i < linker->profile->spans.nr; i++) {
-		if (!hb_span_is_busy(&spans[i]) || spans[i].link == HB_NONE)
-			continue;
+		if (hb_span_is_busy(&spans[i]) && spans[i].link != HB_NONE)
+			HB_TRY(hb_id_table_add(&linker->first_task_by_id, spans[i].link, i));
+	}
+	HB_TRY(hb_id_table_seal(&linker->first_task_by_id));
 
-		uint32_t first = hb_map_get(&linker->first_task_by_id, spans[i].link);
-		if (first == HB_NONE || spans[i].start_ns < spans[first].start_ns)
-			HB_TRY(hb_map_put(&linker->first_task_by_id, spans[i].link, i));
+	/* The last row with an id is the one that is found. */
+	struct hb_id_row *rows = linker->first_task_by_id.rows.items;
+	for (size_t i = 1; i < linker->first_task_by_id.rows.nr; i++) {
+		if (rows[i].id == rows[i - 1].id &&
+		    spans[rows[i].value].start_ns >= spans[rows[i - 1].value].start_ns)
+			rows[i].value = rows[i - 1].value;
 	}
 	return 0;
 }
@@ -56,19 +61,20 @@ static void settle_copy_call(const struct linker *linker, uint32_t call, uint32_
 }
 
 /* The nodes of a graph share one launch. */
-static int find_launch(struct linker *linker, uint32_t id, const struct hb_span *call,
-		       uint32_t *out)
+static int find_launch(struct linker *linker, const struct hb_id_row *row, uint32_t *out)
 {
 	struct hb_profile *profile = linker->profile;
+	const struct hb_span *call = &profile->spans.items[row->value];
+	uint32_t *nr_through = &linker->launches[row - linker->import->call_by_id.rows.items];
 
-	*out = hb_map_get(&linker->launch_by_id, id);
-	if (*out != HB_NONE)
-		return 0;
-	*out = (uint32_t)profile->launches.nr;
-	profile->lanes.items[call->lane].launches = true;
-	HB_TRY(HB_PUSH(&profile->launches,
-		       (struct hb_launch){ { call->start_ns, call->end_ns }, call->lane }));
-	return hb_map_put(&linker->launch_by_id, id, *out);
+	if (*nr_through == 0) {
+		profile->lanes.items[call->lane].launches = true;
+		HB_TRY(HB_PUSH(&profile->launches,
+			       (struct hb_launch){ { call->start_ns, call->end_ns }, call->lane }));
+		*nr_through = (uint32_t)profile->launches.nr;
+	}
+	*out = *nr_through - 1;
+	return 0;
 }
 
 static int link_span(struct linker *linker, uint32_t index)
@@ -81,9 +87,10 @@ static int link_span(struct linker *linker, uint32_t index)
 	if (id == HB_NONE || profile->lanes.items[span->lane].kind == HB_LANE_THREAD)
 		return 0;
 
-	uint32_t call = hb_map_get(&linker->import->call_by_id, id);
+	const struct hb_id_row *row = hb_id_table_find(&linker->import->call_by_id, id);
+	uint32_t call = row ? row->value : HB_NONE;
 	bool follows_first =
-		hb_span_is_busy(span) && hb_map_get(&linker->first_task_by_id, id) != index;
+		hb_span_is_busy(span) && hb_id_table_get(&linker->first_task_by_id, id) != index;
 
 	/* A launch made before the profiler started is missing, but its nodes still share an id. */
 	span->in_graph = follows_first && (call == HB_NONE || call_mentions(linker, call, "Graph"));
@@ -92,7 +99,7 @@ static int link_span(struct linker *linker, uint32_t index)
 
 	const struct hb_span *origin = &profile->spans.items[call];
 	if (hb_span_is_task(span))
-		HB_TRY(find_launch(linker, id, origin, &span->link));
+		HB_TRY(find_launch(linker, row, &span->link));
 	if (span->kind == HB_SPAN_COPY && !follows_first && call_mentions(linker, call, "Memcpy"))
 		settle_copy_call(linker, call, index);
 	/* Inferred waits and records get no arrow, since the profile has none. */
@@ -149,6 +156,9 @@ static int link_backward_ops(struct linker *linker)
 static int link_all(struct linker *linker)
 {
 	HB_TRY(hb_kineto_index_calls(linker->import));
+	linker->launches = calloc(linker->import->call_by_id.rows.nr + 1, sizeof(uint32_t));
+	if (!linker->launches)
+		return -ENOMEM;
 	HB_TRY(find_first_tasks(linker));
 	for (uint32_t i = 0; i < linker->profile->spans.nr; i++)
 		HB_TRY(link_span(linker, i));
@@ -160,7 +170,7 @@ int hb_kineto_link(struct hb_kineto_import *import)
 	struct linker linker = { .import = import, .profile = import->profile };
 	int status = link_all(&linker);
 
-	hb_map_free(&linker.first_task_by_id);
-	hb_map_free(&linker.launch_by_id);
+	hb_id_table_free(&linker.first_task_by_id);
+	free(linker.launches);
 	return status;
 }

@@ -4,6 +4,7 @@
  * correlation ids count calls, so both moments follow from the neighbouring tasks.
  */
 #include "convert/read/kineto_import.h"
+#include "core/sort.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -56,8 +57,8 @@ static int place(struct hb_kineto_import *import, const tasks_by_call *tasks,
 	struct hb_profile *profile = import->profile;
 	const struct hb_kineto_row *recording = &import->rows.items[wait->recording_row];
 	uint32_t lane = import->rows.items[wait->row].lane;
-	uint32_t call = hb_map_get(&import->call_by_id, wait->call_id);
-	uint32_t recording_call = hb_map_get(&import->call_by_id, wait->recording_call_id);
+	uint32_t call = hb_id_table_get(&import->call_by_id, wait->call_id);
+	uint32_t recording_call = hb_id_table_get(&import->call_by_id, wait->recording_call_id);
 	char name[64];
 
 	if (lane == HB_NONE || recording->lane == HB_NONE || call == HB_NONE ||
@@ -96,7 +97,7 @@ static int place_all(struct hb_kineto_import *import, tasks_by_call *tasks)
 							     span->link,
 							     { span->start_ns, span->end_ns } }));
 	}
-	HB_SORT(tasks, compare_tasks);
+	HB_TRY(HB_SORT_RUNS(tasks, compare_tasks));
 	HB_EACH(wait, &import->waits)
 		HB_TRY(place(import, tasks, wait));
 	return 0;

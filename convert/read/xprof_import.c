@@ -90,7 +90,7 @@ int hb_xprof_index(struct hb_xprof_import *import)
 	free(import->parents);
 	HB_EACH(lane, &profile->lanes)
 		lane->nr_spans = 0;
-	hb_profile_index(profile);
+	HB_TRY(hb_profile_index(profile));
 	drop_empty_lanes(profile);
 	import->parents = calloc(profile->spans.nr + 1, sizeof(*import->parents));
 	if (!import->parents)

@@ -177,7 +177,7 @@ static int build(struct import *import, struct hb_error *err)
 			"%s: has no phases with times; run MindSpore with GLOG_v=1, and keep "
 			"each line's prefix",
 			profile->path);
-	hb_profile_index(profile);
+	HB_TRY(hb_profile_index(profile));
 	profile->ticks_with_wall_clock = true;
 	profile->wall_offset_ns = 0;
 	profile->is_from_log = true;

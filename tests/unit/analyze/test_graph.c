@@ -1,5 +1,6 @@
 /* Seeded properties of the replay's graph. Times repeat often, so that links form cycles. */
 #include "analyze/replay/graph.h"
+#include "dice.h"
 #include "unit.h"
 
 #define NR_SEEDS 300
@@ -8,12 +9,6 @@
 #define NR_TIMES 25
 #define NR_ACCOUNTS 6
 #define MAX_NODES (3 * NR_LINKS)
-
-static uint32_t roll(uint64_t *dice, uint32_t nr_sides)
-{
-	*dice = *dice * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
-	return (uint32_t)(*dice >> 33) % nr_sides;
-}
 
 static void build(struct hb_graph *graph, uint64_t *dice)
 {

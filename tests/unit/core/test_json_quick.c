@@ -1,16 +1,11 @@
 /* The tokenizer's short cuts against its plain ways, on seeded text. */
 #include "core/json_quick.h"
+#include "dice.h"
 #include "unit.h"
 
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-static uint32_t roll(uint64_t *dice, size_t nr_sides)
-{
-	*dice = *dice * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
-	return (uint32_t)((*dice >> 33) % nr_sides);
-}
 
 TEST(vector_scans_stop_where_plain_ones_do)
 {
