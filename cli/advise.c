@@ -3,18 +3,20 @@
 #include "cli/inputs.h"
 #include "cli/names.h"
 #include "cli/options.h"
+#include "cli/page_file.h"
 #include "core/text.h"
 
 #include <stdio.h>
 
 // clang-format off
 static const char help[] =
-	"usage: hbtrace advise INPUT... [--json] [--bubble N] [--plan FILE] [--summary FILE]\n\n"
+	"usage: hbtrace advise INPUT... [--json] [--html FILE]  [--bubble N] [--plan FILE] [--summary FILE]\n\n"
 	"Says how long each device sat idle, who caused it and what to do. It works best with a\n"
 	"trace and a profile of the same run, and also with either alone. Given several ranks, or\n"
 	"the summaries of several hosts, it names the slow ones.\n\n"
 	CLI_INPUT_HELP "\n"
 	"      --json             every device, step and finding, for scripts\n"
+	"      --html FILE        save the report as one page, with timelines, that works offline\n"
 	"      --bubble N         one bubble as a timeline; 1 is the longest\n"
 	"      --lang en|zh       the language of the report; by default, that of the locale\n"
 	"      --plan FILE        save a binding plan for the whole host, for 'hbtrace bind'\n"
@@ -83,6 +85,9 @@ static int take_option(int option, char **argv, struct cli_advise_request *reque
 	case 's':
 		take_share(optarg, request);
 		return take_file_name("--summary", &request->summary_path);
+	case 'H':
+		request->page_path = optarg;
+		return cli_check_page_path("advise", &request->page_path);
 	case 'l':
 		return cli_status_of(HB_PUSH(&request->planning.left, optarg));
 	case 'o':
@@ -98,6 +103,7 @@ static int parse_and_run(int argc, char **argv, struct cli_advise_request *reque
 {
 	static const struct option options[] = {
 		{ "json", no_argument, NULL, 'j' },
+		{ "html", required_argument, NULL, 'H' },
 		{ "bubble", required_argument, NULL, 'b' },
 		{ "lang", required_argument, NULL, 'L' },
 		{ "plan", required_argument, NULL, 'p' },

@@ -10,6 +10,7 @@ struct cli_advise_request {
 	struct cli_language language;
 	const char *plan_path;
 	const char *summary_path;
+	const char *page_path;
 	int64_t bubble; /* a number, or 0 for the whole report */
 	bool as_json;
 	bool is_another_tasks; /* of this host, which was given the same command */

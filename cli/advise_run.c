@@ -2,10 +2,12 @@
 #include "analyze/advise.h"
 #include "analyze/ranks/summarise.h"
 #include "analyze/report/cluster.h"
+#include "analyze/report/html/html.h"
 #include "analyze/report/plan.h"
 #include "analyze/report/report.h"
 #include "cli/advise_request.h"
 #include "cli/cli.h"
+#include "cli/page_file.h"
 #include "convert/hosts.h"
 #include "convert/overwrite.h"
 #include "convert/read/summaries.h"
@@ -22,6 +24,8 @@ struct run {
 	struct hb_summary summary;
 	struct hb_cluster cluster;
 	struct hb_warnings warnings; /* all but the job's */
+	struct hb_output page;
+	HB_VEC(size_t) first_members; /* by host */
 	struct hb_error err;
 };
 
@@ -68,13 +72,50 @@ static void move_warnings(struct hb_warnings *from, struct hb_warnings *to)
 	hb_warnings_free(from);
 }
 
-static int analyze_host(struct run *run, size_t index)
+static int advise_host(struct run *run, size_t index, bool is_on_page)
 {
-	run->report =
-		(struct hb_report){ .for_drawing = run->request->bubble > 0, .for_peers = true };
+	struct hb_plan_options planning = run->request->planning;
+
+	planning.predicts |= is_on_page;
+	run->report = (struct hb_report){ .for_drawing = is_on_page || run->request->bubble > 0,
+					  .for_peers = true };
 	HB_TRY(hb_hosts_load(run->hosts, index, &run->job, &run->err));
-	HB_TRY(hb_advise(&run->job, &run->request->planning, &run->report, &run->err));
+	return hb_advise(&run->job, &planning, &run->report, &run->err);
+}
+
+static int analyze_host(struct run *run, size_t index, bool is_on_page)
+{
+	HB_TRY(advise_host(run, index, is_on_page));
 	return hb_summarise_for_file(&run->job, &run->report, &run->summary);
+}
+
+static int save_page(struct run *run, struct hb_html_advice advice)
+{
+	advice.lang = run->request->language.page;
+	advice.cluster = &run->cluster;
+	advice.plan_path = run->request->plan_path;
+	HB_TRY(hb_html_write_advice(&advice, run->page.file));
+	return hb_output_commit(&run->page, &run->err);
+}
+
+/* Only now is it known which host matters, so that one is read again for its timelines. */
+static int save_page_of_hosts(struct run *run)
+{
+	struct hb_html_advice advice = { .warnings = &run->warnings, .spans_hosts = true };
+	size_t member = hb_leading_member(&run->cluster);
+	size_t nr_hosts =
+		HB_COUNT_BEFORE(run->first_members.nr, at, run->first_members.items[at] <= member);
+
+	if (nr_hosts > 0) {
+		advice.first_member = (uint32_t)run->first_members.items[nr_hosts - 1];
+		if (advise_host(run, nr_hosts - 1, true) < 0)
+			hb_warn(&run->warnings, "%s", run->err.message);
+		else if (member - advice.first_member < run->report.devices.nr)
+			advice.report = &run->report;
+		advice.job = advice.report ? &run->job : NULL;
+		hb_warnings_free(&run->job.warnings); /* they are known */
+	}
+	return save_page(run, advice);
 }
 
 static int save_summary(struct run *run, const struct hb_warnings *warnings)
@@ -114,17 +155,23 @@ static int report_host(struct run *run)
 	struct hb_job *job = &run->job;
 
 	move_warnings(&run->warnings, &job->warnings);
-	HB_TRY(analyze_host(run, 0));
+	HB_TRY(analyze_host(run, 0, request->page_path));
 	if (request->summary_path)
 		HB_TRY(save_summary(run, &job->warnings));
 	if (request->plan_path)
 		HB_TRY(save_plan(job, &run->report, request->plan_path, &run->err));
+	if (request->page_path || (wants_report(request) && request->bubble == 0)) {
+		HB_TRY(hb_compare_ranks(&run->summary, &run->cluster, &job->warnings));
+		hb_apply_job_gains(&run->cluster, &run->report);
+	}
+	if (request->page_path)
+		HB_TRY(save_page(run, (struct hb_html_advice){ .warnings = &job->warnings,
+							       .job = job,
+							       .report = &run->report }));
 	if (!wants_report(request))
 		return 0;
 	if (request->bubble > 0)
 		return write_bubble(job, &run->report, request, &run->err);
-	HB_TRY(hb_compare_ranks(&run->summary, &run->cluster, &job->warnings));
-	hb_apply_job_gains(&run->cluster, &run->report);
 	if (request->as_json)
 		return hb_report_write_json(job, &run->report, &run->cluster, stdout);
 	hb_report_write_text(request->language.text, job, &run->report, &run->cluster, stdout);
@@ -138,7 +185,9 @@ static int report_host(struct run *run)
 static int add_host(struct run *run, size_t index)
 {
 	const char *name = hb_hosts_name(run->hosts, index);
-	int status = analyze_host(run, index);
+	HB_TRY(HB_PUSH(&run->first_members, run->summary.members.nr));
+
+	int status = analyze_host(run, index, false);
 
 	move_warnings(&run->job.warnings, &run->warnings);
 	if (status < 0 && status != -ENOMEM)
@@ -168,9 +217,12 @@ static int report_hosts(struct run *run)
 			       "or one trace at a time");
 	if (request->summary_path)
 		HB_TRY(save_summary(run, &run->warnings));
+	if (request->page_path || wants_report(request))
+		HB_TRY(hb_compare_ranks(&run->summary, &run->cluster, &run->warnings));
+	if (request->page_path)
+		HB_TRY(save_page_of_hosts(run));
 	if (!wants_report(request))
 		return 0;
-	HB_TRY(hb_compare_ranks(&run->summary, &run->cluster, &run->warnings));
 	if (request->as_json)
 		return hb_cluster_write_json(&run->cluster, &run->warnings, stdout);
 	hb_cluster_write_text(request->language.text, &run->cluster, stdout);
@@ -180,9 +232,11 @@ static int report_hosts(struct run *run)
 static int report(struct run *run)
 {
 	const struct hb_named_output outputs[] = { { "--plan", run->request->plan_path },
-						   { "--summary", run->request->summary_path } };
+						   { "--summary", run->request->summary_path },
+						   { "--html", run->request->page_path } };
 
 	HB_TRY(hb_refuse_overwrites(outputs, HB_COUNT(outputs), &run->load, &run->err));
+	HB_TRY(cli_open_page(&run->page, run->request->page_path, &run->err));
 	HB_TRY(hb_summaries_read(run->load.paths, run->load.nr_paths, &run->summary,
 				 &run->raw_paths, &run->warnings, &run->err));
 	run->load.paths = run->raw_paths.list.items;
@@ -207,6 +261,8 @@ int cli_advise_run(const struct cli_advise_request *request)
 
 	print_warnings(request->language.text, &run.warnings);
 	print_warnings(request->language.text, &run.job.warnings);
+	hb_output_abandon(&run.page);
+	free(run.first_members.items);
 	hb_cluster_free(&run.cluster);
 	hb_summary_free(&run.summary);
 	hb_report_free(&run.report);

@@ -1,18 +1,22 @@
 #include "analyze/advise.h"
 #include "analyze/ranks/cluster.h"
 #include "analyze/report/comparison.h"
+#include "analyze/report/html/html.h"
 #include "cli/cli.h"
 #include "cli/inputs.h"
 #include "cli/options.h"
+#include "cli/page_file.h"
 #include "core/file.h"
 
 static const char help[] =
-	"usage: hbtrace compare BEFORE AFTER [--json] [--plan FILE] [--fail-if-worse]\n\n"
+	"usage: hbtrace compare BEFORE AFTER [--json] [--html FILE]  [--plan FILE] "
+	"[--fail-if-worse]\n\n"
 	"Says whether a change helped: Free, step time and each cause, side by side for each "
 	"rank.\n"
 	"Each run is a directory with its trace and profiles, a profile, or a saved 'advise "
 	"--json'.\n\n"
 	"      --json           for scripts\n"
+	"      --html FILE      save it as one page that works offline\n"
 	"      --plan FILE      show this plan's prediction, and not that for all fixes\n"
 	"      --fail-if-worse  exit with status 3 if any rank is worse, or missing from AFTER\n"
 	"  -h, --help\n\n"
@@ -22,6 +26,7 @@ static const char help[] =
 struct request {
 	char *paths[2];
 	const char *plan_path;
+	const char *page_path;
 	bool as_json;
 	bool fails_if_worse;
 };
@@ -64,13 +69,31 @@ static int compare(const struct request *request, struct hb_digest runs[2], stru
 	return hb_compare_runs(&runs[0], &runs[1], comparison, err);
 }
 
+static int compare_with_page(const struct request *request, struct hb_digest runs[2],
+			     struct hb_plan *plan, struct hb_comparison *comparison,
+			     struct hb_error *err)
+{
+	struct hb_output page = { 0 };
+	int status = cli_open_page(&page, request->page_path, err);
+
+	if (status == 0)
+		status = compare(request, runs, plan, comparison, err);
+	if (status == 0 && page.file)
+		status =
+			hb_html_write_comparison(comparison, runs[0].path, runs[1].path, page.file);
+	if (status == 0 && page.file)
+		status = hb_output_commit(&page, err);
+	hb_output_abandon(&page);
+	return status;
+}
+
 static int run(const struct request *request)
 {
 	struct hb_error err = { "" };
 	struct hb_digest runs[2] = { 0 };
 	struct hb_plan plan = { 0 };
 	struct hb_comparison comparison = { .has_plan = request->plan_path };
-	int status = compare(request, runs, &plan, &comparison, &err);
+	int status = compare_with_page(request, runs, &plan, &comparison, &err);
 
 	cli_print_warnings(&comparison.warnings);
 	if (status == 0 && request->as_json)
@@ -93,6 +116,7 @@ int cli_compare(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "json", no_argument, NULL, 'j' },
+		{ "html", required_argument, NULL, 'H' },
 		{ "plan", required_argument, NULL, 'p' },
 		{ "fail-if-worse", no_argument, NULL, 'f' },
 		{ "help", no_argument, NULL, 'h' },
@@ -110,11 +134,15 @@ int cli_compare(int argc, char **argv)
 			request.as_json = true;
 		else if (option == 'p')
 			request.plan_path = optarg;
+		else if (option == 'H')
+			request.page_path = optarg;
 		else if (option == 'f')
 			request.fails_if_worse = true;
 		else
 			return CLI_USAGE;
 	}
+	if (request.page_path && cli_check_page_path("compare", &request.page_path) != CLI_OK)
+		return CLI_USAGE;
 	if (argc - optind != 2)
 		return cli_usage_error("compare",
 				       "compare takes two runs: the one before, and the one after");

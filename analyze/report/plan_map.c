@@ -79,19 +79,23 @@ static void print_line(const char *label, const struct hb_cpuset *cpus, const ch
 	fputc('\n', out);
 }
 
+static bool is_own_digit(const struct hb_plan *plan, const struct hb_plan_rank *rank)
+{
+	return rank->rank >= 0 && rank->rank < 10 && mark_of_rank(plan, rank) == '0' + rank->rank;
+}
+
 void hb_plan_list_marks(enum hb_lang lang, const struct hb_plan *plan, const char *before,
 			const char *after,
 			void (*take)(void *sink, const char *mark, const char *meaning), void *sink)
 {
-	bool is_plain = true;
+	bool has_digits = false;
 
 	HB_EACH(rank, &plan->ranks)
-		is_plain &= rank->rank >= 0 && rank->rank < 10;
-	if (is_plain)
+		has_digits |= is_own_digit(plan, rank);
+	if (has_digits)
 		take(sink, "0-9", hb_word(lang, "the dispatch threads of that rank"));
 	HB_EACH(rank, &plan->ranks) {
-		if (!is_plain && (rank->rank < 0 || rank->rank >= 10 ||
-				  mark_of_rank(plan, rank) != '0' + rank->rank))
+		if (!is_own_digit(plan, rank))
 			take(sink, (char[]){ mark_of_rank(plan, rank), '\0' },
 			     hb_plan_rank_title(lang, rank).text);
 	}
