@@ -120,10 +120,11 @@ static int add_commands(const struct fix *fix, const char *introduction)
 		return hb_say(fix->finding, "%s:", introduction);
 	while (fix->finding->commands.nr > 0)
 		free(fix->finding->commands.items[--fix->finding->commands.nr]);
+	HB_TRY(hb_say(fix->finding, "%s.", introduction));
 	return hb_say(fix->finding,
-		      "%s. That takes %zu moves: run this again with --plan FILE, "
-		      "and then 'hbtrace bind FILE'.",
-		      introduction, nr_needed);
+		      "That takes %zu moves: run this again with --plan FILE, and then 'hbtrace "
+		      "bind FILE'.",
+		      nr_needed);
 }
 
 static bool runs_the_job(const struct hb_site *site, const char *unit)
@@ -255,12 +256,14 @@ static int advise(const struct fix *fix)
 		return say_settled(fix);
 	if (conflict->remedy != HB_REMEDY_NONE && conflict->remedy != HB_REMEDY_OWN_OVERHEAD)
 		HB_TRY(say_background(fix));
-	hb_add_note(site, HB_NOTE_LEFT, conflict->victim->rank,
-		    hb_site_text(site, "In %s, %s %s",
-				 conflict->victim->rank ? hb_rank_title(conflict->victim->rank).text
-							: HB_N("a helper of the job"),
-				 hb_describe_finding(HB_ENGLISH, fix->finding).text,
-				 why_left(conflict)));
+
+	const struct hb_site_rank *rank = conflict->victim->rank;
+	const char *fact = hb_site_text(
+		site, "In %s, %s", rank ? hb_rank_title(rank).text : HB_N("a helper of the job"),
+		hb_describe_finding(HB_ENGLISH, fix->finding).text);
+
+	hb_add_note(site, HB_NOTE_LEFT, rank,
+		    hb_site_text(site, "%s %s", fact, why_left(conflict)));
 	return hb_say(fix->finding, "%s", why_left(conflict));
 }
 

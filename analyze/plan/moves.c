@@ -127,8 +127,8 @@ static const char *compromise_of(struct hb_site *site, const struct hb_mover *mo
 
 	for (size_t i = 0; i < HB_COUNT(flaws); i++) {
 		if (flaws[i])
-			text = hb_site_text(site, "%s%s%s", text ? text : "", text ? "; and " : "",
-					    flaws[i]);
+			text = text ? hb_site_text(site, "%s; and %s", text, flaws[i])
+				    : hb_site_text(site, "%s", flaws[i]);
 	}
 	return text;
 }

@@ -25,9 +25,12 @@ static const char *reason_for(struct hb_site *site, const struct hb_conflict *co
 				    hb_printable(conflict->victim->name).text, where.text);
 
 	struct hb_sentence sentence = hb_describe_finding(HB_ENGLISH, finding_of(site, conflict));
-	return hb_site_text(site, "%.*s%s%s", (int)strlen(sentence.text) - 1, sentence.text,
-			    where.text,
-			    conflict->is_by_parent ? ", and inherits its parent's CPUs" : "");
+	const char *reason = hb_site_text(site, "%.*s%s", (int)strlen(sentence.text) - 1,
+					  sentence.text, where.text);
+
+	return conflict->is_by_parent
+		       ? hb_site_text(site, "%s, and inherits its parent's CPUs", reason)
+		       : reason;
 }
 
 /* Whether all hot threads of its rank have its mask. */

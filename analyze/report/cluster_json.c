@@ -1,3 +1,4 @@
+#include "analyze/report/advice_json.h"
 #include "analyze/report/cluster.h"
 
 #include <math.h>
@@ -180,31 +181,13 @@ static void put_device(struct hb_json_writer *json, const struct hb_member *memb
 	hb_json_close_object(json);
 }
 
-/* As in a host's own report, the words and the commands are one string. */
-static int put_advice(struct hb_json_writer *json, const struct hb_brief *brief)
-{
-	char *text = NULL;
-	size_t len;
-	FILE *stream = open_memstream(&text, &len);
-
-	if (!stream)
-		return -ENOMEM;
-	fputs(brief->advice ? brief->advice : "", stream);
-	HB_EACH(command, &brief->commands)
-		fprintf(stream, "%s%s", command == brief->commands.items ? " " : "; ",
-			command->line ? command->line : "");
-
-	int status = fclose(stream) == 0 ? 0 : -ENOMEM;
-	hb_json_put_string(json, "advice", status == 0 ? text : NULL);
-	free(text);
-	return status;
-}
-
 static int put_finding(struct hb_json_writer *json, const struct hb_cluster *cluster,
 		       const struct hb_job_finding *entry)
 {
 	const struct hb_brief *brief = entry->brief;
 	struct hb_cpuset cpus = { 0 };
+	HB_VEC(const char *) commands = { 0 };
+	int status = 0;
 
 	hb_json_open_object(json, NULL);
 	hb_json_put_string(json, "cause", hb_cause_name(brief->cause));
@@ -224,9 +207,13 @@ static int put_finding(struct hb_json_writer *json, const struct hb_cluster *clu
 	hb_json_put_integer(json, "own_recoverable_ns", brief->own_recoverable_ns);
 	hb_json_put_integer(json, "predicted_step_ns", hb_job_step_ns(cluster, entry->gain.share));
 	hb_json_put_string(json, "summary", brief->event);
-	HB_TRY(put_advice(json, brief));
+	HB_EACH(command, &brief->commands)
+		status = status ? status : HB_PUSH(&commands, command->line);
+	if (status == 0)
+		status = hb_json_put_advice(json, brief->advice, commands.items, commands.nr);
+	free(commands.items);
 	hb_json_close_object(json);
-	return 0;
+	return status;
 }
 
 int hb_cluster_write_json(const struct hb_cluster *cluster, const struct hb_warnings *warnings,

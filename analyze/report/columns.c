@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#define CLOSING_MARKS "，。、；：！？）"
+
 /* A byte that is no UTF-8 counts as a character. */
 static size_t length_of(const char *character)
 {
@@ -77,20 +79,28 @@ static bool may_break_chinese(const char *before, const char *after)
 	if (*after == ' ')
 		return is_wide(before) || is_wide(after + 1);
 	return *before != ' ' && (is_wide(before) || is_wide(after)) &&
-	       !is_among(after, "，。、；：！？）") && !is_among(before, "（");
+	       !is_among(after, CLOSING_MARKS) && !is_among(before, "（");
 }
 
 size_t hb_break_line(const char *text, int columns)
 {
 	size_t fitting = hb_fit(text, columns);
 	size_t last_chinese = 0;
+	size_t last_clause = 0;
 
 	if (!text[fitting])
 		return fitting;
 	for (size_t at = 0; at < fitting; at += length_of(text + at)) {
-		if (may_break_chinese(text + at, text + at + length_of(text + at)))
-			last_chinese = at + length_of(text + at);
+		size_t next = at + length_of(text + at);
+
+		if (may_break_chinese(text + at, text + next)) {
+			last_chinese = next;
+			last_clause = is_among(text + at, CLOSING_MARKS) ? next : last_clause;
+		}
 	}
+	/* Any other place may be inside a word. */
+	if (last_clause > fitting * 2 / 3)
+		return last_clause;
 	/* This keeps a command, or a number and its unit, on one line. */
 	if (last_chinese > fitting / 2)
 		return last_chinese;

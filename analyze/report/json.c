@@ -1,3 +1,4 @@
+#include "analyze/report/advice_json.h"
 #include "analyze/report/cluster.h"
 #include "analyze/report/report.h"
 #include "analyze/report/sentence.h"
@@ -138,25 +139,6 @@ static void put_device(struct hb_json_writer *json, const struct hb_job *job,
 	hb_json_close_object(json);
 }
 
-/* The words and the commands in one string, for scripts that show only this. */
-static int put_advice(struct hb_json_writer *json, const struct hb_finding *finding)
-{
-	char *text = NULL;
-	size_t len;
-	FILE *stream = open_memstream(&text, &len);
-
-	if (!stream)
-		return -ENOMEM;
-	fputs(finding->advice, stream);
-	HB_EACH(command, &finding->commands)
-		fprintf(stream, "%s%s", command == finding->commands.items ? " " : "; ", *command);
-
-	int status = fclose(stream) == 0 ? 0 : -ENOMEM;
-	hb_json_put_string(json, "advice", status == 0 ? text : NULL);
-	free(text);
-	return status;
-}
-
 static int put_finding(struct hb_json_writer *json, const struct hb_job *job,
 		       const struct hb_report *report, const struct hb_finding *finding)
 {
@@ -206,7 +188,9 @@ static int put_finding(struct hb_json_writer *json, const struct hb_job *job,
 	hb_json_close_array(json);
 
 	hb_json_put_string(json, "summary", hb_describe_finding(HB_ENGLISH, finding).text);
-	HB_TRY(put_advice(json, finding));
+	HB_TRY(hb_json_put_advice(json, finding->advice,
+				  (const char *const *)finding->commands.items,
+				  finding->commands.nr));
 	hb_json_open_array(json, "commands");
 	HB_EACH(command, &finding->commands)
 		hb_json_put_string(json, NULL, *command);

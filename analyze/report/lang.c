@@ -59,15 +59,15 @@ static const char *last_character(const char *text)
 static void append(struct hb_sentence *out, struct hb_str piece)
 {
 	size_t used = strlen(out->text);
-	size_t len = piece.len;
+	size_t room = sizeof(out->text) - used - 1;
+	size_t len = piece.len < room ? piece.len : room;
 
-	if (len >= sizeof(out->text) - used) {
-		len = sizeof(out->text) - used - 1;
-		while (len > 0 && (piece.text[len] & 0xc0) == 0x80)
-			len--;
-	}
+	if (len == 0)
+		return;
 	memcpy(out->text + used, piece.text, len);
 	out->text[used + len] = '\0';
+	if (len < piece.len)
+		out->text[last_character(out->text) - out->text] = '\0';
 }
 
 /* An argument may be in either script, so a row cannot hold the space that goes between them. */
@@ -252,6 +252,11 @@ static const char *end_of_sentence(const char *at, const char *end)
 	return stop ? stop + 1 : end;
 }
 
+static bool has_full_stop(struct hb_str text)
+{
+	return text.len > 0 && memmem(text.text, text.len, ". ", 2);
+}
+
 /* The row for as few of the first sentences of @text as have one. Cuts @text to those. */
 static const struct hb_message *recognise(struct hb_str *text, struct arguments *arguments)
 {
@@ -262,9 +267,11 @@ static const struct hb_message *recognise(struct hb_str *text, struct arguments 
 		stop = end_of_sentence(stop, end);
 		text->len = (size_t)(stop - text->text);
 		for (const struct hb_message *row = hb_stored_messages; row->english; row++) {
-			/* A last argument can hold sentences of its own. */
+			/* A last argument can hold sentences of its own, and a first one cannot. */
 			if ((stop == end || !hb_ends_with(row->english, "%s")) &&
-			    match(row->english, *text, arguments))
+			    match(row->english, *text, arguments) &&
+			    !(hb_starts_with(row->english, "%s") &&
+			      has_full_stop(arguments->items[0])))
 				return row;
 		}
 	}
@@ -279,7 +286,7 @@ static bool retell(struct hb_sentence *out, struct hb_str english, int nesting_l
 
 	for (size_t done = 0; done < english.len;) {
 		struct hb_str next = { english.text + done, english.len - done };
-		struct arguments arguments;
+		struct arguments arguments = { .nr = 0 };
 		const struct hb_message *row = recognise(&next, &arguments);
 		struct hb_sentence chinese = { "" };
 		bool is_told = row && fill(&chinese, row->chinese, &arguments, nesting_left);
