@@ -166,8 +166,13 @@ def print_pipe(path: Path, nr_loops: int, duration_s: float) -> None:
     deadline_s = time.monotonic() + duration_s
     turns = [signal.SIGSTOP, signal.SIGCONT]
     rounds: list[tuple[float, ...]] = []
+    outside = []
     while time.monotonic() < deadline_s or not rounds:
         bare_us = statistics.median(pipe_us(nr_loops) for _ in range(3))
+        if len(CPUS) > 1:
+            with recording(path, "--cpu", str(CPUS[0])):
+                outside_us = statistics.median(pipe_us(nr_loops) for _ in range(3))
+            outside.append(100 * (outside_us / bare_us - 1))
         with recorder_beside_a_bound_job(path) as pid:
             for _ in range(PAIRS_A_RECORDING):
                 times_us = {}
@@ -182,7 +187,10 @@ def print_pipe(path: Path, nr_loops: int, duration_s: float) -> None:
     print("|---|---|---|")
     for name, value in [("nothing", bare), ("buffer alone", buffer), ("record", record)]:
         print(f"| {name} | {value:.2f} | {100 * (value / bare - 1):+.1f} |")
-    print(f"\nPoints over the buffer alone, pair by pair: {points}\n", flush=True)
+    print(f"\nPoints over the buffer alone, pair by pair: {points}")
+    if len(outside) >= 6:
+        print(f"% over nothing on a CPU outside --cpu: {with_interval(outside)}")
+    print(flush=True)
 
 
 def flood(cpu: int) -> float:

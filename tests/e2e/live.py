@@ -11,7 +11,7 @@ import recording  # noqa: E402
 
 FAVOURED = recording.FAVOURED
 MAX_RUNS = 12
-MAX_CALM_MISSES = 3
+MAX_CALM_MISSES = 5
 
 
 def is_calm(*truths):

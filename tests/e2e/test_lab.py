@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from harness import LAB, ROOT, SAMPLES, TRACES, needs_samples, run
+from live import FAVOURED, is_calm, judge_runs
 
 SKIPPED = 77
 SHORT = ["--steps", "5", "--ops", "12"]
@@ -69,7 +70,10 @@ def unless_skipped(done):
 
 
 def lab(out, scenario, *options):
-    done = unless_skipped(run(LAB, "--scenario", scenario, "--out", out, *options, status=None))
+    # That intruder wins by its nice value alone, so favouring its victim would weaken it.
+    favour = [] if scenario == "systemctl" else FAVOURED
+    command = [*favour, LAB, "--scenario", scenario, "--out", out, *options]
+    done = unless_skipped(run(*command, status=None))
     assert done.returncode == 0, done.stderr
     return Run(out)
 
@@ -165,28 +169,34 @@ def victim_of(truth):
     return victim
 
 
-def bursts_struck(truth, control):
-    if truth["planted_free_ns"] <= max(truth["bursts_ns"] / 2, 2 * control["free_ns"]):
-        return False
-    if not truth["culprit"]:
-        return True
-    # The kernel's count and the lab's clocks must both have seen the victim wait.
-    victim = victim_of(truth)
-    return min(victim["runqueue_ns"], victim["late_ns"]) > truth["planted_free_ns"] / 2
+def judge_pairs(tmp_path, faulty, fixed, check):
+    """Calls check() with a run of the lab for each list of words. Returns the two that passed."""
+
+    def run_pair(out):
+        return is_calm(lab(out / "with", *faulty).truth, lab(out / "without", *fixed).truth)
+
+    def check_pair(out):
+        check(*(runs := [Run(out / "with"), Run(out / "without")]))
+        return runs
+
+    return judge_runs(tmp_path, run_pair, check_pair)
+
+
+def check_bursts_struck(faulty, fixed):
+    truth = faulty.truth
+    assert truth["planted_free_ns"] > max(truth["bursts_ns"] / 2, 2 * fixed.truth["free_ns"])
+    if truth["culprit"]:
+        # The kernel's count and the lab's clocks must both have seen the victim wait.
+        victim = victim_of(truth)
+        assert min(victim["runqueue_ns"], victim["late_ns"]) > truth["planted_free_ns"] / 2
 
 
 @pytest.mark.parametrize("scenario", [*INTRUSIONS, "slow-op"])
 def test_a_fault_starves_the_device(scenario, tmp_path):
-    # Noise adds Free to either run and can make a burst miss, so the best attempt counts.
-    for attempt in range(20):
-        options = [*SHORT, "--strength"]
-        truth = lab(tmp_path / f"with{attempt}", scenario, *options, "4").truth
-        control = lab(tmp_path / f"without{attempt}", scenario, *options, "0").truth
-        assert (control["cause"], control["culprit"], control["nr_bursts"]) == (None, None, 0)
-        if bursts_struck(truth, control):
-            break
-    else:
-        pytest.fail(f"the bursts did not starve the device: {truth}")
+    job = [scenario, *SHORT, "--strength"]
+    faulty, fixed = judge_pairs(tmp_path, [*job, "4"], [*job, "0"], check_bursts_struck)
+    truth, control = faulty.truth, fixed.truth
+    assert (control["cause"], control["culprit"], control["nr_bursts"]) == (None, None, 0)
 
     if scenario == "slow-op":
         assert (truth["cause"], truth["op"]) == ("host_compute", "aten::nonzero")
@@ -222,16 +232,14 @@ def test_a_rerun_without_the_fault_has_the_same_tasks_and_less_free(scenario, tm
     cause, settings = OTHER_FAULTS[scenario]
     job = [f"{scenario},{settings}", "--steps", "3"]
     least_ns = {"with": [], "without": []}
-    # Noise only adds Free, so the best step of each kind counts.
-    for attempt in range(20):
-        faulty = lab(tmp_path / f"with{attempt}", *job)
-        fixed = lab(tmp_path / f"without{attempt}", *job, "--without", "1")
+
+    def check(faulty, fixed):
+        # Noise only adds Free, so the best step of each kind counts.
         least_ns["with"] += faulty.truth["step_free_ns"][1:]
         least_ns["without"] += fixed.truth["step_free_ns"][1:]
-        if min(least_ns["with"]) > 2 * min(least_ns["without"]):
-            break
-    else:
-        pytest.fail(f"the fault did not starve the device: {least_ns}")
+        assert min(least_ns["with"]) > 2 * min(least_ns["without"])
+
+    faulty, fixed = judge_pairs(tmp_path, job, [*job, "--without", "1"], check)
     assert (faulty.truth["cause"], fixed.truth["cause"]) == (cause, None)
     assert [(task["name"], task["dur"]) for task in faulty.profile.slices("Ascend Hardware")] == [
         (task["name"], task["dur"]) for task in fixed.profile.slices("Ascend Hardware")

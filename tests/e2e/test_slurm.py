@@ -22,6 +22,11 @@ await() {
     for _ in $(seq 600); do eval "$1" 2>/dev/null && return; sleep 0.1; done
     echo "never: $1"; exit 1
 }
+# Quicker than sbatch --wait, which looks after 2 s and then after 10.
+job_ends_with() {
+    await '[ -z "$(squeue -h)" ]'
+    scontrol --oneliner show job | grep -q "JobName=hbtrace.sbatch .* ExitCode=$1:0"
+}
 for i in 0 1 2 3 4 5; do ln -s /bin/sh task-$i; done
 """
 # A rank of the lab. Rank 1 is slowed by a real-time thread, and has a CPU to itself.
@@ -141,7 +146,7 @@ def summaries_in(place):
 
 
 def test_the_example_finds_the_slow_rank(place):
-    on_cluster(place, "RUN_DIR=$PWD/run sbatch --wait -N2 -n3 hbtrace.sbatch ./rank")
+    on_cluster(place, "RUN_DIR=$PWD/run sbatch -N2 -n3 hbtrace.sbatch ./rank; job_ends_with 0")
     assert [path.name for path in summaries_in(place)] == ["node1.json", "node2.json"]
     merged, hosts, _ = verdict(place / "run/summaries")
     assert hosts == {rank: (place / f"ran-{rank}").read_text().strip() for rank in range(3)}
@@ -158,13 +163,13 @@ def test_the_example_finds_the_slow_rank(place):
 
 
 def test_the_example_as_a_user_who_has_sudo(place):
-    submit = "setpriv --reuid=nobody --regid=nogroup --clear-groups sbatch --wait -N2 -n4"
+    submit = "setpriv --reuid=nobody --regid=nogroup --clear-groups sbatch -N2 -n4"
     job = "sh -c 'id -un >user-$SLURM_PROCID; exit 9'"
     on_cluster(
         place,
         f"""{AS_USER}
-        RUN_DIR=$PWD/run {submit} --ntasks-per-node=2 hbtrace.sbatch {job} && exit 1
-        test $? = 9
+        RUN_DIR=$PWD/run {submit} --ntasks-per-node=2 hbtrace.sbatch {job}
+        job_ends_with 9
         """,
     )
     assert [path.read_text() for path in place.glob("user-*")] == ["nobody\n"] * 4
