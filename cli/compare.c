@@ -6,6 +6,7 @@
 #include "cli/inputs.h"
 #include "cli/options.h"
 #include "cli/page_file.h"
+#include "convert/overwrite.h"
 #include "core/file.h"
 
 static const char help[] =
@@ -73,9 +74,15 @@ static int compare_with_page(const struct request *request, struct hb_digest run
 			     struct hb_plan *plan, struct hb_comparison *comparison,
 			     struct hb_error *err)
 {
+	char *paths[] = { request->paths[0], request->paths[1], (char *)request->plan_path };
+	const struct hb_load_options inputs = { .paths = paths,
+						.nr_paths = request->plan_path ? 3 : 2 };
+	const struct hb_named_output output = { "--html", request->page_path };
 	struct hb_output page = { 0 };
-	int status = cli_open_page(&page, request->page_path, err);
 
+	HB_TRY(hb_refuse_overwrites(&output, 1, &inputs, err));
+
+	int status = cli_open_page(&page, request->page_path, err);
 	if (status == 0)
 		status = compare(request, runs, plan, comparison, err);
 	if (status == 0 && page.file)

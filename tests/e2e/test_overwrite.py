@@ -10,6 +10,7 @@ WRITERS = {
     "convert": ["convert", "--format", "perfetto", "-o"],
     "plan": ["advise", "--plan"],
     "summary": ["advise", "--summary"],
+    "page": ["advise", "--html"],
 }
 every_writer = pytest.mark.parametrize("writer", WRITERS.values(), ids=WRITERS)
 
@@ -49,6 +50,13 @@ def test_a_file_that_is_found_in_a_directory(run, tmp_path, writer, name):
     (found,) = run.rglob(name)
     os.link(found, output := tmp_path / "output")
     assert_refused(writer, output, run)
+
+
+def test_each_input_of_compare(run, tmp_path):
+    (saved := tmp_path / "saved.json").write_text(hbtrace("advise", "--json", run).stdout)
+    hbtrace("advise", run, "--plan", plan := tmp_path / "plan.json")
+    for output in (saved, run / "trace.dat", plan):
+        assert_refused(["compare", "--html"], output, saved, run, "--plan", plan)
 
 
 def test_a_summary_among_summaries(run, tmp_path):
