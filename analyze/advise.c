@@ -7,9 +7,6 @@
 #include "analyze/queue.h"
 #include "core/parallel.h"
 
-/* With no known thread, everything on the host is a candidate. */
-#define MAX_GUESSED_FINDINGS 20
-
 static int blame_bubbles(struct hb_walk *walk, struct hb_ledger *ledger,
 			 struct hb_device_report *device)
 {
@@ -258,8 +255,6 @@ int hb_analyze(struct hb_job *job, struct hb_report *report)
 	warn_of_blind_spots(job, report);
 
 	hb_sort_findings(report);
-	while (report->dispatchers_are_guessed && report->findings.nr > MAX_GUESSED_FINDINGS)
-		hb_finding_free(&report->findings.items[--report->findings.nr]);
 	return 0;
 }
 

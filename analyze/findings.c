@@ -26,12 +26,14 @@ static bool may_be_pooled(const struct hb_ledger *ledger, const struct hb_accoun
 		 !hb_is_cpu_local(ledger->job->trace, key->interrupt)));
 }
 
-static bool belong_together(const struct hb_charge_key *a, const struct hb_charge_key *b)
+/* Equal for accounts that belong together. */
+static uint64_t pool_key(const struct hb_charge_key *key)
 {
-	return a->cause == b->cause &&
-	       (strikes_the_job(a) ||
-		(a->victim.thread == b->victim.thread &&
-		 (a->victim.thread != HB_NONE || a->victim.lane == b->victim.lane)));
+	bool is_by_lane = key->victim.thread == HB_NONE;
+	uint64_t victim =
+		(uint64_t)is_by_lane << 32 | (is_by_lane ? key->victim.lane : key->victim.thread);
+
+	return (uint64_t)key->cause << 33 | (strikes_the_job(key) ? HB_NONE : victim);
 }
 
 static void merge_bubble_share(struct hb_account *into, struct hb_bubble_share share)
@@ -99,23 +101,25 @@ static void pool_shares(const struct hb_ledger *ledger, struct hb_shares *shares
 	HB_SORT(&shares->rows, compare_sizes);
 }
 
-/* Points @first, and every later account that belongs with it, at the heaviest of them. */
-static void choose_pool(struct hb_ledger *ledger, uint32_t first)
+/* Points each marked account at the heaviest of those that it belongs with. */
+static int choose_pools(struct hb_ledger *ledger, struct hb_map *heaviest_by_key)
 {
 	struct hb_account *accounts = ledger->accounts.items;
-	uint32_t heaviest = first;
 
-	for (uint32_t i = first; i < ledger->accounts.nr; i++) {
+	for (uint32_t i = 0; i < ledger->accounts.nr; i++) {
+		uint64_t key = pool_key(&accounts[i].key);
+		uint32_t heaviest = hb_map_get(heaviest_by_key, key);
+
 		if (accounts[i].pool == HB_NONE &&
-		    belong_together(&accounts[i].key, &accounts[first].key) &&
-		    hb_account_weight_ns(&accounts[i]) > hb_account_weight_ns(&accounts[heaviest]))
-			heaviest = i;
+		    (heaviest == HB_NONE || hb_account_weight_ns(&accounts[i]) >
+						    hb_account_weight_ns(&accounts[heaviest])))
+			HB_TRY(hb_map_put(heaviest_by_key, key, i));
 	}
-	for (uint32_t i = first; i < ledger->accounts.nr; i++) {
-		if (accounts[i].pool == HB_NONE &&
-		    belong_together(&accounts[i].key, &accounts[first].key))
-			accounts[i].pool = heaviest;
+	HB_EACH(account, &ledger->accounts) {
+		if (account->pool == HB_NONE)
+			account->pool = hb_map_get(heaviest_by_key, pool_key(&account->key));
 	}
+	return 0;
 }
 
 static bool is_light_hold(const struct hb_account *account, int64_t least_ns)
@@ -139,30 +143,33 @@ static void thin_out_holds(struct hb_ledger *ledger, int64_t least_ns)
 						 longest->books[HB_BOOK_HOLDS].total_ns))
 				longest = account;
 		}
-		if (longest)
-			longest->pool = (uint32_t)(longest - ledger->accounts.items);
+		if (!longest)
+			return;
+		longest->pool = (uint32_t)(longest - ledger->accounts.items);
 	}
 }
 
-void hb_pool_accounts(struct hb_ledger *ledger, int64_t least_ns)
+int hb_pool_accounts(struct hb_ledger *ledger, int64_t least_ns)
 {
 	struct hb_account *accounts = ledger->accounts.items;
+	struct hb_map heaviest_by_key = { 0 };
 
 	thin_out_holds(ledger, least_ns);
 	HB_EACH(account, &ledger->accounts) {
 		if (may_be_pooled(ledger, account, least_ns))
 			account->pool = HB_NONE;
 	}
-	for (uint32_t i = 0; i < ledger->accounts.nr; i++) {
-		if (accounts[i].pool == HB_NONE)
-			choose_pool(ledger, i);
-	}
+
+	int status = choose_pools(ledger, &heaviest_by_key);
+	hb_map_free(&heaviest_by_key);
+	HB_TRY(status);
 	for (uint32_t i = 0; i < ledger->accounts.nr; i++) {
 		if (accounts[i].pool != i)
 			merge(&accounts[accounts[i].pool], &accounts[i]);
 	}
 	pool_shares(ledger, &ledger->culprits);
 	pool_shares(ledger, &ledger->ops);
+	return 0;
 }
 
 static int name_culprit(const struct hb_ledger *ledger, uint32_t index, struct hb_finding *finding)

@@ -245,7 +245,7 @@ static int price(struct pricer *pricer)
 {
 	pricer->device->replayed_span_ns =
 		pricer->device->span_ns - hb_replay_run(pricer->replay, pricer->is_fixed).span_ns;
-	hb_pool_accounts(pricer->ledger, pricer->least_ns);
+	HB_TRY(hb_pool_accounts(pricer->ledger, pricer->least_ns));
 	HB_TRY(try_alone(pricer));
 	try_together(pricer);
 	HB_EACH(candidate, &pricer->candidates) {

@@ -30,6 +30,7 @@ struct search {
 	struct hb_timeline *timeline; /* of the whole trace */
 	HB_VEC(struct point) points;
 	hb_moments moments;
+	hb_thread_list threads; /* that have some lane's id */
 	HB_VEC(int32_t) homes;
 	int64_t nr_lookups;
 
@@ -142,12 +143,12 @@ static uint32_t busiest_with_ids(const struct search *search, const struct hb_la
 	uint32_t busiest = HB_NONE;
 	int64_t most_ns = 0;
 
-	for (uint32_t i = HB_IDLE_THREAD + 1; i < trace->threads.nr; i++) {
-		const struct hb_thread *thread = &trace->threads.items[i];
+	HB_EACH(index, &search->threads) {
+		const struct hb_thread *thread = &trace->threads.items[*index];
 
 		if (thread->running_ns > most_ns && hb_thread_home(thread) == home &&
 		    hb_thread_has_ids(thread, search->profile, lane)) {
-			busiest = i;
+			busiest = *index;
 			most_ns = thread->running_ns;
 		}
 	}
@@ -174,7 +175,9 @@ static int gather_points(struct search *search, int32_t home)
 
 static int list_homes(struct search *search)
 {
-	HB_EACH(thread, &search->job->trace->threads) {
+	HB_TRY(hb_list_threads_with_ids(search->job->trace, search->profile, &search->threads));
+	HB_EACH(index, &search->threads) {
+		const struct hb_thread *thread = &search->job->trace->threads.items[*index];
 		bool is_new = false;
 
 		HB_EACH(lane, &search->profile->lanes)
@@ -236,10 +239,14 @@ struct hb_clock_hint hb_clock_search(const struct hb_job *job, const struct hb_p
 			 ", give or take %s, and no other, the ops lie where their threads ran.",
 			 profile->shifted_ns - shift_ns,
 			 hb_duration(hb_max(doubt_ns, HB_CLOCK_SLACK_NS)).text);
+	} else if (search.nr_lookups > MAX_LOOKUPS) {
+		snprintf(hint.text, sizeof(hint.text),
+			 " The trace is too long to search all of it for an offset that fits.");
 	}
 	hb_timeline_free(search.timeline);
 	free(search.points.items);
 	free(search.moments.items);
+	free(search.threads.items);
 	free(search.homes.items);
 	return hint;
 }

@@ -13,6 +13,7 @@ struct candidate {
 struct matcher {
 	const struct hb_job *job;
 	const struct hb_profile *profile;
+	hb_thread_list threads;		     /* that have some lane's id */
 	HB_VEC(struct candidate) candidates; /* by home, then lane */
 	hb_moments moments;
 };
@@ -38,6 +39,27 @@ bool hb_thread_has_ids(const struct hb_thread *thread, const struct hb_profile *
 	if (thread->ns_tid)
 		return thread->ns_tid == lane->tid && agree(thread->ns_pid, profile->pid);
 	return thread->tid == lane->tid && agree(thread->pid, profile->pid);
+}
+
+int hb_list_threads_with_ids(const struct hb_trace *trace, const struct hb_profile *profile,
+			     hb_thread_list *threads)
+{
+	struct hb_map is_lane_id = { 0 };
+	int status = 0;
+
+	HB_EACH(lane, &profile->lanes) {
+		if (status == 0 && lane->kind == HB_LANE_THREAD)
+			status = hb_map_put(&is_lane_id, (uint64_t)lane->tid, true);
+	}
+	for (uint32_t i = HB_IDLE_THREAD + 1; status == 0 && i < trace->threads.nr; i++) {
+		const struct hb_thread *thread = &trace->threads.items[i];
+		int32_t tid = thread->ns_tid ? thread->ns_tid : thread->tid;
+
+		if (hb_map_get(&is_lane_id, (uint64_t)tid) != HB_NONE)
+			status = HB_PUSH(threads, i);
+	}
+	hb_map_free(&is_lane_id);
+	return status;
 }
 
 int32_t hb_thread_home(const struct hb_thread *thread)
@@ -76,17 +98,17 @@ static int add_candidates(struct matcher *matcher, uint32_t lane)
 	const struct hb_trace *trace = matcher->job->trace;
 
 	HB_TRY(sample(matcher, lane));
-	for (uint32_t i = HB_IDLE_THREAD + 1; i < trace->threads.nr; i++) {
-		const struct hb_thread *thread = &trace->threads.items[i];
+	HB_EACH(index, &matcher->threads) {
+		const struct hb_thread *thread = &trace->threads.items[*index];
 
 		if (!hb_thread_has_ids(thread, profile, &profile->lanes.items[lane]) ||
 		    !lives_during(thread, profile->range))
 			continue;
 
 		struct hb_fit fit =
-			hb_measure_fit(matcher->job, &matcher->moments, i, 0, INT32_MAX);
+			hb_measure_fit(matcher->job, &matcher->moments, *index, 0, INT32_MAX);
 		HB_TRY(HB_PUSH(&matcher->candidates,
-			       (struct candidate){ hb_thread_home(thread), lane, i, fit }));
+			       (struct candidate){ hb_thread_home(thread), lane, *index, fit }));
 	}
 	return 0;
 }
@@ -219,6 +241,7 @@ static int spread_doubt(struct matcher *matcher, struct hb_id_match *matches)
 
 static int match(struct matcher *matcher, struct hb_id_match *matches)
 {
+	HB_TRY(hb_list_threads_with_ids(matcher->job->trace, matcher->profile, &matcher->threads));
 	for (uint32_t i = 0; i < matcher->profile->lanes.nr; i++) {
 		matches[i] = (struct hb_id_match){ .verdict = HB_MATCH_ABSENT, .thread = HB_NONE };
 		if (matcher->profile->lanes.items[i].kind == HB_LANE_THREAD)
@@ -237,6 +260,7 @@ int hb_match_by_ids(const struct hb_job *job, const struct hb_profile *profile,
 	struct matcher matcher = { .job = job, .profile = profile };
 	int status = match(&matcher, matches);
 
+	free(matcher.threads.items);
 	free(matcher.candidates.items);
 	free(matcher.moments.items);
 	return status;

@@ -29,6 +29,12 @@ static inline bool hb_is_real_tid(int64_t tid)
 bool hb_thread_has_ids(const struct hb_thread *thread, const struct hb_profile *profile,
 		       const struct hb_lane *lane);
 
+typedef HB_VEC(uint32_t) hb_thread_list;
+
+/* Appends, in order, the threads whose own id is that of some lane of @profile. */
+int hb_list_threads_with_ids(const struct hb_trace *trace, const struct hb_profile *profile,
+			     hb_thread_list *threads);
+
 /* Equal for the threads of one process, and tells apart containers that use the same ids. */
 int32_t hb_thread_home(const struct hb_thread *thread);
 

@@ -21,12 +21,21 @@ struct candidate {
 	int nr_gaps_avoided;
 };
 
+/* Of a lane's candidates. */
+struct field {
+	size_t nr;
+	const struct candidate *best;
+	int runner_up_nr_gaps;
+};
+
 struct matcher {
 	const struct hb_job *job;
 	struct hb_profile *profile;
 	HB_VEC(struct candidate) candidates; /* by lane */
+	struct field *fields;		     /* by lane */
 	hb_moments moments;
 	hb_moments moved;
+	bool has_all_cpus;
 	bool has_anchor;   /* some lane has a thread, so the host and the clock are right */
 	bool has_host_ids; /* and that thread has the lane's own id on the host */
 	int32_t pid;	   /* of that thread, or 0 */
@@ -96,8 +105,16 @@ static int add_candidates(struct matcher *matcher, uint32_t lane_index)
 	matcher->moved.nr = moments->nr;
 
 	int max_off = (int)moments->nr / MOMENTS_PER_EXCUSED_MISS;
+	/* A thread that was not alive for all between these would miss too many. */
+	int64_t early_ns = moments->items[max_off] + HB_CLOCK_SLACK_NS;
+	int64_t late_ns = moments->items[(int)moments->nr - 1 - max_off] - HB_CLOCK_SLACK_NS;
+
 	for (uint32_t thread = HB_IDLE_THREAD + 1; thread < trace->threads.nr; thread++) {
-		if (!may_be(matcher, lane, thread))
+		const struct hb_thread *life = &trace->threads.items[thread];
+
+		if (life->born_ns > early_ns ||
+		    (life->died_ns != HB_UNKNOWN && life->died_ns < late_ns) ||
+		    !may_be(matcher, lane, thread))
 			continue;
 
 		struct hb_fit fit = hb_measure_fit(matcher->job, moments, thread, 0, max_off);
@@ -113,62 +130,75 @@ static int add_candidates(struct matcher *matcher, uint32_t lane_index)
 	return 0;
 }
 
-static void drop_settled_candidates(struct matcher *matcher)
+/* After @taken was given to a lane. */
+static void drop_settled_candidates(struct matcher *matcher, uint32_t taken)
 {
-	const struct hb_profile *profile = matcher->profile;
 	size_t nr_kept = 0;
 
 	HB_EACH(candidate, &matcher->candidates) {
-		const struct hb_lane *own_lane = &profile->lanes.items[candidate->lane];
-		bool is_open =
-			own_lane->thread == HB_NONE && may_be(matcher, own_lane, candidate->thread);
+		const struct hb_lane *lane = &matcher->profile->lanes.items[candidate->lane];
 
-		HB_EACH(lane, &profile->lanes)
-			is_open = is_open && lane->thread != candidate->thread;
-		if (is_open)
+		if (candidate->thread != taken && lane->thread == HB_NONE &&
+		    may_be(matcher, lane, candidate->thread))
 			matcher->candidates.items[nr_kept++] = *candidate;
 	}
 	matcher->candidates.nr = nr_kept;
+}
+
+static void survey_fields(struct matcher *matcher)
+{
+	memset(matcher->fields, 0, matcher->profile->lanes.nr * sizeof(*matcher->fields));
+	HB_EACH(candidate, &matcher->candidates) {
+		struct field *field = &matcher->fields[candidate->lane];
+		const struct candidate *loser = candidate;
+
+		if (field->nr++ == 0 || candidate->nr_gaps_avoided > field->best->nr_gaps_avoided) {
+			loser = field->best;
+			field->best = candidate;
+		}
+		if (loser && loser->nr_gaps_avoided > field->runner_up_nr_gaps)
+			field->runner_up_nr_gaps = loser->nr_gaps_avoided;
+	}
 }
 
 /* Being the last that fits proves something only if the trace cannot have missed the right one. */
 static bool may_eliminate(const struct matcher *matcher, const struct candidate *candidate)
 {
 	const struct hb_trace *trace = matcher->job->trace;
-	bool has_all_cpus =
-		(trace->snapshot || trace->nr_declared_cpus > 0) && !hb_trace_lacks_cpus(trace);
 
 	return matcher->has_anchor && trace->nr_loss_gaps == 0 &&
-	       (has_all_cpus ||
+	       (matcher->has_all_cpus ||
 		(matcher->pid && trace->threads.items[candidate->thread].pid == matcher->pid));
 }
 
-/* Whether @candidate is its lane's only one or, unless @must_be_alone, by far its best. */
-static bool leads_its_lane(const struct matcher *matcher, const struct candidate *candidate,
-			   bool must_be_alone)
+/* The lane's only candidate or, unless @must_be_alone, by far its best. Else NULL. */
+static const struct candidate *leader_of(const struct matcher *matcher, size_t lane,
+					 bool must_be_alone)
 {
-	HB_EACH(other, &matcher->candidates) {
-		if (other != candidate && other->lane == candidate->lane &&
-		    (must_be_alone || candidate->nr_gaps_avoided < MIN_GAPS_AVOIDED ||
-		     candidate->nr_gaps_avoided < DOMINANCE * other->nr_gaps_avoided))
-			return false;
-	}
-	return true;
+	const struct field *field = &matcher->fields[lane];
+
+	if (field->nr > 1 && (must_be_alone || field->best->nr_gaps_avoided < MIN_GAPS_AVOIDED ||
+			      field->best->nr_gaps_avoided < DOMINANCE * field->runner_up_nr_gaps))
+		return NULL;
+	return field->best;
 }
 
 static const struct candidate *find_certain(const struct matcher *matcher, bool must_be_alone)
 {
-	HB_EACH(candidate, &matcher->candidates) {
-		bool is_certain = (candidate->nr_gaps_avoided >= MIN_GAPS_AVOIDED ||
-				   may_eliminate(matcher, candidate)) &&
-				  leads_its_lane(matcher, candidate, must_be_alone);
+	size_t nr_lanes = matcher->profile->lanes.nr;
 
-		HB_EACH(other, &matcher->candidates) {
-			if (is_certain && other != candidate && other->thread == candidate->thread)
-				is_certain = !leads_its_lane(matcher, other, must_be_alone);
+	for (size_t lane = 0; lane < nr_lanes; lane++) {
+		const struct candidate *leader = leader_of(matcher, lane, must_be_alone);
+		bool is_certain = leader && (leader->nr_gaps_avoided >= MIN_GAPS_AVOIDED ||
+					     may_eliminate(matcher, leader));
+
+		for (size_t i = 0; is_certain && i < nr_lanes; i++) {
+			const struct candidate *other = leader_of(matcher, i, must_be_alone);
+
+			is_certain = !other || other == leader || other->thread != leader->thread;
 		}
 		if (is_certain)
-			return candidate;
+			return leader;
 	}
 	return NULL;
 }
@@ -185,8 +215,12 @@ static int match(struct matcher *matcher)
 		if (lanes[i].kind == HB_LANE_THREAD && lanes[i].thread == HB_NONE)
 			HB_TRY(add_candidates(matcher, i));
 	}
+	HB_EACH(lane, &matcher->profile->lanes) {
+		if (lane->thread != HB_NONE)
+			drop_settled_candidates(matcher, lane->thread);
+	}
 	for (int nr_matched = 0;; nr_matched++) {
-		drop_settled_candidates(matcher);
+		survey_fields(matcher);
 
 		const struct candidate *certain = find_certain(matcher, true);
 		if (!certain)
@@ -195,14 +229,22 @@ static int match(struct matcher *matcher)
 			return nr_matched;
 		lanes[certain->lane].thread = certain->thread;
 		note_anchor(matcher, &lanes[certain->lane]);
+		drop_settled_candidates(matcher, certain->thread);
 	}
 }
 
 int hb_match_by_timing(const struct hb_job *job, struct hb_profile *profile)
 {
-	struct matcher matcher = { .job = job, .profile = profile };
-	int status = match(&matcher);
+	const struct hb_trace *trace = job->trace;
+	struct matcher matcher = { .job = job,
+				   .profile = profile,
+				   .fields = calloc(profile->lanes.nr + 1, sizeof(struct field)),
+				   .has_all_cpus =
+					   (trace->snapshot || trace->nr_declared_cpus > 0) &&
+					   !hb_trace_lacks_cpus(trace) };
+	int status = matcher.fields ? match(&matcher) : -ENOMEM;
 
+	free(matcher.fields);
 	free(matcher.candidates.items);
 	free(matcher.moments.items);
 	free(matcher.moved.items);

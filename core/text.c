@@ -242,7 +242,12 @@ struct hb_label hb_label_of(const char *format, ...)
 bool hb_matches_any(const char *const *patterns, const char *name)
 {
 	for (; *patterns; patterns++) {
-		if (fnmatch(*patterns, name, 0) == 0)
+		char first = **patterns;
+
+		/* Blame asks this at every hop, and most patterns fail at their first letter. */
+		if ((first == *name || first == '*' || first == '?' || first == '[' ||
+		     first == '\\') &&
+		    fnmatch(*patterns, name, 0) == 0)
 			return true;
 	}
 	return false;

@@ -16,12 +16,15 @@ struct fix {
 	struct hb_site *site;
 	struct hb_finding *finding;
 	const struct hb_conflict *leading;
-	bool *is_needed; /* by move */
+	bool *is_needed;	   /* by move */
+	struct hb_lists conflicts; /* these two by finding */
+	struct hb_lists movers;
 };
 
 static void need(const struct fix *fix, const struct hb_mover *mover)
 {
-	if (!mover || mover->move == HB_NONE)
+	/* The moves of a rank are all needed, or none. */
+	if (!mover || mover->move == HB_NONE || fix->is_needed[mover->move])
 		return;
 	fix->is_needed[mover->move] = true;
 	/* A move of a whole process would undo the pins inside it. */
@@ -97,19 +100,20 @@ static int add_commands(const struct fix *fix, const char *introduction)
 	size_t nr_needed = 0;
 
 	memset(fix->is_needed, 0, site->plan->moves.nr * sizeof(bool));
-	HB_EACH(conflict, &site->conflicts) {
-		if (conflict->finding == index && hb_is_settled(site, conflict)) {
+	HB_EACH_LISTED(i, &fix->conflicts, index) {
+		const struct hb_conflict *conflict = &site->conflicts.items[i];
+
+		if (hb_is_settled(site, conflict)) {
 			need(fix, conflict->victim);
 			need(fix, conflict->culprit);
 		}
 	}
-	HB_EACH(mover, &site->movers) {
-		if ((*mover)->finding == index)
-			need(fix, *mover);
-	}
+	HB_EACH_LISTED(i, &fix->movers, index)
+		need(fix, site->movers.items[i]);
 	for (size_t i = 0; i < site->plan->moves.nr; i++)
 		nr_needed += fix->is_needed[i];
-	for (size_t i = 0; i < site->plan->moves.nr; i++) {
+	for (size_t i = 0; i < site->plan->moves.nr && fix->finding->commands.nr <= MAX_COMMANDS;
+	     i++) {
 		if (fix->is_needed[i])
 			HB_TRY(add_command(fix, i));
 	}
@@ -256,6 +260,10 @@ static int advise(const struct fix *fix)
 		return say_settled(fix);
 	if (conflict->remedy != HB_REMEDY_NONE && conflict->remedy != HB_REMEDY_OWN_OVERHEAD)
 		HB_TRY(say_background(fix));
+	if (site->is_cut_short && !conflict->is_tried && conflict->remedy > HB_REMEDY_OWN_OVERHEAD)
+		return hb_say(
+			fix->finding,
+			"The plan leaves this for later: there are too many costlier collisions.");
 
 	const struct hb_site_rank *rank = conflict->victim->rank;
 	const char *fact = hb_site_text(
@@ -267,18 +275,31 @@ static int advise(const struct fix *fix)
 	return hb_say(fix->finding, "%s", why_left(conflict));
 }
 
+static int advise_all(struct fix *fix)
+{
+	struct hb_site *site = fix->site;
+
+	for (uint32_t i = 0; i < site->conflicts.nr; i++)
+		HB_TRY(hb_lists_prepend(&fix->conflicts, site->conflicts.items[i].finding, i));
+	for (uint32_t i = 0; i < site->movers.nr; i++)
+		HB_TRY(hb_lists_prepend(&fix->movers, site->movers.items[i]->finding, i));
+	HB_EACH(conflict, &site->conflicts) {
+		fix->finding = &site->report->findings.items[conflict->finding];
+		fix->leading = conflict;
+		if (conflict->is_leading && !fix->finding->advice)
+			HB_TRY(advise(fix));
+	}
+	return site->status;
+}
+
 int hb_advise_binding(struct hb_site *site)
 {
 	struct fix fix = { .site = site,
 			   .is_needed = calloc(site->plan->moves.nr + 1, sizeof(bool)) };
-	int status = fix.is_needed ? 0 : -ENOMEM;
+	int status = fix.is_needed ? advise_all(&fix) : -ENOMEM;
 
-	HB_EACH(conflict, &site->conflicts) {
-		fix.finding = &site->report->findings.items[conflict->finding];
-		fix.leading = conflict;
-		if (status == 0 && conflict->is_leading && !fix.finding->advice)
-			status = advise(&fix);
-	}
 	free(fix.is_needed);
-	return status < 0 ? status : site->status;
+	hb_lists_free(&fix.conflicts);
+	hb_lists_free(&fix.movers);
+	return status;
 }

@@ -7,6 +7,8 @@
 #define MAX_ANCESTORS 64
 /* What meets a thread on this many CPUs, and on most that it used, comes with it. */
 #define FEWEST_FOLLOWED_CPUS 3
+/* 16 ranks whose dispatch threads all meet a pool of 256 workers have a fifth of this. */
+#define MAX_CONFLICTS_FOR_PEERS 65536
 
 struct hb_cpuset hb_culprit_cpus(const struct hb_site *site, const struct hb_conflict *conflict)
 {
@@ -164,22 +166,29 @@ static int add_thread(struct hb_site *site, const struct hb_finding *finding,
 	return add(site, conflict);
 }
 
-/* Whether the device IRQ at @index fired on one of @cpus. */
-static bool fired_on(const struct hb_site *site, uint32_t index, const struct hb_cpuset *cpus)
+static int list_fired_cpus(struct hb_site *site)
 {
-	HB_EACH_CPU(cpu, cpus) {
-		HB_EACH(mark, &site->job->timeline->cpus[cpu].interrupts.marks) {
-			if (mark->value == index)
-				return true;
+	HB_TRY(HB_EXTEND(&site->fired_cpus, site->trace->interrupts.nr));
+	HB_EACH_CPU(cpu, &site->trace->cpus) {
+		struct hb_track *track = &site->job->timeline->cpus[cpu].interrupts;
+
+		for (int64_t time_ns = INT64_MAX; time_ns != INT64_MIN;) {
+			struct hb_piece piece = hb_track_before(track, time_ns);
+
+			if (piece.value != HB_NONE)
+				hb_cpuset_add(&site->fired_cpus.items[piece.value], cpu);
+			time_ns = piece.range.start_ns;
 		}
 	}
-	return false;
+	return 0;
 }
 
 /* Ascend's completion IRQs do their work in a tasklet, on the CPU that took them. */
 static int add_tasklet_sources(struct hb_site *site, const struct hb_finding *finding,
 			       struct hb_conflict conflict)
 {
+	if (site->fired_cpus.nr == 0)
+		HB_TRY(list_fired_cpus(site));
 	HB_EACH(interrupt, &site->trace->interrupts) {
 		if (interrupt->kind != HB_INTERRUPT_DEVICE)
 			continue;
@@ -187,8 +196,9 @@ static int add_tasklet_sources(struct hb_site *site, const struct hb_finding *fi
 				    hb_names_text(&site->trace->names, interrupt->name),
 				    &conflict.culprit));
 		if (conflict.culprit->role == HB_AS_DRIVER &&
-		    fired_on(site, (uint32_t)(interrupt - site->trace->interrupts.items),
-			     &finding->cpus))
+		    hb_cpuset_overlap(
+			    &site->fired_cpus.items[interrupt - site->trace->interrupts.items],
+			    &finding->cpus))
 			HB_TRY(add(site, conflict));
 	}
 	return 0;
@@ -211,15 +221,11 @@ static int add_interrupt(struct hb_site *site, const struct hb_finding *finding,
 	return site->conflicts.nr > nr_before ? 0 : add(site, conflict);
 }
 
-static bool are_peers(const struct hb_site *site, const struct hb_thread *a,
-		      const struct hb_thread *b)
+/* Of two namesakes. */
+static bool are_peers(const struct hb_thread *a, const struct hb_thread *b, bool is_worker)
 {
-	bool is_worker = hb_find_mover(site, (uint32_t)(a - site->trace->threads.items))->role ==
-			 HB_AS_WORKER;
-
-	return a->name == b->name && (a->pid == b->pid || a->parent_pid == b->parent_pid) &&
+	return (a->pid == b->pid || a->parent_pid == b->parent_pid) &&
 	       (is_worker || b->has_events) &&
-	       (b->died_ns == HB_UNKNOWN || b->died_ns >= site->window.end_ns) &&
 	       (a->facts ? a->facts->cgroup : NULL) == (b->facts ? b->facts->cgroup : NULL);
 }
 
@@ -235,13 +241,19 @@ static int add_peers(struct hb_site *site, const struct hb_finding *finding,
 	if (!first.culprit || first.culprit->is_fixed || first.culprit->is_hot ||
 	    first.is_by_parent || first.culprit->thread == HB_NONE || !threads[first.thread].pid)
 		return 0;
+	if (site->conflicts.nr > MAX_CONFLICTS_FOR_PEERS) {
+		site->is_cut_short = true;
+		return 0;
+	}
+
+	bool is_worker = hb_find_mover(site, first.thread)->role == HB_AS_WORKER;
 	HB_EACH(thread, &finding->culprit_threads)
 		status = status < 0 ? status : hb_map_put(&is_culprit, *thread, true);
 	conflict.is_leading = false;
-	for (conflict.thread = HB_IDLE_THREAD + 1;
-	     status == 0 && conflict.thread < site->trace->threads.nr; conflict.thread++) {
-		if (hb_map_get(&is_culprit, conflict.thread) != HB_NONE ||
-		    !are_peers(site, &threads[first.thread], &threads[conflict.thread]))
+	HB_EACH_LISTED(peer, &site->namesakes, threads[first.thread].name) {
+		conflict.thread = peer;
+		if (status < 0 || !are_peers(&threads[first.thread], &threads[peer], is_worker) ||
+		    hb_map_get(&is_culprit, peer) != HB_NONE)
 			continue;
 		status = hb_outsider_mover(site, conflict.thread, &conflict.culprit);
 		if (status == 0 && conflict.culprit != first.culprit && !conflict.culprit->is_hot &&
@@ -279,12 +291,9 @@ static int add_finding(struct hb_site *site, uint32_t index)
 	}
 
 	int nr_met = hb_cpuset_count(&finding->cpus);
-	if (nr_met < FEWEST_FOLLOWED_CPUS)
+	if (nr_met < FEWEST_FOLLOWED_CPUS || 2 * nr_met <= conflict.victim->nr_cpus_used)
 		return 0;
-
-	struct hb_trail trail = hb_follow_thread(site, finding->victim.thread);
-	for (size_t i = first; 2 * nr_met > hb_cpuset_count(&trail.cpus) && i < site->conflicts.nr;
-	     i++) {
+	for (size_t i = first; i < site->conflicts.nr; i++) {
 		const struct hb_mover *culprit = site->conflicts.items[i].culprit;
 
 		if (!culprit ||

@@ -10,6 +10,8 @@
 /* The share of its old range that an exile keeps, if the job can spare that. */
 #define PROGRAM_DIVISOR 8
 #define WORKER_DIVISOR 2
+/* Twice what it takes to house 1,300 busy programs on 640 CPUs. */
+#define MAX_EFFORT 64000000
 
 /* A driver thread or a device's IRQs would delay others of their kind. */
 static bool wants_own_cpu(const struct hb_mover *mover)
@@ -149,8 +151,11 @@ static int width_for(const struct hb_site *site, const struct hb_mover *mover, i
 		       : (int)hb_max(hb_max(share, 2), (load + HB_FULL_LOAD - 1) / HB_FULL_LOAD);
 }
 
-/* Takes from each node of its old mask in turn, so that no node of the job is drained. */
-static void enlarge_refuge(struct hb_site *site, const struct hb_mover *mover, int width)
+/*
+ * Takes from each node of its old mask in turn, so that no node of the job is drained. Returns
+ * whether its range is now wide enough.
+ */
+static bool enlarge_refuge(struct hb_site *site, const struct hb_mover *mover, int width)
 {
 	struct hb_cpuset range = range_for(site, mover);
 	struct hb_cpuset open = mover->old_cpus;
@@ -175,10 +180,20 @@ static void enlarge_refuge(struct hb_site *site, const struct hb_mover *mover, i
 		range = hb_cpuset_or(&range, &more);
 		count = hb_cpuset_count(&range);
 	}
+	return !hb_cpuset_is_empty(&open);
+}
+
+static bool seek_same_cpus(const struct hb_mover *a, const struct hb_mover *b)
+{
+	return a->rank == b->rank && a->role == b->role &&
+	       hb_cpuset_equal(&a->old_cpus, &b->old_cpus) &&
+	       hb_cpuset_equal(&a->allowed, &b->allowed) &&
+	       hb_cpuset_equal(&a->device_cpus, &b->device_cpus);
 }
 
 void hb_spread_exiles(struct hb_site *site)
 {
+	const struct hb_mover *refused = NULL; /* the last for which the job could spare no more */
 	int load = 0;
 
 	HB_EACH(mover, &site->movers) {
@@ -186,7 +201,10 @@ void hb_spread_exiles(struct hb_site *site)
 			continue;
 		load += (*mover)->load * HEADROOM_PERCENT / HB_FULL_LOAD;
 		site->finding = (*mover)->finding;
-		enlarge_refuge(site, *mover, width_for(site, *mover, load));
+		if (!(refused && seek_same_cpus(refused, *mover)) &&
+		    hb_has_effort_left(site, MAX_EFFORT) &&
+		    !enlarge_refuge(site, *mover, width_for(site, *mover, load)))
+			refused = *mover;
 	}
 	HB_EACH(mover, &site->movers) {
 		if (spreads(*mover))

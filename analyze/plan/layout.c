@@ -28,11 +28,9 @@ static struct habits habits_of(struct hb_site *site, const struct hb_site_rank *
 	struct habits habits = { .home_cpu = rank->lead->home_cpu };
 	int64_t by_node_ns[HB_MAX_CPUS] = { 0 };
 
-	HB_EACH(mover, &rank->movers) {
-		if (!(*mover)->is_hot)
-			continue;
-
+	HB_EACH(mover, &rank->hot) {
 		struct hb_trail trail = hb_follow_thread(site, (*mover)->thread);
+
 		habits.total_ns += trail.total_ns;
 		habits.nr_node_changes += trail.nr_node_changes;
 		HB_EACH_CPU(cpu, &trail.cpus) {
@@ -52,8 +50,8 @@ static struct habits habits_of(struct hb_site *site, const struct hb_site_rank *
 
 bool hb_has_fixed_thread(const struct hb_site_rank *rank)
 {
-	HB_EACH(mover, &rank->movers) {
-		if ((*mover)->is_hot && (*mover)->is_fixed)
+	HB_EACH(mover, &rank->hot) {
+		if ((*mover)->is_fixed)
 			return true;
 	}
 	return false;
@@ -63,7 +61,7 @@ int hb_fewest_for_rank(const struct hb_site_rank *rank)
 {
 	struct hb_cpuset cpus = hb_rank_cpus(rank);
 
-	return (int)hb_min(hb_max(hb_count_hot(rank), 2), hb_cpuset_count(&cpus));
+	return (int)hb_min(hb_max((int64_t)rank->hot.nr, 2), hb_cpuset_count(&cpus));
 }
 
 void hb_rehouse(struct hb_site *site, struct hb_site_rank *rank, const struct hb_cpuset *cpus,
@@ -73,12 +71,12 @@ void hb_rehouse(struct hb_site *site, struct hb_site_rank *rank, const struct hb
 	struct hb_mover *pinned[MAX_PINS];
 	size_t nr_pinned = 0;
 
-	HB_EACH(mover, &rank->movers) {
+	HB_EACH(mover, &rank->distinct) {
 		if ((*mover)->is_leaf && !(*mover)->is_exiled && nr_pinned < MAX_PINS &&
 		    !hb_cpuset_overlap(&(*mover)->cpus, &rank->lead->cpus))
 			pinned[nr_pinned++] = *mover;
 	}
-	HB_EACH(mover, &rank->movers) {
+	HB_EACH(mover, &rank->distinct) {
 		if ((*mover)->is_exiled || (*mover)->is_fixed ||
 		    !hb_cpuset_overlap(cpus, &(*mover)->allowed))
 			continue;
@@ -228,7 +226,7 @@ static void check_inheritance(struct hb_site *site, struct hb_site_rank *rank)
 
 	hb_cpuset_add(&core, rank->lead->home_cpu);
 	core = hb_cores_of(site, &core);
-	HB_EACH(mover, &rank->movers)
+	HB_EACH(mover, &rank->distinct)
 		nr_heirs += *mover != rank->lead && hb_cpuset_equal(&(*mover)->cpus, mask) &&
 			    ((*mover)->is_hot || (*mover)->load >= HB_ACTIVE_LOAD);
 	if (rank->lead->is_assumed || !hb_cpuset_within(mask, &core) ||

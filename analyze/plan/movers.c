@@ -141,9 +141,10 @@ static void describe_thread(struct hb_site *site, uint32_t index, struct hb_move
 	mover->thread = index;
 	mover->is_fixed |= hb_is_unmovable(site->trace, index);
 	mover->load = load_of(site, trail.total_ns);
+	mover->nr_cpus_used = hb_cpuset_count(&trail.cpus);
 	limit_to_cpuset(site, thread->inherited, mover);
 	set_mask(site, mover, thread->facts ? thread->facts->cpus : NULL,
-		 hb_cpuset_count(&trail.cpus) == 1 ? &trail.cpus : &mover->allowed);
+		 mover->nr_cpus_used == 1 ? &trail.cpus : &mover->allowed);
 	HB_EACH_CPU(cpu, &trail.cpus) {
 		if (site->spent_ns[cpu] > most_ns && hb_cpuset_has(&mover->cpus, cpu)) {
 			most_ns = site->spent_ns[cpu];
@@ -185,11 +186,9 @@ static int load_of_uniform_process(struct hb_site *site, uint32_t leader)
 	const struct hb_thread *threads = site->trace->threads.items;
 	int64_t spent_ns = 0;
 
-	for (uint32_t i = HB_IDLE_THREAD + 1; i < site->trace->threads.nr; i++) {
+	HB_EACH_LISTED(i, &site->processes, (uint32_t)threads[leader].pid) {
 		const struct hb_snapshot_thread *facts = threads[i].facts;
 
-		if (threads[i].pid != threads[leader].pid)
-			continue;
 		/* Equal strings of one snapshot have one address. */
 		if ((facts &&
 		     (!threads[leader].facts || facts->cpus != threads[leader].facts->cpus)) ||
@@ -212,11 +211,15 @@ int hb_outsider_mover(struct hb_site *site, uint32_t thread, struct hb_mover **o
 	struct hb_mover *process = find(site, id_of(HB_MOVE_PROCESS, leader));
 	if (!process) {
 		const char *name = hb_thread_name(site->trace, leader);
-		int load = load_of_uniform_process(site, leader);
 
 		(*out)->is_fixed = (*out)->is_barred = is_listed_to_leave(site, name, HB_UNKNOWN);
-		if (load < 0 || is_left_alone(site, name, HB_UNKNOWN))
+		if (hb_map_get(&site->is_mixed_process, leader) != HB_NONE ||
+		    is_left_alone(site, name, HB_UNKNOWN))
 			return 0;
+
+		int load = load_of_uniform_process(site, leader);
+		if (load < 0)
+			return hb_map_put(&site->is_mixed_process, leader, true);
 		HB_TRY(add(site, HB_MOVE_PROCESS, leader, name, &process));
 		describe_thread(site, leader, process);
 		process->load = load;

@@ -79,11 +79,13 @@ static bool is_beside_busy_thread(const struct hb_site *site, const struct hb_mo
 	struct hb_cpuset cores = hb_cores_of(site, placed);
 	struct hb_cpuset own = { 0 };
 
-	HB_EACH(other, &site->movers) {
-		if ((*other)->is_hot && hb_cpuset_overlap(&(*other)->cpus, &cores) &&
-		    !hb_cpuset_overlap(&(*other)->cpus, &mover->cpus) &&
-		    (mover->is_exiled || (*other)->rank != mover->rank || mover->is_leaf))
-			return true;
+	HB_EACH(rank, &site->ranks) {
+		HB_EACH(other, &(*rank)->hot) {
+			if (hb_cpuset_overlap(&(*other)->cpus, &cores) &&
+			    !hb_cpuset_overlap(&(*other)->cpus, &mover->cpus) &&
+			    (mover->is_exiled || *rank != mover->rank || mover->is_leaf))
+				return true;
+		}
 	}
 	/* It may itself be what kept its old CPUs busy. */
 	if (mover->is_exiled && mover->load >= HB_BUSY_LOAD)
@@ -153,11 +155,12 @@ static bool has_namesakes(const struct hb_site *site, const struct hb_mover *mov
 		    snapshot->irqs.items[i].irq != mover->irq)
 			return true;
 	}
-	for (uint32_t i = HB_IDLE_THREAD + 1;
-	     mover->thread != HB_NONE && i < site->trace->threads.nr; i++) {
+	if (mover->thread == HB_NONE)
+		return false;
+	HB_EACH_LISTED(i, &site->namesakes, thread_of(site, mover)->name) {
 		const struct hb_thread *other = &site->trace->threads.items[i];
 
-		if (other->name == thread_of(site, mover)->name && other->died_ns == HB_UNKNOWN &&
+		if (other->died_ns == HB_UNKNOWN &&
 		    (mover->kind == HB_MOVE_THREAD || other->tid == other->pid) &&
 		    !is_moved_alike(site, mover, i))
 			return true;

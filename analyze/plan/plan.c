@@ -9,13 +9,21 @@ static int run_stages(struct hb_site *site)
 			    "moved. Give advise the job's profile too.");
 		return hb_list_moves(site);
 	}
+	HB_TRY(hb_survey_threads(site));
 	HB_TRY(hb_survey_ranks(site));
 	HB_TRY(hb_survey_devices(site));
 	HB_TRY(hb_find_conflicts(site));
+	HB_TRY(hb_find_twins(site));
 	hb_survey_load(site);
 	HB_TRY(hb_mend_layout(site));
 	HB_TRY(hb_settle_conflicts(site));
 	hb_spread_exiles(site);
+	hb_follow_twins(site);
+	if (site->is_cut_short)
+		hb_add_note(site, HB_NOTE_LEFT, NULL,
+			    hb_site_text(site, "There are too many collisions to weigh them all, "
+					       "so the plan deals with the costliest. Apply it, "
+					       "and record again for the rest."));
 	HB_TRY(hb_list_moves(site));
 	HB_TRY(hb_advise_binding(site));
 	return site->options->predicts ? hb_predict_plan(site) : 0;
@@ -27,6 +35,8 @@ static void free_site(struct hb_site *site)
 		free(*mover);
 	HB_EACH(rank, &site->ranks) {
 		free((*rank)->movers.items);
+		free((*rank)->distinct.items);
+		free((*rank)->hot.items);
 		free(*rank);
 	}
 	free(site->movers.items);
@@ -36,6 +46,10 @@ static void free_site(struct hb_site *site)
 	free(site->history.items);
 	free(site->conflicts.items);
 	hb_map_free(&site->mover_by_id);
+	hb_map_free(&site->is_mixed_process);
+	hb_lists_free(&site->processes);
+	hb_lists_free(&site->namesakes);
+	free(site->fired_cpus.items);
 	free(site);
 }
 
@@ -53,6 +67,7 @@ int hb_make_plan(struct hb_job *job, struct hb_report *report,
 	site->plan = plan;
 	site->options = options;
 	site->finding = HB_NONE;
+	site->version = site->nr_versions = 1;
 	plan->span_ns = plan->free_ns = plan->predicted_span_ns = plan->predicted_free_ns =
 		HB_UNKNOWN;
 

@@ -19,10 +19,8 @@ struct hb_cpuset hb_rank_cpus(const struct hb_site_rank *rank)
 {
 	struct hb_cpuset cpus = { 0 };
 
-	HB_EACH(mover, &rank->movers) {
-		if ((*mover)->is_hot)
-			cpus = hb_cpuset_or(&cpus, &(*mover)->cpus);
-	}
+	HB_EACH(mover, &rank->hot)
+		cpus = hb_cpuset_or(&cpus, &(*mover)->cpus);
 	return cpus;
 }
 
@@ -30,7 +28,7 @@ struct hb_cpuset hb_rank_range(const struct hb_site_rank *rank)
 {
 	struct hb_cpuset cpus = { 0 };
 
-	HB_EACH(each, &rank->movers) {
+	HB_EACH(each, &rank->distinct) {
 		const struct hb_mover *mover = *each;
 
 		if (mover->is_hot || mover->is_leaf || mover->role == HB_AS_WORKER ||
@@ -40,20 +38,11 @@ struct hb_cpuset hb_rank_range(const struct hb_site_rank *rank)
 	return cpus;
 }
 
-int hb_count_hot(const struct hb_site_rank *rank)
-{
-	int count = 0;
-
-	HB_EACH(mover, &rank->movers)
-		count += (*mover)->is_hot;
-	return count;
-}
-
 int hb_rank_demand(const struct hb_site_rank *rank, const struct hb_cpuset *cpus)
 {
 	int load = 0;
 
-	HB_EACH(mover, &rank->movers) {
+	HB_EACH(mover, &rank->distinct) {
 		if (hb_cpuset_within(&(*mover)->cpus, cpus))
 			load += (*mover)->is_hot ? HB_FULL_LOAD : (*mover)->load;
 	}
@@ -192,10 +181,12 @@ static bool is_peer(const struct hb_site *site, const struct hb_thread *thread)
 	uint32_t parent = hb_leader_of(site, thread->parent_pid);
 	bool has_rank_name = false;
 
+	if (thread->tid != thread->pid)
+		return false;
 	HB_EACH(rank, &site->ranks)
 		has_rank_name |=
 			site->trace->threads.items[(*rank)->lead->thread].name == thread->name;
-	return has_rank_name && thread->tid == thread->pid && rank_setting_of(site, thread->pid) &&
+	return has_rank_name && rank_setting_of(site, thread->pid) &&
 	       (parent == HB_NONE || site->trace->threads.items[parent].name != thread->name ||
 		rank_setting_of(site, thread->parent_pid) != rank_setting_of(site, thread->pid));
 }
@@ -209,7 +200,6 @@ static int add_unprofiled_ranks(struct hb_site *site)
 	for (uint32_t i = HB_IDLE_THREAD + 1; i < site->trace->threads.nr; i++) {
 		const struct hb_thread *thread = &site->trace->threads.items[i];
 		const char *name = hb_thread_name(site->trace, i);
-		bool dispatches = thread->has_events && hb_role_by_name(name) != HB_ROLE_NONE;
 		uint32_t leader = hb_leader_of(site, thread->pid);
 		bool is_awake =
 			thread->has_events ||
@@ -217,7 +207,10 @@ static int add_unprofiled_ranks(struct hb_site *site)
 
 		if (is_awake && lived_in_window(site, thread) &&
 		    (hb_marks_a_rank(name) || is_peer(site, thread)))
-			HB_TRY(add_unprofiled_thread(site, i, dispatches, &nameless));
+			HB_TRY(add_unprofiled_thread(site, i,
+						     thread->has_events &&
+							     hb_role_by_name(name) != HB_ROLE_NONE,
+						     &nameless));
 	}
 	return 0;
 }

@@ -6,6 +6,8 @@
 
 /* Loads that differ by less count as equal, which keeps ranges in one piece. */
 #define LOAD_STEP 5
+/* Listing its candidates takes as long as a look at this many masks. */
+#define EFFORT_A_SOURCE 100
 
 /* From the best to the worst. */
 enum source {
@@ -18,27 +20,20 @@ enum source {
 	BUSY,
 };
 
-/* The job's threads that have one mask. */
-struct claim {
-	struct hb_cpuset cpus;
-	int nr_hot;
-	int load; /* a hot thread counts in full */
-	int fewest;
-	int reserve;
-};
-
 struct search {
 	struct hb_site *site;
 	const struct hb_wish *wish;
 	bool is_for_job;
 	struct hb_cpuset usable;
 	struct hb_cpuset hot;
-	HB_VEC(struct claim) claims;
 };
 
 int hb_fewest_cpus(const struct hb_mover *mover)
 {
-	return mover->is_leaf ? 1 : (int)hb_min(2, hb_cpuset_count(&mover->cpus));
+	return mover->is_leaf ||
+			       hb_cpuset_next(&mover->cpus, hb_cpuset_next(&mover->cpus, 0) + 1) < 0
+		       ? 1
+		       : 2;
 }
 
 bool hb_is_far(const struct hb_site_rank *rank)
@@ -57,122 +52,31 @@ struct hb_cpuset hb_near_cpus(const struct hb_site *site, const struct hb_mover 
 	return hb_cpuset_and(&near, &mover->allowed);
 }
 
-struct hb_cpuset hb_hot_cpus(const struct hb_site *site)
+/* @wish may be NULL, for all. */
+static struct hb_cpuset hot_cpus_in_the_way(const struct hb_site *site, const struct hb_wish *wish)
 {
 	struct hb_cpuset hot = { 0 };
 
 	HB_EACH(rank, &site->ranks) {
-		struct hb_cpuset cpus = hb_rank_cpus(*rank);
-
-		hot = hb_cpuset_or(&hot, &cpus);
+		HB_EACH(mover, &(*rank)->hot) {
+			if (wish && !hb_is_in_the_way(wish, *mover))
+				continue;
+			for (size_t i = 0; i < site->nr_cpu_words; i++)
+				hot.words[i] |= (*mover)->cpus.words[i];
+		}
 	}
 	return hot;
+}
+
+struct hb_cpuset hb_hot_cpus(const struct hb_site *site)
+{
+	return hot_cpus_in_the_way(site, NULL);
 }
 
 bool hb_is_in_the_way(const struct hb_wish *wish, const struct hb_mover *mover)
 {
 	return mover->rank && !mover->is_exiled && mover != wish->mover &&
 	       !(wish->is_for_rank && mover->rank == wish->mover->rank);
-}
-
-/* For bursts: a quarter of its old range, or most of one that the plan has sized for it. */
-static int reserve_of(const struct hb_mover *mover, const struct hb_cpuset *cpus)
-{
-	const struct hb_site_rank *rank = mover->rank;
-	struct hb_cpuset before = hb_cpuset_within(cpus, &rank->device_cpus)
-					  ? hb_cpuset_and(&mover->old_cpus, &rank->device_cpus)
-					  : mover->old_cpus;
-
-	return mover->share > 0 ? mover->share * 3 / 4 : hb_cpuset_count(&before) / 4;
-}
-
-static int add_claim(struct search *search, const struct hb_mover *mover,
-		     const struct hb_cpuset *cpus)
-{
-	struct claim *claim = NULL;
-
-	/* The threads of a rank come together, so the latest claim usually fits. */
-	for (size_t i = search->claims.nr; !claim && i-- > 0;) {
-		if (hb_cpuset_equal(&search->claims.items[i].cpus, cpus))
-			claim = &search->claims.items[i];
-	}
-	if (!claim) {
-		HB_TRY(HB_PUSH(&search->claims, (struct claim){ .cpus = *cpus }));
-		claim = HB_LAST(&search->claims);
-	}
-	claim->load += mover->is_hot ? HB_FULL_LOAD : mover->load;
-	if (!mover->is_hot)
-		return 0;
-
-	claim->nr_hot++;
-	claim->fewest = (int)hb_max(claim->fewest, mover->is_fixed ? hb_cpuset_count(cpus)
-								   : hb_fewest_cpus(mover));
-	claim->reserve =
-		(int)hb_max(claim->reserve, hb_min(reserve_of(mover, cpus), hb_cpuset_count(cpus)));
-	return 0;
-}
-
-/* With @is_near, a mask counts only as far as it is next to its device. */
-static void list_claims(struct search *search, bool is_near)
-{
-	search->claims.nr = 0;
-	HB_EACH(rank, &search->site->ranks) {
-		HB_EACH(each, &(*rank)->movers) {
-			const struct hb_mover *mover = *each;
-
-			if (!hb_is_in_the_way(search->wish, mover) ||
-			    (!mover->is_hot && mover->load == 0))
-				continue;
-
-			struct hb_cpuset cpus = mover->cpus;
-			if (is_near && hb_cpuset_overlap(&cpus, &(*rank)->device_cpus))
-				cpus = hb_cpuset_and(&cpus, &(*rank)->device_cpus);
-			if (add_claim(search, mover, &cpus) < 0)
-				search->site->status = -ENOMEM;
-		}
-	}
-}
-
-/* How many CPUs it can give up: the threads whose masks lie within it have to fit the rest. */
-static int slack_of(const struct search *search, const struct claim *claim, enum source source)
-{
-	int nr_hot = 0;
-	int load = 0;
-
-	HB_EACH(inner, &search->claims) {
-		if (hb_cpuset_within(&inner->cpus, &claim->cpus)) {
-			nr_hot += inner->nr_hot;
-			load += inner->load;
-		}
-	}
-
-	int64_t kept = hb_max(nr_hot, claim->fewest);
-	if (source == SPARED_CORE)
-		kept = hb_max(hb_max(kept, claim->reserve),
-			      (search->wish->is_optional ? 2 : 1) * load / HB_FULL_LOAD);
-	return hb_cpuset_count(&claim->cpus) - (int)kept;
-}
-
-static void drop_needed(struct search *search, enum source source, bool is_near,
-			struct hb_cpuset *cpus)
-{
-	const struct hb_site *site = search->site;
-
-	list_claims(search, is_near);
-	HB_EACH(claim, &search->claims) {
-		int slack = claim->nr_hot > 0 ? slack_of(search, claim, source) : HB_MAX_CPUS;
-		struct hb_cpuset candidates = *cpus;
-
-		HB_EACH_CPU(cpu, &candidates) {
-			int nr_lost = hb_cpuset_has(&claim->cpus, cpu);
-
-			for (int at = site->cpus[cpu].next_sibling;
-			     source != SQUEEZED_CPU && at != cpu; at = site->cpus[at].next_sibling)
-				nr_lost += hb_cpuset_has(&claim->cpus, at);
-			if (nr_lost > 0 && nr_lost > slack)
-				hb_cpuset_remove(cpus, cpu);
-		}
-	}
 }
 
 static struct hb_cpuset candidates_from(struct search *search, enum source source,
@@ -201,10 +105,13 @@ static struct hb_cpuset candidates_from(struct search *search, enum source sourc
 		cpus = hb_cpuset_without(&cpus, &exiles);
 	if (!carves)
 		return hb_cpuset_without(&cpus, &search->hot);
-	if (search->wish->keeps_ranges)
+	if (search->wish->keeps_ranges || hb_cpuset_is_empty(&cpus))
 		return hb_no_cpus;
-	for (int is_near = 0; is_near <= 1 && !hb_cpuset_is_empty(&cpus); is_near++)
-		drop_needed(search, source, is_near, &cpus);
+
+	const struct hb_needs *needs = hb_find_needs(search->site, search->wish);
+	cpus = hb_cpuset_without(&cpus, source == SPARED_CORE	  ? &needs->spared_cores
+					: source == SQUEEZED_CORE ? &needs->squeezed_cores
+								  : &needs->squeezed_cpus);
 	return source == SQUEEZED_CPU ? hb_cpuset_and(&cpus, &search->hot) : cpus;
 }
 
@@ -234,27 +141,33 @@ static const char *reason_to_yield(struct hb_site *site, const struct hb_mover *
 		mover->rank ? " of " : "", mover->rank ? hb_rank_title(mover->rank).text : "");
 }
 
+static void yield(struct hb_site *site, struct hb_mover *mover, const struct hb_cpuset *cpus,
+		  const char *reason)
+{
+	struct hb_cpuset rest = hb_cpuset_without(&mover->cpus, cpus);
+	uint32_t finding = mover->finding;
+	const char *first_reason = mover->reason;
+
+	if (hb_cpuset_count(&rest) < hb_fewest_cpus(mover))
+		return;
+	hb_assign(site, mover, &rest, first_reason ? first_reason : reason);
+	if (first_reason)
+		mover->finding = finding;
+}
+
 /* Takes @cpus out of the masks of those in the way, where enough is left. */
 static void clear_off(struct hb_site *site, const struct hb_wish *wish,
 		      const struct hb_cpuset *cpus)
 {
 	const char *reason = reason_to_yield(site, wish->mover);
 
-	HB_EACH(each, &site->movers) {
-		struct hb_mover *mover = *each;
-
-		if (!hb_is_in_the_way(wish, mover) || !hb_cpuset_overlap(&mover->cpus, cpus))
-			continue;
-
-		struct hb_cpuset rest = hb_cpuset_without(&mover->cpus, cpus);
-		uint32_t finding = mover->finding;
-		const char *first_reason = mover->reason;
-
-		if (hb_cpuset_count(&rest) < hb_fewest_cpus(mover))
-			continue;
-		hb_assign(site, mover, &rest, first_reason ? first_reason : reason);
-		if (first_reason)
-			mover->finding = finding;
+	HB_EACH(rank, &site->ranks) {
+		site->effort += (int64_t)(*rank)->distinct.nr;
+		HB_EACH(mover, &(*rank)->distinct) {
+			if (hb_is_in_the_way(wish, *mover) &&
+			    hb_cpuset_overlap(&(*mover)->cpus, cpus))
+				yield(site, *mover, cpus, reason);
+		}
 	}
 }
 
@@ -262,7 +175,9 @@ static void clear_off(struct hb_site *site, const struct hb_wish *wish,
 static int choose(const struct search *search, struct hb_cpuset cpus, bool takes_core, int anchor,
 		  struct hb_cpuset *lost)
 {
-	const struct hb_site *site = search->site;
+	struct hb_site *site = search->site;
+	struct hb_seating seating;
+	bool is_seated = false;
 	int cpu;
 
 	while ((cpu = best_of(site, &cpus, anchor)) >= 0) {
@@ -270,9 +185,12 @@ static int choose(const struct search *search, struct hb_cpuset cpus, bool takes
 		hb_cpuset_add(lost, cpu);
 		if (takes_core)
 			*lost = hb_cores_of(site, lost);
-		if (!hb_cpuset_overlap(lost, &search->hot) ||
-		    hb_count_seated(site, search->wish, lost) ==
-			    hb_count_seated(site, search->wish, &hb_no_cpus))
+		if (!hb_cpuset_overlap(lost, &search->hot))
+			break;
+		if (!is_seated)
+			hb_seat_all(site, search->wish, &seating);
+		is_seated = true;
+		if (hb_can_spare(&seating, lost))
 			break;
 		cpus = hb_cpuset_without(&cpus, lost);
 	}
@@ -285,6 +203,8 @@ static int take_from(struct search *search, enum source first, enum source last,
 	for (enum source source = first; source <= last; source++) {
 		if (search->wish->is_optional && source > SPARED_CORE)
 			break;
+
+		search->site->effort += EFFORT_A_SOURCE;
 
 		struct hb_cpuset lost;
 		int cpu = choose(search, candidates_from(search, source, area),
@@ -347,15 +267,13 @@ struct hb_cpuset hb_find_room(struct hb_site *site, const struct hb_wish *wish)
 		barred = hb_cpuset_or(&barred, unfit[i]);
 	barred = hb_cpuset_or(&barred, &wish->avoided);
 	search.usable = hb_cpuset_without(&wish->mover->allowed, &barred);
-	HB_EACH(mover, &site->movers) {
-		if ((*mover)->is_hot && hb_is_in_the_way(wish, *mover))
-			search.hot = hb_cpuset_or(&search.hot, &(*mover)->cpus);
-	}
+	HB_EACH(rank, &site->ranks)
+		site->effort += (int64_t)(*rank)->hot.nr;
+	search.hot = hot_cpus_in_the_way(site, wish);
 	for (int i = 0; i < wish->count && (anchor = take_one(&search, anchor)) >= 0; i++) {
 		hb_cpuset_add(&found, anchor);
 		hb_cpuset_remove(&search.usable, anchor);
 	}
-	free(search.claims.items);
 	return found;
 }
 
@@ -384,7 +302,7 @@ bool hb_set_apart(struct hb_site *site, struct hb_mover *mover, const struct hb_
 	struct hb_cpuset cores = hb_cores_of(site, &cpus);
 	hb_assign(site, mover, &cpus, reason);
 	/* The job's other threads may still roam there. */
-	HB_EACH(other, &mover->rank->movers) {
+	HB_EACH(other, &mover->rank->distinct) {
 		struct hb_cpuset rest = hb_cpuset_without(&(*other)->cpus, &cores);
 
 		if (hb_cpuset_count(&rest) < hb_fewest_cpus(*other))

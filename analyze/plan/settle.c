@@ -3,6 +3,12 @@
 #include "analyze/report/sentence.h"
 #include "analyze/roles.h"
 
+/* Beside the masks that it looks at. */
+#define EFFORT_A_TRY 100
+/* All rounds take 33,000 for 16 struck ranks on 640 CPUs, and 4 million among 5,000 busy threads.
+ */
+#define EFFORT_A_ROUND 4000000
+
 static const struct hb_finding *finding_of(const struct hb_site *site,
 					   const struct hb_conflict *conflict)
 {
@@ -36,8 +42,8 @@ static const char *reason_for(struct hb_site *site, const struct hb_conflict *co
 /* Whether all hot threads of its rank have its mask. */
 static bool moves_together(const struct hb_mover *mover)
 {
-	HB_EACH(other, &mover->rank->movers) {
-		if ((*other)->is_hot && !hb_cpuset_equal(&(*other)->cpus, &mover->cpus))
+	HB_EACH(other, &mover->rank->hot) {
+		if (!hb_cpuset_equal(&(*other)->cpus, &mover->cpus))
 			return false;
 	}
 	return true;
@@ -182,7 +188,12 @@ static void note_tenant(struct hb_site *site, const struct hb_conflict *conflict
 				 hb_cpuset_label(&common).text));
 }
 
-static int settle(struct hb_site *site, struct hb_conflict *conflict)
+static int64_t size_of_rank(const struct hb_mover *mover)
+{
+	return mover && mover->rank ? (int64_t)mover->rank->distinct.nr : 0;
+}
+
+static int settle(struct hb_site *site, struct hb_conflict *conflict, int round)
 {
 	struct hb_mover *victim = conflict->victim;
 
@@ -190,6 +201,10 @@ static int settle(struct hb_site *site, struct hb_conflict *conflict)
 	if (conflict->remedy == HB_REMEDY_NONE || conflict->remedy == HB_REMEDY_OWN_OVERHEAD ||
 	    hb_is_settled(site, conflict))
 		return 0;
+	if (!hb_has_effort_left(site, (int64_t)EFFORT_A_ROUND * (round + 1)))
+		return 0;
+	conflict->is_tried = true;
+	site->effort += EFFORT_A_TRY + 2 * (size_of_rank(victim) + size_of_rank(conflict->culprit));
 
 	const char *reason = reason_for(site, conflict);
 	if (conflict->remedy == HB_REMEDY_SPREAD)
@@ -312,7 +327,7 @@ int hb_settle_conflicts(struct hb_site *site)
 		HB_EACH(conflict, &site->conflicts) {
 			site->finding = conflict->finding;
 			if (round > 0 || conflict->remedy == HB_REMEDY_MOVE_VICTIM)
-				HB_TRY(settle(site, conflict));
+				HB_TRY(settle(site, conflict, round));
 		}
 	}
 	HB_TRY(exile_other_drivers(site));

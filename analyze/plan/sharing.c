@@ -170,7 +170,7 @@ static bool give_way(struct hb_site *site, struct hb_site_rank *wide,
 		return false;
 
 	struct hb_trial trial = hb_begin_trial(site);
-	HB_EACH(mover, &wide->movers) {
+	HB_EACH(mover, &wide->distinct) {
 		rest = hb_cpuset_without(&(*mover)->cpus, &cores);
 		if (hb_cpuset_overlap(&(*mover)->cpus, &cores) &&
 		    hb_cpuset_count(&rest) >= hb_fewest_cpus(*mover))

@@ -7,6 +7,11 @@
 
 /* Ranks last among quiet CPUs, and is not busy. */
 #define UNRECORDED_LOAD HB_BUSY_LOAD
+bool hb_has_effort_left(struct hb_site *site, int64_t limit)
+{
+	site->is_cut_short |= site->effort >= limit;
+	return site->effort < limit;
+}
 
 const char *hb_site_text(struct hb_site *site, const char *format, ...)
 {
@@ -113,6 +118,20 @@ void hb_survey_cpus(struct hb_site *site)
 	}
 	if (hb_cpuset_is_empty(&site->online))
 		guess_topology(site);
+	HB_EACH_CPU(cpu, &site->online)
+		site->nr_cpu_words = (size_t)cpu / 64 + 1;
+}
+
+int hb_survey_threads(struct hb_site *site)
+{
+	for (uint32_t i = (uint32_t)site->trace->threads.nr; i-- > HB_IDLE_THREAD + 1;) {
+		const struct hb_thread *thread = &site->trace->threads.items[i];
+
+		HB_TRY(hb_lists_prepend(&site->processes, (uint32_t)thread->pid, i));
+		if (thread->died_ns == HB_UNKNOWN || thread->died_ns >= site->window.end_ns)
+			HB_TRY(hb_lists_prepend(&site->namesakes, thread->name, i));
+	}
+	return 0;
 }
 
 /* Such a thread goes wherever its rank's range goes, so it leaves no load behind. */
@@ -167,9 +186,10 @@ static void skip_roaming_culprits(const struct hb_site *site, bool *is_skipped)
 		    is_skipped[culprit->thread] || hb_cpuset_count(&culprit->cpus) <= 2)
 			continue;
 		is_skipped[culprit->thread] = true;
-		for (size_t i = 0; culprit->kind == HB_MOVE_PROCESS && i < site->trace->threads.nr;
-		     i++)
-			is_skipped[i] |= threads[i].pid == threads[culprit->thread].pid;
+		if (culprit->kind != HB_MOVE_PROCESS)
+			continue;
+		HB_EACH_LISTED(i, &site->processes, (uint32_t)threads[culprit->thread].pid)
+			is_skipped[i] = true;
 	}
 }
 

@@ -1,5 +1,6 @@
 /* What the stages of planning share. plan.c runs them in the order in which they are listed. */
 #pragma once
+#include "analyze/plan/lists.h"
 #include "analyze/plan/plan.h"
 
 /* Loads are in percent of one CPU. */
@@ -19,6 +20,7 @@ struct hb_mover {
 	int64_t irq;
 	const struct hb_snapshot_irq *irq_facts;
 	struct hb_site_rank *rank; /* NULL outside the job */
+	struct hb_mover *twin;	   /* that is planned for in its place, or NULL */
 
 	struct hb_cpuset old_cpus;
 	struct hb_cpuset cpus;	      /* as planned so far */
@@ -26,6 +28,9 @@ struct hb_mover {
 	struct hb_cpuset device_cpus; /* of a driver's part; empty if not known */
 	int load;		      /* running or runnable */
 	int home_cpu;		      /* where it spent most of that */
+	int nr_cpus_used;
+	int nr_old_cpus; /* these two for the job's hot threads */
+	int nr_old_near_cpus;
 	int share;	 /* how many CPUs its rank was given, if the plan rehoused that */
 	int64_t harm_ns; /* as a culprit */
 
@@ -35,6 +40,7 @@ struct hb_mover {
 	bool is_barred;	 /* by an option */
 	bool is_assumed; /* old_cpus is a guess */
 	bool is_exiled;	 /* sent to CPUs that no hot thread has */
+	bool is_in_conflict;
 
 	uint32_t finding; /* that its move is for, or HB_NONE */
 	const char *reason;
@@ -47,6 +53,10 @@ struct hb_site_rank {
 	int32_t pid;	       /* 0 if not known */
 	struct hb_mover *lead; /* its main thread, or else its first hot one */
 	HB_VEC(struct hb_mover *) movers;
+	/* From hb_find_twins() on. */
+	HB_VEC(struct hb_mover *) distinct; /* those with no twin */
+	HB_VEC(struct hb_mover *) hot;
+
 	struct hb_cpuset device_cpus; /* empty if not known */
 	bool is_struck;		      /* by a culprit */
 	int64_t slow_ns; /* the Free of its own work, which a bad layout makes slower */
@@ -70,7 +80,8 @@ struct hb_conflict {
 	struct hb_mover *victim;
 	struct hb_mover *culprit; /* decides where that runs; NULL for a softirq or the like */
 	enum hb_remedy remedy;
-	bool is_leading;   /* the costliest of its finding */
+	bool is_leading; /* the costliest of its finding */
+	bool is_tried;
 	bool is_by_parent; /* the culprit is short-lived, and inherits its mask */
 };
 
@@ -95,6 +106,18 @@ struct hb_site_cpu {
 	int load;	  /* of what the job's ranges do not cover */
 };
 
+/* The CPUs that the job cannot give up, by how hard it is pressed. */
+struct hb_needs {
+	struct hb_cpuset spared_cores; /* if its ranges keep a reserve, and room for their load */
+	struct hb_cpuset squeezed_cores;
+	struct hb_cpuset squeezed_cpus;
+
+	/* What they hold for. */
+	uint64_t version;
+	const void *leaver; /* the mover or rank that does not count, or NULL */
+	bool is_optional;
+};
+
 struct hb_site {
 	struct hb_job *job;
 	const struct hb_trace *trace;
@@ -105,6 +128,7 @@ struct hb_site {
 
 	struct hb_range window;
 	struct hb_cpuset online;
+	size_t nr_cpu_words; /* a mover's masks have nothing beyond these */
 	struct hb_cpuset isolated;
 	struct hb_cpuset recorded;
 	struct hb_cpuset busy;	  /* with other work than that of the job's ranges */
@@ -112,10 +136,14 @@ struct hb_site {
 	struct hb_cpuset refuge;  /* set aside for other programs to share */
 	struct hb_cpuset given;	  /* set aside for one driver thread or one device's IRQs */
 	struct hb_site_cpu cpus[HB_MAX_CPUS];
-	int64_t spent_ns[HB_MAX_CPUS]; /* see hb_follow_thread() */
+	int64_t spent_ns[HB_MAX_CPUS];	     /* see hb_follow_thread() */
+	struct hb_lists processes;	     /* threads by pid */
+	struct hb_lists namesakes;	     /* threads by name; those that outlived the window */
+	HB_VEC(struct hb_cpuset) fired_cpus; /* by interrupt; empty until it is needed */
 
 	HB_VEC(struct hb_mover *) movers;
 	struct hb_map mover_by_id;
+	struct hb_map is_mixed_process; /* by leader: it cannot be moved whole */
 	HB_VEC(struct hb_site_rank *) ranks;
 	HB_VEC(struct hb_site_rank *) rank_of_device; /* by the report's devices; may be NULL */
 	HB_VEC(struct hb_site_row) rows;
@@ -123,17 +151,26 @@ struct hb_site {
 	uint32_t finding;		     /* being worked on, or HB_NONE */
 	HB_VEC(struct hb_past_mask) history; /* of the open trials */
 	int nr_trials;
+	/* Names the state of the job's masks. No number is used for two states. */
+	uint64_t version;
+	uint64_t nr_versions;
+	struct hb_needs needs; /* the last that were worked out */
+	int64_t effort;	       /* masks looked at so far, at some 20 ns each */
+	bool is_cut_short;     /* by a bound on the work */
 };
 
 /* The stages. */
 void hb_survey_cpus(struct hb_site *site);
+int hb_survey_threads(struct hb_site *site);
 int hb_survey_ranks(struct hb_site *site);
 int hb_survey_devices(struct hb_site *site);
 int hb_find_conflicts(struct hb_site *site);
+int hb_find_twins(struct hb_site *site);
 void hb_survey_load(struct hb_site *site);
 int hb_mend_layout(struct hb_site *site);
 int hb_settle_conflicts(struct hb_site *site);
 void hb_spread_exiles(struct hb_site *site);
+void hb_follow_twins(struct hb_site *site);
 int hb_list_moves(struct hb_site *site);
 int hb_advise_binding(struct hb_site *site);
 int hb_predict_plan(struct hb_site *site);
@@ -144,6 +181,8 @@ struct hb_cpuset hb_cores_of(const struct hb_site *site, const struct hb_cpuset 
 struct hb_cpuset hb_node_of(const struct hb_site *site, int cpu);
 /* Text that the plan owns. */
 const char *hb_site_text(struct hb_site *site, const char *format, ...) HB_PRINTF(2, 3);
+/* If not, the plan will say that it was cut short. */
+bool hb_has_effort_left(struct hb_site *site, int64_t limit);
 /* @rank may be NULL. */
 void hb_add_note(struct hb_site *site, enum hb_note_kind kind, const struct hb_site_rank *rank,
 		 const char *text);
@@ -180,7 +219,6 @@ struct hb_label hb_rank_title(const struct hb_site_rank *rank);
 struct hb_cpuset hb_rank_cpus(const struct hb_site_rank *rank);
 /* The same, with those of its workers, its leaves and its other active threads. */
 struct hb_cpuset hb_rank_range(const struct hb_site_rank *rank);
-int hb_count_hot(const struct hb_site_rank *rank);
 /* How many CPUs its threads that are confined to @cpus can keep busy. */
 int hb_rank_demand(const struct hb_site_rank *rank, const struct hb_cpuset *cpus);
 
@@ -239,6 +277,9 @@ bool hb_set_apart(struct hb_site *site, struct hb_mover *mover, const struct hb_
 /* The fewest CPUs that it may be left with: what it starts would inherit a pin. */
 int hb_fewest_cpus(const struct hb_mover *mover);
 
+/* needs.c: those of the threads in the way of @wish. Valid until the next call. */
+const struct hb_needs *hb_find_needs(struct hb_site *site, const struct hb_wish *wish);
+
 /* seats.c */
 /* Keeps to its cpuset, and leaves a fixed mover alone. */
 void hb_assign(struct hb_site *site, struct hb_mover *mover, const struct hb_cpuset *cpus,
@@ -246,12 +287,24 @@ void hb_assign(struct hb_site *site, struct hb_mover *mover, const struct hb_cpu
 /* The same, for the threads of its rank that have its mask too. */
 void hb_assign_alike(struct hb_site *site, struct hb_mover *mover, const struct hb_cpuset *cpus,
 		     const char *reason);
-/* How many hot threads can each have a CPU outside @lost. With a @wish, only those in its way. */
-int hb_count_seated(const struct hb_site *site, const struct hb_wish *wish,
-		    const struct hb_cpuset *lost);
+
+/* As many hot threads as can be, each on a CPU of its own. */
+struct hb_seating {
+	struct hb_site *site;
+	int nr_seated;
+	struct hb_cpuset taken;
+	struct hb_cpuset tried;
+	const struct hb_mover *holders[HB_MAX_CPUS]; /* of the taken */
+};
+
+/* With a @wish, only those in its way. */
+void hb_seat_all(struct hb_site *site, const struct hb_wish *wish, struct hb_seating *out);
+/* Whether as many can be seated without @lost. */
+bool hb_can_spare(struct hb_seating *seating, const struct hb_cpuset *lost);
 
 struct hb_trial {
 	size_t nr_changes;
+	uint64_t version;
 	int nr_seated;
 };
 

@@ -370,7 +370,10 @@ def test_plan_replaces_only_a_plan(tmp_path):
     host, _ = far_host()
     assert host.plan(tmp_path)["moves"]
     hbtrace("advise", tmp_path, "--plan", tmp_path / "plan.json")
-    for path in [tmp_path / "trace.dat", *tmp_path.glob("*/*/trace_view.json")]:
+    (tmp_path / "notes.md").write_text("mine")
+    inputs = [tmp_path / "trace.dat", *tmp_path.glob("*/*/trace_view.json")]
+    for path in [tmp_path / "notes.md", *inputs]:
         before = path.read_bytes()
-        assert "not a plan" in hbtrace("advise", tmp_path, "--plan", path, status=1).stderr
+        reason = "is also an input" if path in inputs else "not a plan"
+        assert reason in hbtrace("advise", tmp_path, "--plan", path, status=1).stderr
         assert path.read_bytes() == before
