@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import textwrap
 import unicodedata
 
 import pytest
@@ -119,7 +120,9 @@ def test_bindings_of_random_hosts(tmp_path, seed):
     stored += [move[key] or "" for move in plan["moves"] for key in ("reason", "compromise")]
     english = set(re.findall(r"\b[a-z]+\b", " ".join(stored))) - KEPT_WORDS - names_in(names)
     for text in page_of(tmp_path, run, "--lang", "zh").texts:
-        words = re.findall(r"(?<![!-~])[a-z]+(?![!-~])", COMMAND.sub("", "    " + text))
+        words = re.findall(
+            r"(?<![!-~])[a-z]+(?![!-~])", COMMAND.sub("", textwrap.indent(text, "    "))
+        )
         assert english & set(words) <= {"launch"}, text  # which is also a cause
 
 
