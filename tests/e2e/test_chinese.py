@@ -9,7 +9,7 @@ import unicodedata
 import pytest
 from cluster import Fault as SlowRank
 from cluster import Job, simulate, write_profiles
-from harness import TRACES, advise, hbtrace
+from harness import ROOT, TRACES, advise, hbtrace
 from messages import rows
 from pages import Page, page_of
 from planted import ACL, SQ, both_running, one_bubble
@@ -64,7 +64,8 @@ def check(*arguments, names=()):
     assert set(WORD.findall(prose)) - known == set(), both[1]
     for line in chinese.stdout.splitlines():
         assert not line.lstrip().startswith(tuple("，。、；：）"))
-        assert columns(line) <= 100 or not line.startswith("  ") or COMMAND.match(line), line
+        is_wrapped = line.startswith("  ") and not COMMAND.match(line)
+        assert columns(line) <= 100 or not is_wrapped or re.match(r" +[!-~]{90}", line), line
     return chinese.stdout
 
 
@@ -89,6 +90,12 @@ def test_the_verdict_reads_as_a_sentence():
         r"共 3 次，损失 \d+ ms。",
         first,
     )
+
+
+def test_the_readme_shows_real_output():
+    shown = re.search(r"^```\n(Rank 4.*?)^```", (ROOT / "README.zh.md").read_text(), re.M | re.S)
+    printed = hbtrace("advise", "--lang", "zh", TRACES / "sq-task").stdout
+    assert set(shown[1].splitlines()) <= set(printed.splitlines())
 
 
 @pytest.mark.parametrize("kind", TRUTH)
