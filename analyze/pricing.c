@@ -215,7 +215,9 @@ static int add_ties(struct pricer *pricer, const struct hb_walk *walk)
 {
 	hb_replay_free(pricer->replay);
 	pricer->replay = NULL;
-	HB_TRY(hb_replay_new(walk, pricer->device, pricer->ledger, true, &pricer->replay));
+	HB_TRY(hb_replay_new(walk, pricer->device,
+			     pricer->candidates.nr > 0 ? pricer->ledger : NULL, true,
+			     &pricer->replay));
 
 	/* That may have opened accounts, which belong to no finding. */
 	free(pricer->is_fixed);

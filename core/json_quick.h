@@ -29,7 +29,12 @@ HB_JSON_INLINE enum hb_json_token hb_json_next_key(struct hb_json *json)
 	if (*at != '"')
 		return hb_json_next(json);
 
-	char *stop = hb_json_string_stop(++at);
+	/* The processor foresees this loop on the usual keys, but has to wait for a vector. */
+	char *stop = ++at;
+	while ((uint8_t)*stop > '\\')
+		stop++;
+	if (*stop != '"')
+		stop = hb_json_string_stop(stop);
 	if (*stop != '"')
 		return hb_json_next(json);
 	json->text = at;
@@ -43,6 +48,16 @@ HB_JSON_INLINE enum hb_json_token hb_json_next_key(struct hb_json *json)
 HB_JSON_INLINE bool hb_json_ends_member(char *at)
 {
 	return *at == ',' || *hb_json_skip_blanks(at) == '}';
+}
+
+HB_JSON_INLINE enum hb_json_token hb_json_enter_object(struct hb_json *json, char *brace)
+{
+	if (json->depth == HB_JSON_MAX_DEPTH)
+		return hb_json_next(json);
+	json->in_object[++json->depth] = true;
+	json->after_key = json->after_value = false;
+	json->in->at = brace + 1;
+	return HB_JSON_OBJECT;
 }
 
 /* Only straight after a key. */
@@ -68,6 +83,8 @@ HB_JSON_INLINE enum hb_json_token hb_json_next_value(struct hb_json *json)
 		if (*stop != '"')
 			return hb_json_next(json);
 		after = stop + 1;
+	} else if (*at == '{') {
+		return hb_json_enter_object(json, at);
 	} else {
 		token = HB_JSON_BARE;
 		after = stop = hb_json_number_stop(at + (*at == '-'));
@@ -83,6 +100,37 @@ HB_JSON_INLINE enum hb_json_token hb_json_next_value(struct hb_json *json)
 	json->after_value = true;
 	json->in->at = after;
 	return token;
+}
+
+/* Only in an array. */
+HB_JSON_INLINE enum hb_json_token hb_json_next_item(struct hb_json *json)
+{
+	char *at = json->in->at;
+
+	if (json->status < 0 || !json->after_value || *at != ',')
+		return hb_json_next(json);
+	at = hb_json_skip_blanks(at + 1);
+	return *at == '{' ? hb_json_enter_object(json, at) : hb_json_next(json);
+}
+
+/* Passes over the numbers and plain strings at the start or in the middle of an open array. */
+HB_JSON_INLINE void hb_json_skip_items(struct hb_json *json)
+{
+	for (char *at = json->in->at; !json->after_value || *at++ == ',';) {
+		char *start = at = hb_json_skip_blanks(at);
+
+		if (*at == '"') {
+			at = hb_json_string_stop(at + 1);
+			if (*at++ != '"')
+				return;
+		} else {
+			at = hb_json_number_stop_plain(at);
+		}
+		if (at == start || (*at != ',' && *hb_json_skip_blanks(at) != ']'))
+			return;
+		json->in->at = at;
+		json->after_value = true;
+	}
 }
 
 /* As hb_json_text(). */

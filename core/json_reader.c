@@ -308,10 +308,12 @@ int hb_json_skip(struct hb_json *json, enum hb_json_token first)
 		int depth = json->depth;
 
 		while (json->depth >= depth && json->status == 0) {
-			if (!json->in_object[json->depth] || json->after_key)
+			if (!json->in_object[json->depth]) {
+				hb_json_skip_items(json);
 				hb_json_next(json);
-			else if (hb_json_next_key(json) == HB_JSON_KEY)
+			} else if (json->after_key || hb_json_next_key(json) == HB_JSON_KEY) {
 				hb_json_next_value(json);
+			}
 		}
 	}
 	return json->status;

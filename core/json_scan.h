@@ -123,7 +123,8 @@ static inline const char *hb_json_take_digits(const char *at, uint64_t *value)
 }
 
 /* As hb_parse_decimal(), for the text of a token and a @scale from 0 to 8. */
-static inline bool hb_json_decimal(struct hb_str token, int scale, int64_t *out)
+static inline __attribute__((always_inline)) bool hb_json_decimal(struct hb_str token, int scale,
+								  int64_t *out)
 {
 	const int max_digits = 19;
 	const char *end = token.text + token.len;

@@ -237,7 +237,8 @@ static int build(struct hb_replay *replay)
 	free(builder.occupants.items);
 	HB_TRY(status);
 	HB_TRY(hb_graph_seal(&replay->graph));
-	HB_TRY(find_parts(replay));
+	if (replay->ledger)
+		HB_TRY(find_parts(replay));
 	if (replay->apart)
 		return 0;
 	HB_TRY(charge_critical_path(replay));

@@ -7,7 +7,8 @@ struct hb_replay;
 /*
  * Rebuilds the run of @device. Opens an account in @ledger for each delay in it, and charges those
  * on the critical path to HB_BOOK_PATH. Release *@out with hb_replay_free().
- * One made @for_ties charges nothing, and serves only hb_replay_add_ties().
+ * One made @for_ties charges nothing, and serves only hb_replay_add_ties(). If nothing will be
+ * taken out of it, @ledger may be NULL.
  */
 int hb_replay_new(const struct hb_walk *walk, const struct hb_device_report *device,
 		  struct hb_ledger *ledger, bool for_ties, struct hb_replay **out);

@@ -39,7 +39,7 @@ struct reducer {
 	tie_list ties;		/* of this variant, in full */
 };
 
-static void offer(struct source *items, uint32_t *nr, uint32_t most, struct source source)
+static inline void offer(struct source *items, uint32_t *nr, uint32_t most, struct source source)
 {
 	uint32_t loosest = 0;
 
@@ -61,6 +61,14 @@ static void offer(struct source *items, uint32_t *nr, uint32_t most, struct sour
 static void pass_on(const struct sources *from, int64_t slack_ns, struct source *items,
 		    uint32_t *nr, uint32_t most)
 {
+	if (*nr == 0) {
+		for (uint32_t i = 0; i < from->nr; i++) {
+			items[i].number = from->items[i].number;
+			items[i].slack_ns = from->items[i].slack_ns + slack_ns;
+		}
+		*nr = from->nr;
+		return;
+	}
 	for (uint32_t i = 0; i < from->nr; i++)
 		offer(items, nr, most,
 		      (struct source){ from->items[i].number, from->items[i].slack_ns + slack_ns });
@@ -82,7 +90,8 @@ static int give_slot(struct reducer *reducer, uint32_t node)
 		HB_TRY(HB_EXTEND(&reducer->slots, reducer->slots.nr + 1));
 	}
 	reducer->by_node[node] = HAS_SLOT | reducer->free_slots.items[--reducer->free_slots.nr];
-	*sources_of(reducer, node) = (struct sources){ .nr_uses = nr_uses };
+	sources_of(reducer, node)->nr = 0;
+	sources_of(reducer, node)->nr_uses = nr_uses;
 	return 0;
 }
 

@@ -294,7 +294,7 @@ static int read_events(struct parser *parser)
 
 	parser->has_event_list = true;
 	for (enum hb_json_token token;
-	     json->depth == depth && (token = hb_json_next(json)) != HB_JSON_CLOSE;) {
+	     json->depth == depth && (token = hb_json_next_item(json)) != HB_JSON_CLOSE;) {
 		int64_t offset = hb_input_offset(json->in);
 		int status =
 			token == HB_JSON_OBJECT ? read_event(parser) : hb_json_skip(json, token);

@@ -49,12 +49,21 @@ static int64_t stream_id(int64_t stream)
 	return stream < 0 || stream == UINT32_MAX ? HB_UNKNOWN : stream;
 }
 
-static int find_row(struct hb_kineto_import *import, struct hb_kineto_row_key key, uint32_t *out)
+static inline bool is_same_row(const struct hb_kineto_row_key *a, const struct hb_kineto_row_key *b)
 {
-	uint64_t hash = hb_hash_bytes((const char *)&key, sizeof(key));
+	return a->place == b->place && a->pid == b->pid && a->tid == b->tid &&
+	       a->pid_text == b->pid_text && a->tid_text == b->tid_text;
+}
+
+static inline __attribute__((always_inline)) int
+find_row(struct hb_kineto_import *import, struct hb_kineto_row_key key, uint32_t *out)
+{
+	uint64_t hash = hb_hash_pair((uint64_t)key.pid ^ (uint64_t)key.pid_text << 32,
+				     (uint64_t)key.tid ^ (uint64_t)key.tid_text << 32) +
+			(uint64_t)key.place;
 
 	for (; (*out = hb_map_get(&import->row_by_hash, hash)) != HB_NONE; hash++) {
-		if (memcmp(&import->rows.items[*out].key, &key, sizeof(key)) == 0)
+		if (is_same_row(&import->rows.items[*out].key, &key))
 			return 0;
 	}
 	if (import->rows.nr >= HB_MAX_LANES)
@@ -153,7 +162,11 @@ static int on_span(struct hb_kineto_import *import, const struct hb_chrome_event
 	if (class.place == HB_KINETO_SYNCS)
 		HB_TRY(on_sync(import, event));
 
-	struct hb_span span = {
+	/* Filled in place: copying bit fields that were just written stalls the processor. */
+	HB_TRY(HB_RESERVE(&import->profile->spans, import->profile->spans.nr + 1));
+
+	struct hb_span *span = &import->profile->spans.items[import->profile->spans.nr++];
+	*span = (struct hb_span){
 		.start_ns = event->time_ns,
 		.end_ns = event->time_ns + event->duration_ns,
 		.name = event->name,
@@ -164,13 +177,12 @@ static int on_span(struct hb_kineto_import *import, const struct hb_chrome_event
 		.args = HB_NONE,
 	};
 
-	import->rows.items[row].has_spans = true;
-	import->rows.items[row].has_real_tid |= vouches_for_tid(import, &span, event);
-	if (span.kind == HB_SPAN_COLLECTIVE)
-		HB_TRY(hb_kineto_add_collective(import->profile, &span, event));
-	if (import->for_drawing)
-		HB_TRY(hb_chrome_keep_args(import->profile, event, &span.args));
-	return HB_PUSH(&import->profile->spans, span);
+	struct hb_kineto_row *place = &import->rows.items[row];
+	place->has_spans = true;
+	place->has_real_tid = place->has_real_tid || vouches_for_tid(import, span, event);
+	if (class.kind == HB_SPAN_COLLECTIVE)
+		HB_TRY(hb_kineto_add_collective(import->profile, span, event));
+	return import->for_drawing ? hb_chrome_keep_args(import->profile, event, &span->args) : 0;
 }
 
 /* A thread can be named twice, as it was born and as it renamed itself. */

@@ -65,7 +65,7 @@ struct reader {
 static enum hb_json_token next_quickly(struct hb_json *json)
 {
 	if (!json->in_object[json->depth])
-		return hb_json_next(json);
+		return hb_json_next_item(json);
 	return json->after_key ? hb_json_next_value(json) : hb_json_next_key(json);
 }
 
@@ -93,21 +93,26 @@ static int compare_tokens(struct reader *plain, struct reader *quick)
 
 static int compare_readings(const char *text, size_t len, bool mends)
 {
-	struct reader readers[2];
+	struct reader readers[3];
 	int fd = memfd_create("json", 0);
 	char path[32];
 
 	assert_int_equal(write(fd, text, len), len);
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	for (struct reader *each = readers; each < readers + 2; each++) {
+	for (struct reader *each = readers; each < readers + HB_COUNT(readers); each++) {
 		assert_int_equal(hb_input_open(&each->in, path, 0, &each->err), 0);
 		hb_json_start(&each->json, &each->in, &each->err);
 		each->json.mends = mends;
 	}
 
 	int status = compare_tokens(&readers[0], &readers[1]);
-	hb_input_close(&readers[0].in);
-	hb_input_close(&readers[1].in);
+	struct hb_json *skipper = &readers[2].json;
+
+	assert_int_equal(hb_json_skip(skipper, hb_json_next(skipper)), status);
+	assert_int_equal(hb_input_offset(skipper->in), hb_input_offset(&readers[0].in));
+	assert_int_equal(skipper->nr_mended_strings, readers[0].json.nr_mended_strings);
+	for (size_t i = 0; i < HB_COUNT(readers); i++)
+		hb_input_close(&readers[i].in);
 	close(fd);
 	return status;
 }
@@ -115,7 +120,7 @@ static int compare_readings(const char *text, size_t len, bool mends)
 static const char event[] =
 	"{\n  \"ph\": \"X\",\"name\":\"a name that is \\\"longer\\\" than a vector\\\\\" , "
 	"\"ts\": 4458676520675.255, \"dur\": -1e3, \"k\\u0065y\": null,\n  \"args\": {\"grid\": "
-	"[512, \"1\"], \"none\": {}, \"\": \"\", \"id\" : 7\n  }\n}";
+	"[512, \"1\",2.5 , {}, [\"\" ],7], \"none\": {}, \"\": \"\", \"id\" : 7\n  }\n}";
 
 TEST(damage_is_met_in_the_same_way)
 {
