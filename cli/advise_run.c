@@ -13,6 +13,7 @@
 #include "convert/read/summaries.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 
 struct run {
 	const struct cli_advise_request *request;
@@ -62,14 +63,6 @@ static int save_plan(const struct hb_job *job, struct hb_report *report, const c
 			       "a plan needs a scheduler trace that shows the job's threads; run "
 			       "'hbtrace record' while you profile, and give advise both");
 	return hb_plan_write(&report->plan, path, err);
-}
-
-static void move_warnings(struct hb_warnings *from, struct hb_warnings *to)
-{
-	HB_EACH(line, &from->lines)
-		hb_warn(to, "%s", *line);
-	to->is_profile_incomplete |= from->is_profile_incomplete;
-	hb_warnings_free(from);
 }
 
 static int advise_host(struct run *run, size_t index, bool is_on_page)
@@ -154,7 +147,7 @@ static int report_host(struct run *run)
 	const struct cli_advise_request *request = run->request;
 	struct hb_job *job = &run->job;
 
-	move_warnings(&run->warnings, &job->warnings);
+	hb_warnings_move(&run->warnings, &job->warnings);
 	HB_TRY(analyze_host(run, 0, request->page_path));
 	if (request->summary_path)
 		HB_TRY(save_summary(run, &job->warnings));
@@ -189,7 +182,7 @@ static int add_host(struct run *run, size_t index)
 
 	int status = analyze_host(run, index, false);
 
-	move_warnings(&run->job.warnings, &run->warnings);
+	hb_warnings_move(&run->job.warnings, &run->warnings);
 	if (status < 0 && status != -ENOMEM)
 		hb_warn(&run->warnings, "%s. Going on without this host", run->err.message);
 	else if (status == 0 && run->report.devices.nr == 0)
@@ -254,8 +247,19 @@ static void print_warnings(enum hb_lang lang, const struct hb_warnings *warnings
 			hb_tr(lang, "warning: %s", hb_retell(lang, *line).text).text);
 }
 
+/* Left alone, glibc moves tables of up to 32 MB into its heap, where freed ones stay resident. */
+static void keep_tables_mapped(void)
+{
+#ifdef __GLIBC__
+	mallopt(M_MMAP_THRESHOLD, 512 << 10);
+	mallopt(M_TRIM_THRESHOLD, 1 << 20);
+#endif
+}
+
 int cli_advise_run(const struct cli_advise_request *request)
 {
+	keep_tables_mapped();
+
 	struct run run = { .request = request, .load = request->load };
 	int status = report(&run);
 
