@@ -333,6 +333,7 @@ const struct hb_message hb_printed_messages[] = {
 	  "{1}之内的多个片段已合并，显示其中最长的一个及其余片段的数量。" },
 	{ "Some threads, CPUs or nested ops are left out; 'hbtrace convert' shows all.",
 	  "部分线程、CPU 或嵌套算子未画出，可用 'hbtrace convert' 查看全部。" },
+	{ "This covers only the host of %s.", "以下内容仅针对{1}所在的主机。" },
 	{ "The plan is empty: %s.", "绑核方案为空：{1}。" },
 	{ "With these moves, Free is predicted to be %s instead of %s.",
 	  "实施以下调整后，预计 Free 从{2}变为{1}。" },

@@ -1,4 +1,5 @@
 /* The plan: who uses each CPU before and after it, its moves, and its notes. */
+#include "analyze/report/cluster.h"
 #include "analyze/report/html/sheet.h"
 #include "analyze/report/plan.h"
 
@@ -157,6 +158,9 @@ static void put_opening(const struct hb_sheet *sheet, const struct hb_plan *plan
 	const struct hb_page *page = &sheet->prose;
 	const char *path = sheet->advice->plan_path;
 
+	if (sheet->advice->spans_hosts)
+		hb_line(page, 2, "This covers only the host of %s.",
+			hb_member_title(sheet->lang, hb_member_at(sheet, sheet->member)).text);
 	if (plan->moves.nr == 0) {
 		hb_line(page, 2, "The plan is empty: %s.",
 			hb_word(sheet->lang, hb_plan_why_empty(plan)));

@@ -113,15 +113,26 @@ static size_t place_of(const struct map *map, int64_t step)
 
 static int note_step(struct map *map, int64_t step, int64_t part_ns, int64_t whole_ns)
 {
-	size_t at = place_of(map, step);
-
 	(void)part_ns;
-	if (whole_ns <= 0 || (at < map->steps.nr && map->steps.items[at] == step))
-		return 0;
-	HB_TRY(HB_PUSH(&map->steps, step));
-	memmove(&map->steps.items[at + 1], &map->steps.items[at],
-		(map->steps.nr - 1 - at) * sizeof(step));
-	map->steps.items[at] = step;
+	return whole_ns > 0 ? HB_PUSH(&map->steps, step) : 0;
+}
+
+static int list_steps(struct map *map)
+{
+	const struct hb_cluster *cluster = map->sheet->advice->cluster;
+	size_t nr = 0;
+
+	HB_EACH(member, &cluster->summary->members)
+		map->has_steps |= member->step_ns != HB_UNKNOWN;
+	HB_EACH(member, &cluster->matching.order)
+		HB_TRY(sample(map, *member, note_step));
+	HB_SORT(&map->steps, hb_compare_int64);
+	HB_EACH(step, &map->steps) {
+		if (nr == 0 || *step != map->steps.items[nr - 1])
+			map->steps.items[nr++] = *step;
+	}
+	map->steps.nr = nr;
+	map->steps_a_column = (nr + MAX_COLUMNS - 1) / MAX_COLUMNS;
 	return 0;
 }
 
@@ -155,11 +166,7 @@ static int fill(struct map *map)
 	/* Powers of two tend to keep a host's ranks together. */
 	while (members_a_band * MAX_BANDS < nr_members)
 		members_a_band *= 2;
-	HB_EACH(member, &cluster->summary->members)
-		map->has_steps |= member->step_ns != HB_UNKNOWN;
-	HB_EACH(member, &cluster->matching.order)
-		HB_TRY(sample(map, *member, note_step));
-	map->steps_a_column = (map->steps.nr + MAX_COLUMNS - 1) / MAX_COLUMNS;
+	HB_TRY(list_steps(map));
 	for (size_t i = 0; i < nr_members && map->steps.nr > 0; i++) {
 		uint32_t member = cluster->matching.order.items[i];
 		bool is_alone = members_a_band == 1 || has_own_row(cluster, member);
