@@ -168,9 +168,12 @@ class Browser:
         for kind in ("keyDown", "keyUp"):
             self.call("Input.dispatchKeyEvent", type=kind, key=key)
 
-    def screenshot(self, path: Path, selector: str = "html") -> None:
+    def screenshot(self, path: Path, selector: str = "html", until: str | None = None) -> None:
+        """Of one element, or of as much of it as lies above another."""
         self.evaluate("scrollTo(0, 0)")
         box = self.box(selector, scrolls=False)
+        if until:
+            box["height"] = self.box(until, scrolls=False)["top"] - box["top"] + 4
         clip = {key: box[key] for key in ("x", "y", "width", "height")} | {"scale": 1}
         shot = self.call("Page.captureScreenshot", clip=clip, captureBeyondViewport=True)
         path.write_bytes(base64.b64decode(shot["data"]))

@@ -12,7 +12,7 @@ import pytest
 from cluster import Fault, Job, simulate, write_profiles
 from harness import HBTRACE, ROOT, TRACES, hbtrace, run, skip_if_quick
 from pages import HOSTILE, HOSTILE_THREADS, Page, hostile_host, page_of, preempted, stepped
-from planted import ACL, MAIN, SQ, both_running, one_bubble
+from planted import ACL, MAIN, SQ, Profile, both_running, one_bubble
 
 MAX_BYTES = 5_000_000
 TAGS = """html head meta link title style body header main footer nav section h1 h2 h3 p ul li dl dt
@@ -139,10 +139,22 @@ def test_a_crowded_bubble_is_merged_and_says_so(tmp_path):
     for number in range(6000):
         profile.op(1000 + number / 2, 1000.25 + number / 2, "&" * 70 + str(number % 7))
     page = page_of(tmp_path, profile.save(tmp_path))
-    assert page.path.stat().st_size < 400_000
+    assert page.path.stat().st_size < 600_000
     assert "are drawn as the longest of them" in page.text
     crowd = [text for text in page.texts if re.fullmatch(r"&+\.\.\.( \(\+\d+\))?", text)]
     assert sum(1 + int((re.findall(r"\d+", text) or [0])[0]) for text in crowd) == 6000
+
+
+def test_the_timelines_share_one_budget(tmp_path):
+    skip_if_quick("a profile of 40,000 ops")
+    profile = Profile()
+    for start in range(0, 50_000, 5000):
+        profile.task(start, start + 100, launch=(start - 30, start - 10))
+        for number in range(4000):
+            profile.api(start + 100 + number, start + 100.5 + number, "<" * 70, profile.acl)
+    page = page_of(tmp_path, profile.save(tmp_path))
+    assert page.source.count("<figure class=timeline") == 8
+    assert 1_000_000 < page.path.stat().st_size < 2_100_000
 
 
 def test_hostile_names_of_threads_and_interrupts(tmp_path):

@@ -129,7 +129,7 @@ def test_copy_links_and_print(browser, tmp_path):
     assert browser.evaluate(is_open % 2)
     browser.evaluate(f"addEventListener('beforeprint', () => window.printed = {is_open % 3})")
     assert browser.call("Page.printToPDF", pageRanges="1")["data"]
-    assert browser.evaluate("window.printed") and not browser.evaluate(is_open % 3)
+    browser.wait_for(f"window.printed && !{is_open % 3}")
 
 
 def test_hostile_names_stay_text(browser, tmp_path):

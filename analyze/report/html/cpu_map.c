@@ -124,14 +124,12 @@ static void put_all_moves(struct hb_html *html, const struct hb_plan *plan)
 
 	if (next == plan->moves.nr)
 		return;
-	hb_put(html, "<details class=more><summary>");
-	hb_put_text(html, "%zu more", plan->moves.nr - next);
-	hb_put(html, "</summary>\n");
+	hb_html_open_fold(html, plan->moves.nr - next);
 	next = put_moves(html, plan, next, MAX_MOVES - FIRST_MOVES);
 	if (next < plan->moves.nr)
 		hb_put_note(html, "Left out: %zu more, which 'hbtrace bind' lists.",
 			    plan->moves.nr - next);
-	hb_put(html, "</details>\n");
+	hb_html_close_fold(html);
 }
 
 static void put_notes(struct hb_html *html, const struct hb_plan *plan, const char *heading,
@@ -168,7 +166,8 @@ static void put_opening(const struct hb_sheet *sheet, const struct hb_plan *plan
 	}
 	/* Among peers, the verdict's prediction is the better one. */
 	if (plan->predicted_span_ns > 0 && !sheet->advice->spans_hosts)
-		hb_line(page, 2, "With these moves, Free is predicted to be %s instead of %s.",
+		hb_line(page, 2,
+			"With these moves, Free on this host is predicted to be %s instead of %s.",
 			hb_percent(plan->predicted_free_ns, plan->predicted_span_ns).text,
 			hb_percent(plan->free_ns, plan->span_ns).text);
 	if (path)

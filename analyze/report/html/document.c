@@ -91,6 +91,18 @@ void hb_html_put_figure(struct hb_html *html, const char *text)
 	hb_put(html, "<td class=n>%s", text);
 }
 
+void hb_html_open_fold(struct hb_html *html, size_t nr)
+{
+	hb_put(html, "<details class=more><summary>");
+	hb_put_text(html, "%zu more", nr);
+	hb_put(html, "</summary>\n");
+}
+
+void hb_html_close_fold(struct hb_html *html)
+{
+	hb_put(html, "</details>\n");
+}
+
 void hb_html_put_ranks(struct hb_html *html, size_t nr,
 		       void (*put_rows)(const void *table, size_t first, size_t end),
 		       const void *table)
@@ -100,11 +112,9 @@ void hb_html_put_ranks(struct hb_html *html, size_t nr,
 	put_rows(table, 0, nr < HB_HTML_FIRST_RANKS ? nr : HB_HTML_FIRST_RANKS);
 	if (nr <= HB_HTML_FIRST_RANKS)
 		return;
-	hb_put(html, "<details class=more><summary>");
-	hb_put_text(html, "%zu more", nr_listed - HB_HTML_FIRST_RANKS);
-	hb_put(html, "</summary>\n");
+	hb_html_open_fold(html, nr_listed - HB_HTML_FIRST_RANKS);
 	put_rows(table, HB_HTML_FIRST_RANKS, nr_listed);
-	hb_put(html, "</details>\n");
+	hb_html_close_fold(html);
 	hb_html_put_left_out(html, nr - nr_listed);
 }
 

@@ -28,6 +28,10 @@ void hb_html_open_table(struct hb_html *html, const struct hb_html_column *colum
 void hb_html_close_table(struct hb_html *html);
 void hb_html_put_figure(struct hb_html *html, const char *text);
 
+/* Folds away @nr things, until hb_html_close_fold(). */
+void hb_html_open_fold(struct hb_html *html, size_t nr);
+void hb_html_close_fold(struct hb_html *html);
+
 /* Calls @put_rows for the first rows of a table of @nr ranks, and again for those folded away. */
 void hb_html_put_ranks(struct hb_html *html, size_t nr,
 		       void (*put_rows)(const void *table, size_t first, size_t end),

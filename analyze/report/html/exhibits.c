@@ -6,6 +6,10 @@
 /* The rest are the longest bubbles, whatever their cause. */
 #define MAX_FOR_FINDINGS 6
 #define MAX_PARTS 5
+/* The first timelines may have more than their share, as long as the others keep a fair one. */
+#define ALL_BYTES 2000000
+#define MOST_BYTES 500000
+#define LEAST_BYTES 100000
 
 static void choose(struct hb_sheet *sheet, struct hb_exhibit exhibit, size_t limit)
 {
@@ -32,7 +36,8 @@ static void choose_for_findings(struct hb_sheet *sheet)
 			    finding->victim.thread != HB_NONE)
 				choose(sheet, (struct hb_exhibit){ .finding = finding },
 				       HB_MAX_EXHIBITS);
-			else if (device && share->ns > 0 && is_candidate(sheet, device))
+			else if (device && share->ns > 0 && is_candidate(sheet, device) &&
+				 hb_is_notable(&sheet->prose, finding))
 				choose(sheet,
 				       (struct hb_exhibit){ device,
 							    &device->bubbles.items[share->bubble],
@@ -191,7 +196,8 @@ static void put_title(const struct hb_sheet *sheet, const struct hb_exhibit *exh
 			    hb_viewer_time(job, NULL, finding->worst.start_ns).text);
 }
 
-static int put_exhibit(const struct hb_sheet *sheet, const struct hb_exhibit *exhibit)
+static int put_exhibit(const struct hb_sheet *sheet, const struct hb_exhibit *exhibit,
+		       size_t budget_bytes)
 {
 	struct hb_scene scene = { 0 };
 	int status = hb_scene_build(sheet, exhibit, &scene);
@@ -202,7 +208,7 @@ static int put_exhibit(const struct hb_sheet *sheet, const struct hb_exhibit *ex
 	put_title(sheet, exhibit);
 	hb_put(sheet->html, "</summary>\n");
 	if (status == 0)
-		hb_put_timeline(sheet, exhibit, &scene);
+		hb_put_timeline(sheet, exhibit, &scene, budget_bytes);
 	hb_scene_free(&scene);
 	if (status == 0 && exhibit->bubble)
 		status = put_parts(sheet, exhibit);
@@ -212,13 +218,19 @@ static int put_exhibit(const struct hb_sheet *sheet, const struct hb_exhibit *ex
 
 int hb_put_exhibits(const struct hb_sheet *sheet)
 {
+	size_t start_bytes = sheet->html->nr_bytes;
 	size_t nr_bubbles = 0;
 
 	HB_EACH(device, &sheet->advice->report->devices)
 		nr_bubbles += is_candidate(sheet, device) ? device->bubbles.nr : 0;
 	hb_put_note(sheet->html, "Dashed lines mark the start and the end, and ◆ the culprit.");
-	for (size_t i = 0; i < sheet->nr_exhibits; i++)
-		HB_TRY(put_exhibit(sheet, &sheet->exhibits[i]));
+	for (size_t i = 0; i < sheet->nr_exhibits; i++) {
+		int64_t spare_bytes = ALL_BYTES - (int64_t)(sheet->html->nr_bytes - start_bytes) -
+				      LEAST_BYTES * (int64_t)(sheet->nr_exhibits - 1 - i);
+
+		HB_TRY(put_exhibit(sheet, &sheet->exhibits[i],
+				   (size_t)hb_min(hb_max(spare_bytes, LEAST_BYTES), MOST_BYTES)));
+	}
 	if (nr_bubbles > sheet->nr_exhibits)
 		hb_put_note(
 			sheet->html,

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 
+#define FIRST_FINDINGS 6
 #define MAX_FINDINGS 24
 #define MAX_UNFOLDED 3
 #define NR_FIGURES 3
@@ -27,6 +28,24 @@ static void put_line(struct hb_html *html, const char *class, const char *title,
 	       class, title, first, second, third);
 }
 
+static size_t nr_listed(size_t nr_findings)
+{
+	return nr_findings < MAX_FINDINGS ? nr_findings : MAX_FINDINGS;
+}
+
+static void fold_from(const struct hb_sheet *sheet, size_t index, size_t nr_findings)
+{
+	if (index == FIRST_FINDINGS)
+		hb_html_open_fold(sheet->html, nr_listed(nr_findings) - FIRST_FINDINGS);
+}
+
+static void end_list(const struct hb_sheet *sheet, size_t nr_findings)
+{
+	hb_html_put_left_out(sheet->html, nr_findings - nr_listed(nr_findings));
+	if (nr_findings > FIRST_FINDINGS)
+		hb_html_close_fold(sheet->html);
+}
+
 static void open_row(const struct hb_sheet *sheet, const struct row *row, int64_t largest_ns)
 {
 	struct hb_html *html = sheet->html;
@@ -41,8 +60,8 @@ static void open_row(const struct hb_sheet *sheet, const struct row *row, int64_
 		   (double)row->gain_ns / (double)hb_max(largest_ns, 1));
 	hb_put(html,
 	       "<b class=n>%s%s</b><span class=n>%s</span><span class=n>%s</span></summary>\n<div>",
-	       hb_duration(hb_max(row->gain_ns, 0)).text, row->mark, row->figures[0].text,
-	       row->figures[1].text);
+	       row->gain_ns > 0 ? hb_duration(row->gain_ns).text : "0", row->mark,
+	       row->figures[0].text, row->figures[1].text);
 }
 
 static void close_row(const struct hb_sheet *sheet)
@@ -160,23 +179,24 @@ static void put_host_findings(const struct hb_sheet *sheet)
 		put_line(sheet->html, "", "", hb_word(sheet->lang, "Delay"),
 			 hb_word(sheet->lang, "Share"), hb_word(sheet->lang, "Times"));
 	}
-	for (; nr < report->findings.nr && nr < MAX_FINDINGS; nr++) {
+	for (; nr < nr_listed(report->findings.nr); nr++) {
 		const struct hb_finding *finding = &report->findings.items[nr];
 		bool is_unfolded =
 			nr_unfolded < MAX_UNFOLDED && hb_is_notable(&sheet->prose, finding);
 
+		fold_from(sheet, nr, report->findings.nr);
 		put_finding(sheet, finding, is_unfolded);
 		nr_unfolded += is_unfolded;
 		notes.has_own_work |= !finding->is_replayed;
 		notes.has_joint_fix |= finding->joint_gain_ns > 0;
 	}
+	end_list(sheet, report->findings.nr);
 	if (device && nr > 1 && device->gain.span_ns > 0)
 		put_total(sheet,
 			  notes.has_own_work
 				  ? hb_word(sheet->lang, "all fixes but the job's own work")
 				  : hb_word(sheet->lang, "all fixes"),
 			  device->gain);
-	hb_html_put_left_out(sheet->html, report->findings.nr - nr);
 	if (!device)
 		return;
 	hb_put(sheet->html, "<div class=note>");
@@ -193,7 +213,7 @@ static void put_job_findings(const struct hb_sheet *sheet)
 	put_line(sheet->html, "", hb_word(sheet->lang, "What each fix would give back:"),
 		 hb_word(sheet->lang, "To the job"), hb_word(sheet->lang, "To its rank"),
 		 cluster->step_ns == HB_UNKNOWN ? "" : hb_word(sheet->lang, "Step"));
-	for (; nr < cluster->findings.nr && nr < MAX_FINDINGS; nr++) {
+	for (; nr < nr_listed(cluster->findings.nr); nr++) {
 		const struct hb_job_finding *entry = &cluster->findings.items[nr];
 		struct row row = {
 			.cause = entry->brief->cause,
@@ -207,12 +227,13 @@ static void put_job_findings(const struct hb_sheet *sheet)
 		};
 
 		row.title = hb_retell(sheet->lang, entry->brief->event);
+		fold_from(sheet, nr, cluster->findings.nr);
 		open_row(sheet, &row, cluster->findings.items[0].gain.span_ns);
 		hb_print_job_finding(&sheet->prose, entry);
 		close_row(sheet);
 		has_bound |= !entry->gain.is_replayed;
 	}
-	hb_html_put_left_out(sheet->html, cluster->findings.nr - nr);
+	end_list(sheet, cluster->findings.nr);
 	if (has_bound)
 		hb_put_note(sheet->html, "* At most: the job was not replayed with this fix.");
 }

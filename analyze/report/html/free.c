@@ -69,6 +69,8 @@ static void put_ranks(const void *context, size_t first, size_t end)
 		       hb_member_title(sheet->lang, member).text);
 		if (entry->is_slow)
 			hb_put(html, " <span class=tag>%s</span>", hb_word(sheet->lang, "slow"));
+		if (cluster->matching.seats.items[entry->member].is_left_out)
+			hb_put(html, " <small>%s</small>", hb_word(sheet->lang, "not compared"));
 		hb_html_put_figure(html, hb_percent(member->free_ns, member->span_ns).text);
 		hb_put(html, "<td class=bar>");
 		hb_put_stacked_bar(html, &sheet->palette, &member->causes,

@@ -28,5 +28,6 @@ int hb_scene_build(const struct hb_sheet *sheet, const struct hb_exhibit *exhibi
 		   struct hb_scene *scene);
 void hb_scene_free(struct hb_scene *scene);
 
+/* Merges short slices until it takes about @budget_bytes or less. */
 void hb_put_timeline(const struct hb_sheet *sheet, const struct hb_exhibit *exhibit,
-		     const struct hb_scene *scene);
+		     const struct hb_scene *scene, size_t budget_bytes);

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-#define BUDGET_BYTES 250000
 /* If not all slices fit, those shorter than this part of the window are merged first. */
 #define FINEST_DIVISOR 32768
 #define MARGIN_DIVISOR 8
@@ -18,6 +17,7 @@ struct painter {
 	struct hb_html *html;
 	struct hb_range view; /* at first */
 	int64_t resolution_ns;
+	size_t budget_bytes;
 };
 
 static double percent_at(const struct painter *painter, int64_t time_ns)
@@ -83,7 +83,7 @@ static void put_slices(const struct painter *painter, const struct hb_scene_row 
 				longest = &slices[end];
 		}
 		put_slice(painter, longest, range, end - first - 1);
-		if (!painter->html->out && painter->html->nr_bytes > BUDGET_BYTES)
+		if (!painter->html->out && painter->html->nr_bytes > painter->budget_bytes)
 			return;
 	}
 }
@@ -117,7 +117,7 @@ static int64_t finest_resolution_ns(struct painter painter)
 	for (painter.html = &gauge;;) {
 		gauge = (struct hb_html){ .lang = painter.sheet->lang };
 		put_rows(&painter);
-		if (gauge.nr_bytes <= BUDGET_BYTES || painter.resolution_ns > window_ns / 2)
+		if (gauge.nr_bytes <= painter.budget_bytes || painter.resolution_ns > window_ns / 2)
 			return painter.resolution_ns;
 		painter.resolution_ns =
 			hb_max(2 * painter.resolution_ns, window_ns / FINEST_DIVISOR + 1);
@@ -158,7 +158,7 @@ static void put_tools(struct hb_html *html)
 }
 
 void hb_put_timeline(const struct hb_sheet *sheet, const struct hb_exhibit *exhibit,
-		     const struct hb_scene *scene)
+		     const struct hb_scene *scene, size_t budget_bytes)
 {
 	struct hb_html *html = sheet->html;
 	int64_t margin_ns = hb_range_ns(scene->focus) / MARGIN_DIVISOR;
@@ -167,6 +167,7 @@ void hb_put_timeline(const struct hb_sheet *sheet, const struct hb_exhibit *exhi
 		.exhibit = exhibit,
 		.scene = scene,
 		.html = html,
+		.budget_bytes = budget_bytes,
 		.view = { scene->focus.start_ns - margin_ns, scene->focus.end_ns + margin_ns },
 	};
 
