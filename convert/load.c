@@ -34,7 +34,7 @@ int hb_trace_open(const char *path, struct hb_trace **out, struct hb_warnings *w
 		hb_trace_free(trace);
 	else
 		*out = trace;
-	return status;
+	return hb_explain_limit(status, path, err);
 }
 
 static int compare_profiles(const void *left, const void *right)
@@ -63,7 +63,7 @@ static int read_rank(void *ranks, size_t index)
 
 	rank->status = rank->found->format->read(&rank->found->files, options->for_drawing,
 						 &profile, &rank->warnings, &rank->err);
-	if (rank->status < 0)
+	if (hb_explain_limit(rank->status, rank->found->files.list.items[0], &rank->err) < 0)
 		return rank->status == -ENOMEM ? -ENOMEM : 0;
 	if (options->has_only_rank && profile->rank != options->only_rank)
 		hb_profile_free(profile);

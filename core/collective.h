@@ -1,9 +1,8 @@
 /* What a profile says of its collectives, whichever library ran them. */
 #pragma once
+#include "core/limits.h"
 #include "core/names.h"
 
-/* Higher ranks and larger groups are taken for damage. */
-#define HB_MAX_RANKS (1 << 20)
 /* How a name begins that may stand for several groups, such as one known only by its stream. */
 #define HB_UNNAMED_GROUP "unnamed "
 

@@ -1,10 +1,9 @@
 /* Sets of CPUs, and the kernel's list syntax for them ("0-3,8"). */
 #pragma once
+#include "core/limits.h"
 #include "core/names.h"
 #include "core/text.h"
 
-/* CPU numbers are below this. */
-#define HB_MAX_CPUS 4096
 /* Holds any set as a list. */
 #define HB_CPULIST_SIZE (HB_MAX_CPUS * 5)
 

@@ -158,3 +158,12 @@ int hb_file_open_unpacked(const char *path, int *fd, struct hb_error *err)
 	hb_unpacker_free(unpacker);
 	return status;
 }
+
+void hb_file_drop_copies(void)
+{
+	HB_EACH(copy, &copies) {
+		close(copy->fd);
+		free(copy->path);
+	}
+	HB_VEC_FREE(&copies);
+}

@@ -16,3 +16,6 @@ int hb_file_pin(const char *path, int fd);
 
 /* As hb_file_open(), for binary formats: a gzip or zstd file is unpacked into such a copy. */
 int hb_file_open_unpacked(const char *path, int *fd, struct hb_error *err);
+
+/* Forgets those copies, for a process that runs more than one command. */
+void hb_file_drop_copies(void);

@@ -91,7 +91,7 @@ int hb_input_fill(struct hb_input *in, struct hb_error *err)
 		if (in->capacity >= HB_INPUT_MAX_TOKEN_BYTES)
 			return hb_fail(err, EFBIG,
 				       "%s: byte %" PRId64
-				       ": a line or string is over %d MiB long; "
+				       ": a line or string is longer than the limit of %d MiB; "
 				       "check that this is the file you meant",
 				       in->path, in->buffer_offset, HB_INPUT_MAX_TOKEN_BYTES >> 20);
 		char *grown = realloc(in->buffer, in->capacity * 2 + HB_INPUT_PADDING_BYTES);

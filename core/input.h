@@ -1,10 +1,9 @@
 /* A sliding window over a file or pipe of any size, with gzip, zstd and UTF-16 undone. */
 #pragma once
 #include "core/file.h"
+#include "core/limits.h"
 #include "core/text.h"
 
-/* The longest line or JSON token. */
-#define HB_INPUT_MAX_TOKEN_BYTES (64 << 20)
 /* So many bytes from the end on are NUL, which lets a scan read whole vectors. */
 #define HB_INPUT_PADDING_BYTES 64
 

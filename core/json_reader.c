@@ -188,7 +188,11 @@ static enum hb_json_token take_value(struct hb_json *json, int c)
 {
 	if (c == '{' || c == '[') {
 		if (json->depth == HB_JSON_MAX_DEPTH)
-			return reject(json, EBADMSG, "the JSON nests too deeply");
+			return reject(json, E2BIG,
+				      hb_label_of("the JSON nests deeper than the limit of %d; "
+						  "check that this is the file you meant",
+						  HB_JSON_MAX_DEPTH)
+					      .text);
 		json->in->at++;
 		json->in_object[++json->depth] = c == '{';
 		json->after_value = false;

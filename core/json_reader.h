@@ -6,8 +6,6 @@
 #pragma once
 #include "core/input.h"
 
-#define HB_JSON_MAX_DEPTH 256
-
 enum hb_json_token {
 	HB_JSON_ERROR, /* see status; every later call gives this too, until hb_json_resync() */
 	HB_JSON_OBJECT,

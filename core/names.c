@@ -1,5 +1,6 @@
 #include "core/names.h"
 #include "core/error.h"
+#include "core/limits.h"
 
 #include <string.h>
 
@@ -9,6 +10,8 @@ int hb_names_intern(struct hb_names *names, const char *text, size_t len, hb_nam
 	*out = HB_NO_NAME;
 	if (len == 0)
 		return 0;
+	if (len > HB_INPUT_MAX_TOKEN_BYTES)
+		return HB_TOO_LONG_A_NAME;
 
 	/* Strings whose hashes collide take the following keys. */
 	uint64_t key = hb_hash_bytes(text, len);

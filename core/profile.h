@@ -26,8 +26,6 @@ enum hb_span_kind {
 	HB_SPAN_CONTROL,
 };
 
-#define HB_MAX_LANES (1 << 23)
-
 struct hb_span {
 	int64_t start_ns;
 	int64_t end_ns;

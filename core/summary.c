@@ -1,10 +1,13 @@
 #include "core/summary.h"
+#include "core/head.h"
 #include "core/json_fields.h"
-
-#include <sys/stat.h>
 
 #define WHAT "a summary from 'hbtrace advise --summary'"
 #define MARK "hbtrace_summary"
+/* A fuzzer cannot mend a checksum, and would never get past it. */
+#ifndef HB_IS_FUZZING
+#define HB_IS_FUZZING false
+#endif
 /* Six days. Sums over a job's ranks and calls must not overflow. */
 #define MAX_NS (INT64_C(1) << 49)
 
@@ -104,13 +107,19 @@ void hb_summary_free(struct hb_summary *summary)
 	hb_names_free(&summary->strings);
 }
 
-bool hb_is_summary(struct hb_str head)
+static bool is_summary(const char *path, struct hb_str head)
 {
 	static const char key[] = "\"" MARK "\"";
 
+	(void)path;
 	/* A tool may have reordered the keys. */
 	return head.text[strspn(head.text, " \t\r\n")] == '{' &&
 	       memmem(head.text, head.len, key, strlen(key));
+}
+
+bool hb_holds_summary(const char *path)
+{
+	return hb_file_starts_like(path, is_summary);
 }
 
 static uint64_t mix(uint64_t sum, const void *numbers, size_t nr_bytes)
@@ -149,25 +158,20 @@ static int64_t checksum_of(const struct hb_member *members, size_t nr)
 	return (int64_t)(sum >> 16);
 }
 
+static bool is_other_file(const char *path, struct hb_str head)
+{
+	return head.len > 0 && !is_summary(path, head);
+}
+
 /* A mistyped command line must not cost the user a profile or a trace. */
 static int refuse_other_file(const char *path, struct hb_error *err)
 {
-	struct hb_error ignored;
-	struct hb_input in;
-	struct stat info;
-
-	if (stat(path, &info) != 0 || !S_ISREG(info.st_mode) ||
-	    hb_input_open(&in, path, 0, &ignored) < 0)
+	if (!hb_is_plain_file(path) || !hb_file_starts_like(path, is_other_file))
 		return 0;
-
-	bool may_go = in.at == in.end ||
-		      hb_is_summary((struct hb_str){ in.at, (size_t)(in.end - in.at) });
-	hb_input_close(&in);
-	return may_go ? 0
-		      : hb_fail(err, EEXIST,
-				"%s: exists and is no summary; give --summary another name, or "
-				"remove it first",
-				path);
+	return hb_fail(
+		err, EEXIST,
+		"%s: exists and is no summary; give --summary another name, or remove it first",
+		path);
 }
 
 int hb_summary_write(struct hb_summary *summary, const struct hb_warnings *warnings,
@@ -292,7 +296,7 @@ static int check(const char *path, const struct hb_summary *read, struct hb_erro
 				"%s: member %td has impossible %s; copy or write the summary again",
 				path, member - read->members.items + 1, fault);
 	}
-	if (read->checksum != checksum_of(read->members.items, read->members.nr))
+	if (read->checksum != checksum_of(read->members.items, read->members.nr) && !HB_IS_FUZZING)
 		return hb_fail(err, EBADMSG,
 			       "%s: its figures do not match its checksum; copy or write the "
 			       "summary again",

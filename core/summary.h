@@ -121,7 +121,7 @@ struct hb_summary {
 void hb_summary_free(struct hb_summary *summary);
 
 /* Whether a file that begins with @head is a summary, whole or not. */
-bool hb_is_summary(struct hb_str head);
+bool hb_holds_summary(const char *path);
 /* Adds the file's members and warnings to @all, or on failure none of them. */
 int hb_summary_read(const char *path, struct hb_summary *all, struct hb_error *err);
 int hb_summary_write(struct hb_summary *summary, const struct hb_warnings *warnings,

@@ -48,6 +48,8 @@ int hb_trace_add_thread(struct hb_trace *trace, int32_t tid, uint32_t *out)
 		.died_ns = HB_UNKNOWN,
 	};
 
+	if (trace->threads.nr > HB_MAX_THREADS) /* the idle task does not count */
+		return HB_TOO_MANY_THREADS;
 	*out = (uint32_t)trace->threads.nr;
 	HB_TRY(HB_PUSH(&trace->threads, thread));
 	return hb_map_put(&trace->thread_by_tid, (uint32_t)tid, *out);

@@ -657,7 +657,7 @@ int hb_track_scheduler(struct hb_trace *trace, const struct hb_sched_sink *sink,
 	tracker->sink = sink;
 	tracker->self = self;
 
-	int status = track(tracker, err);
+	int status = hb_explain_limit(track(tracker, err), trace->path, err);
 	free(tracker->tasks.items);
 	free(tracker);
 	return status;

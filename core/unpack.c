@@ -1,4 +1,5 @@
 #include "core/unpack.h"
+#include "core/limits.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -15,6 +16,7 @@ struct hb_unpacker {
 	const char *path;
 	int fd;
 	int64_t offset; /* of the next read from the file */
+	int64_t unpacked_bytes;
 	enum {
 		PLAIN,
 		GZIP,
@@ -139,6 +141,11 @@ static void step_zstd(struct hb_unpacker *unpacker, ZSTD_outBuffer *out)
 		unpacker->damage = ZSTD_getErrorName(result);
 }
 
+static const char *tool_for(const struct hb_unpacker *unpacker)
+{
+	return unpacker->codec == GZIP ? "gzip" : "zstd";
+}
+
 int64_t hb_unpacker_read(struct hb_unpacker *unpacker, void *buffer, size_t size,
 			 struct hb_error *err)
 {
@@ -147,6 +154,12 @@ int64_t hb_unpacker_read(struct hb_unpacker *unpacker, void *buffer, size_t size
 
 	if (unpacker->codec == PLAIN)
 		return read_file(unpacker, buffer, size, err);
+	if (hb_unpacks_too_far(unpacker->offset, unpacker->unpacked_bytes))
+		return hb_fail(err, EFBIG,
+			       "%s: unpacks to over %d MiB and over the limit of %d times its "
+			       "size; if that is right, unpack it yourself with '%s -d'",
+			       unpacker->path, HB_FREELY_UNPACKED_BYTES >> 20,
+			       HB_MAX_UNPACKED_RATIO, tool_for(unpacker));
 
 	while (out.pos < size && !unpacker->damage) {
 		size_t before = out.pos;
@@ -168,11 +181,12 @@ int64_t hb_unpacker_read(struct hb_unpacker *unpacker, void *buffer, size_t size
 		if (in->size == 0 && out.pos == before && !unpacker->between_frames)
 			unpacker->damage = "it is cut short";
 	}
+	unpacker->unpacked_bytes += (int64_t)out.pos;
 	if (out.pos > 0 || !unpacker->damage)
 		return (int64_t)out.pos;
 	return hb_fail(err, EIO,
 		       "%s: byte %" PRId64 ": cannot unpack: %s; copy it again, or save what is "
 		       "left with '%s -dc'",
 		       unpacker->path, unpacker->offset - (int64_t)(in->size - in->pos),
-		       unpacker->damage, unpacker->codec == GZIP ? "gzip" : "zstd");
+		       unpacker->damage, tool_for(unpacker));
 }

@@ -1,6 +1,6 @@
 #include "convert/read/ascend_import.h"
 #include "convert/read/database.h"
-#include "core/input.h"
+#include "core/head.h"
 
 #include <inttypes.h>
 
@@ -74,9 +74,9 @@ static int build(struct hb_ascend_import *import, const struct sources *sources,
 static int read_sources(const struct sources *sources, bool for_drawing, struct hb_profile **out,
 			struct hb_warnings *warnings, struct hb_error *err)
 {
+	const char *path = sources->nr_timelines > 0 ? sources->timelines[0] : sources->database;
 	struct hb_ascend_import import = {
-		.profile = hb_profile_new(sources->nr_timelines > 0 ? sources->timelines[0]
-								    : sources->database),
+		.profile = hb_profile_new(path),
 		.for_drawing = for_drawing,
 		.device_id = HB_UNKNOWN,
 	};
@@ -94,20 +94,13 @@ static int read_sources(const struct sources *sources, bool for_drawing, struct 
 	hb_map_free(&import.group_by_pid);
 	hb_map_free(&import.row_by_key);
 	hb_map_free(&import.counter_by_key);
-	return status;
+	return hb_explain_limit(status, path, err);
 }
 
-static bool holds_database(const char *path)
+static bool is_database(const char *path, struct hb_str head)
 {
-	struct hb_error ignored;
-	struct hb_input in;
-
-	if (hb_input_open(&in, path, 0, &ignored) < 0)
-		return false;
-
-	bool is_database = hb_is_database((struct hb_str){ in.at, (size_t)(in.end - in.at) });
-	hb_input_close(&in);
-	return is_database;
+	(void)path;
+	return hb_is_database(head);
 }
 
 /* The JSON comes first: its Overlap Analysis is the vendor's window, whatever the version. */
@@ -117,7 +110,8 @@ int hb_ascend_read(const struct hb_paths *files, bool for_drawing, struct hb_pro
 	struct sources sources = { files->list.items, files->list.nr, NULL };
 	const char *last = *HB_LAST(&files->list);
 
-	if (holds_database(last) || (files->list.nr > 1 && strstr(hb_base_name(last), ".db"))) {
+	if (hb_file_starts_like(last, is_database) ||
+	    (files->list.nr > 1 && strstr(hb_base_name(last), ".db"))) {
 		sources.database = last;
 		sources.nr_timelines--;
 	}

@@ -34,7 +34,8 @@ int hb_ascend_match(struct hb_paths *paths, const char *directory, const char *p
 		HB_TRY(hb_paths_match(paths, directory, whole));
 	}
 	for (size_t i = paths->list.nr; i-- > first;) {
-		if (hb_holds_own_output(paths->list.items[i]))
+		if (hb_is_directory(paths->list.items[i]) ||
+		    hb_holds_own_output(paths->list.items[i]))
 			drop(paths, i, i + 1);
 	}
 	if (paths->list.nr - first < 2)

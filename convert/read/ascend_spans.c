@@ -109,8 +109,8 @@ int hb_ascend_find_row(struct hb_ascend_import *import, int64_t pid, int64_t tid
 	*out = hb_map_get(&import->row_by_key, key);
 	if (*out != HB_NONE)
 		return 0;
-	if (import->rows.nr >= HB_MAX_LANES)
-		return -EBADMSG;
+	if (import->rows.nr >= HB_MAX_THREADS)
+		return HB_TOO_MANY_THREADS;
 	*out = (uint32_t)import->rows.nr;
 	HB_TRY(HB_PUSH(&import->rows, (struct hb_ascend_row){ .group = group, .tid = tid }));
 	return hb_map_put(&import->row_by_key, key, *out);

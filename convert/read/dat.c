@@ -301,6 +301,23 @@ static void warn_if_cut(const struct dat_source *dat, struct hb_warnings *warnin
 	}
 }
 
+/* The snapshot follows the last page, and is found by a footer, which a cut takes first. */
+static void warn_if_trailer_is_cut(const struct dat_source *dat, struct hb_warnings *warnings)
+{
+	uint64_t end = 0;
+	char first;
+
+	HB_EACH(extent, &dat->header.extents) {
+		if (extent->offset + extent->bytes > end)
+			end = extent->offset + extent->bytes;
+	}
+	if (hb_read_at(dat->file.fd, &first, 1, (int64_t)end) == 1 && first == '{')
+		hb_warn(warnings,
+			"%s: is cut short at byte %" PRId64
+			", and lacks its host snapshot; copy it again",
+			dat->file.path, dat->file.bytes);
+}
+
 int hb_dat_open(struct hb_trace *trace, struct hb_warnings *warnings, struct hb_error *err)
 {
 	struct dat_source *dat = calloc(1, sizeof(*dat));
@@ -324,6 +341,8 @@ int hb_dat_open(struct hb_trace *trace, struct hb_warnings *warnings, struct hb_
 		hb_warn(warnings, "%s; going on without the host snapshot", err->message);
 	else
 		HB_TRY(status);
+	if (status == 0 && !trace->snapshot)
+		warn_if_trailer_is_cut(dat, warnings);
 	/* Our recorder saves the formats of just the events that it enabled. */
 	if (trace->snapshot) {
 		trace->has_memory_events = hb_dat_decoder_knows(dat->decoder, HB_EVENT_STALL_BEGIN);

@@ -151,7 +151,7 @@ static int read_extent(struct parser *parser, struct hb_dat_cursor *at, size_t b
 	struct hb_dat_extent extent = { .buffer = (uint32_t)buffer, .cpu = (int32_t)cpu };
 
 	if (cpu >= HB_MAX_CPUS)
-		return hb_dat_reject(at, "a CPU's number is impossible");
+		return HB_TOO_MANY_CPUS;
 	HB_TRY(hb_dat_take_number(at, sizeof(uint64_t), &extent.offset));
 	HB_TRY(hb_dat_take_number(at, sizeof(uint64_t), &extent.bytes));
 	parser->header->buffers.items[buffer].bytes += extent.bytes;
@@ -220,7 +220,7 @@ static int read_v6(struct parser *parser, struct hb_dat_cursor *at)
 	HB_TRY(read_cmdlines(parser, at));
 	HB_TRY(hb_dat_take_number(at, sizeof(uint32_t), &nr_cpus));
 	if (nr_cpus > HB_MAX_CPUS)
-		return hb_dat_reject(at, "the number of CPUs is impossible");
+		return HB_TOO_MANY_CPUS;
 	parser->trace->nr_declared_cpus = (int)nr_cpus;
 
 	HB_TRY(add_buffer(parser, at, ""));
@@ -250,7 +250,7 @@ static int read_v7_buffer(struct parser *parser, struct hb_dat_cursor *at)
 	HB_TRY(take_page_size(at, &buffer->page_bytes));
 	HB_TRY(hb_dat_take_number(at, sizeof(uint32_t), &nr_cpus));
 	if (nr_cpus > HB_MAX_CPUS)
-		return hb_dat_reject(at, "the number of CPUs is impossible");
+		return HB_TOO_MANY_CPUS;
 	while (nr_cpus-- > 0) {
 		HB_TRY(hb_dat_take_number(at, sizeof(uint32_t), &cpu));
 		HB_TRY(read_extent(parser, at, parser->header->buffers.nr - 1, cpu));

@@ -164,6 +164,7 @@ static int open_handle(struct hb_database *database)
 	sqlite3_db_config(database->handle, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
 	sqlite3_db_config(database->handle, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
 	sqlite3_db_config(database->handle, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+	sqlite3_db_config(database->handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
 	sqlite3_drop_modules(database->handle, NULL);
 	sqlite3_limit(database->handle, SQLITE_LIMIT_LENGTH, HB_INPUT_MAX_TOKEN_BYTES);
 	sqlite3_progress_handler(database->handle, 1000, on_progress, database);
@@ -176,6 +177,18 @@ static int open_handle(struct hb_database *database)
 	code = prepare(database, "SELECT name FROM sqlite_master", &statement);
 	sqlite3_finalize(statement);
 	return code;
+}
+
+/* SQLite misses whole pages that are gone, but takes the lost end of the last one for zeros. */
+static bool ends_inside_a_page(const struct hb_database *database)
+{
+	const int64_t page_size_at = 16;
+	unsigned char size[2] = { 0 };
+
+	hb_read_at(database->fd, size, sizeof(size), page_size_at);
+
+	int64_t page_bytes = size[0] << 8 | size[1] << 16; /* 1 stands for 65,536 */
+	return page_bytes > 0 && database->size % page_bytes != 0;
 }
 
 int hb_database_open(const char *path, struct hb_database **out, struct hb_error *err)
@@ -193,7 +206,7 @@ int hb_database_open(const char *path, struct hb_database **out, struct hb_error
 	fstat(fd, &info);
 	*database = (struct hb_database){ .path = path, .fd = fd, .size = info.st_size };
 
-	int code = open_handle(database);
+	int code = ends_inside_a_page(database) ? SQLITE_CORRUPT : open_handle(database);
 	if (code == SQLITE_OK) {
 		*out = database;
 		return 0;
@@ -324,6 +337,8 @@ int hb_database_scan(struct hb_database *database, const struct hb_scan *scan, v
 				   "%s: skipped %" PRId64 " damaged of %" PRId64
 				   " rows in table %s, first row %" PRId64,
 				   database->path, nr_damaged, nr_rows, scan->table, first_damaged);
+	if (code == SQLITE_TOOBIG)
+		return hb_explain_limit(HB_TOO_LONG_A_NAME, database->path, err);
 	if (code != SQLITE_DONE)
 		hb_warn_incomplete(warnings,
 				   "%s: table %s is damaged after row %" PRId64

@@ -24,6 +24,16 @@ int hb_compare_paths(const void *left, const void *right)
 	return strverscmp(*(char *const *)left, *(char *const *)right);
 }
 
+/* A link whose target is missing is not: whoever wants it will say so. */
+static bool is_special(const char *path)
+{
+	struct stat info;
+
+	if (stat(path, &info) != 0)
+		return errno == ELOOP;
+	return !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode);
+}
+
 int hb_paths_match(struct hb_paths *paths, const char *directory, const char *pattern)
 {
 	size_t size = 2 * strlen(directory) + strlen(pattern) + sizeof("/");
@@ -45,7 +55,9 @@ int hb_paths_match(struct hb_paths *paths, const char *directory, const char *pa
 	if (found.gl_pathc > 1)
 		qsort(found.gl_pathv, found.gl_pathc, sizeof(*found.gl_pathv), hb_compare_paths);
 	for (size_t i = 0; status == 0 && i < found.gl_pathc; i++)
-		status = hb_paths_add(paths, found.gl_pathv[i], NULL);
+		status = is_special(found.gl_pathv[i])
+				 ? 0
+				 : hb_paths_add(paths, found.gl_pathv[i], NULL);
 	globfree(&found);
 	free(whole);
 	return status;
@@ -56,6 +68,20 @@ void hb_paths_free(struct hb_paths *paths)
 	HB_EACH(path, &paths->list)
 		free(*path);
 	HB_VEC_FREE(&paths->list);
+}
+
+int hb_is_new_file(struct hb_map *seen, const char *path)
+{
+	struct stat info;
+
+	if (stat(path, &info) != 0)
+		return 1;
+
+	uint64_t key = hb_hash_pair(info.st_dev, info.st_ino);
+	if (hb_map_get(seen, key) != HB_NONE)
+		return 0;
+	HB_TRY(hb_map_put(seen, key, true));
+	return 1;
 }
 
 bool hb_is_directory(const char *path)

@@ -88,7 +88,7 @@ static bool is_event(const char *line)
 static void declare_cpus(struct hb_trace *trace, const char *digits)
 {
 	trace->nr_declared_cpus =
-		(int)hb_max(trace->nr_declared_cpus, hb_min(strtol(digits, NULL, 10), HB_MAX_CPUS));
+		(int)hb_max(trace->nr_declared_cpus, hb_min(strtol(digits, NULL, 10), INT32_MAX));
 }
 
 static const char *after(const char *line, const char *key)
@@ -242,6 +242,14 @@ static int note_hints(struct hb_trace *trace, const struct hb_ftrace_header *hea
 	return hb_map_put(&trace->name_by_tid, (uint32_t)tid, name);
 }
 
+/* A cut would name another event, CPU, task or interrupt. No priority has four digits. */
+static bool may_have_lost_its_end(const struct hb_event *event, const char *payload)
+{
+	if (event->kind == HB_EVENT_SWITCH)
+		return event->task.prio < 100;
+	return event->kind != HB_EVENT_OTHER || !*payload;
+}
+
 /* Returns 1, 0 for a payload that is damaged, or a negative errno. May move on to later lines. */
 static int read_payload(struct text_source *text, struct hb_ftrace_header *header,
 			struct hb_event *event, struct hb_error *err)
@@ -255,8 +263,7 @@ static int read_payload(struct text_source *text, struct hb_ftrace_header *heade
 	}
 	if (status <= 0)
 		return status;
-	/* A cut in the last number of these would name another CPU or task. */
-	if (!text->is_whole && (event->kind == HB_EVENT_MIGRATE || event->kind == HB_EVENT_BIRTH))
+	if (!text->is_whole && may_have_lost_its_end(event, header->payload))
 		return 0;
 	if (header->is_perf)
 		HB_TRY(hb_ftrace_perf_translate(&text->perf, text->trace, header, event, err));
@@ -371,7 +378,7 @@ static int read_line(struct text_source *text, struct hb_event *event, struct hb
 		read_comment(text->trace, start);
 	else if (*start && !text->may_go_on && !read_report_preamble(text, start))
 		note_stray(text);
-	return 0;
+	return text->trace->nr_declared_cpus > HB_MAX_CPUS ? HB_TOO_MANY_CPUS : 0;
 }
 
 static int next_event(struct hb_event_source *source, struct hb_event *event, struct hb_error *err)

@@ -4,7 +4,7 @@
 #include "convert/read/logs/phases.h"
 #include "convert/read/own_output.h"
 #include "convert/read/pid_mapping.h"
-#include "core/input.h"
+#include "core/head.h"
 
 #include <fnmatch.h>
 #include <sys/stat.h>
@@ -46,34 +46,19 @@ static const struct {
 			     "directory" },
 };
 
-/* Returns 1 the first time that it is given a file, then 0. */
-static int is_new(struct finder *finder, const char *path)
-{
-	struct stat info;
-
-	if (stat(path, &info) != 0)
-		return 1;
-
-	uint64_t key = hb_hash_u64(info.st_dev) ^ info.st_ino;
-	if (hb_map_get(&finder->seen, key) != HB_NONE)
-		return 0;
-	HB_TRY(hb_map_put(&finder->seen, key, true));
-	return 1;
-}
-
 /* Returns 1 if the file is a trace. */
 static int offer_trace(struct finder *finder, const char *path, const char *head, bool is_named)
 {
-	bool is_dat = hb_dat_recognise(head);
-	int priority = is_named ? NAMED : is_dat ? FOUND_DAT : FOUND_TEXT;
+	bool is_binary = hb_dat_recognise(head);
+	int priority = is_named ? NAMED : is_binary ? FOUND_DAT : FOUND_TEXT;
 
-	if (!is_dat && !hb_ftrace_text_recognise(head))
+	if (!is_binary && !hb_ftrace_text_recognise(head))
 		return 0;
 	finder->nr_found++;
 	if (priority < finder->trace_priority)
 		return 1;
 
-	int status = is_new(finder, path);
+	int status = hb_is_new_file(&finder->seen, path);
 	HB_TRY(status);
 	if (priority > finder->trace_priority)
 		hb_paths_free(&finder->inputs->traces);
@@ -88,7 +73,7 @@ static int offer_trace(struct finder *finder, const char *path, const char *head
 static int offer_profile(struct finder *finder, const struct hb_profile_format *format,
 			 struct hb_paths *files)
 {
-	int status = is_new(finder, files->list.items[0]);
+	int status = hb_is_new_file(&finder->seen, files->list.items[0]);
 	struct hb_profile_files profile = { format, *files };
 
 	finder->nr_found++;
@@ -139,7 +124,7 @@ static int add_pid_mapping(struct hb_inputs *inputs, const char *path, struct hb
 static int add_named_file(struct finder *finder, const char *path, struct hb_str head,
 			  struct hb_error *err)
 {
-	if (hb_is_own_output(head))
+	if (hb_is_own_output(path, head))
 		return hb_fail(
 			err, EINVAL,
 			"%s: was written by 'hbtrace convert', for a viewer; give the trace and "
@@ -162,18 +147,13 @@ static int add_named_file(struct finder *finder, const char *path, struct hb_str
 	return status == 0 ? refuse(path, head, err) : (int)hb_min(status, 0);
 }
 
-static struct hb_str head_of(const struct hb_input *in)
-{
-	return (struct hb_str){ in->at, (size_t)(in->end - in->at) };
-}
-
 static int add_file(struct finder *finder, const char *path, struct hb_error *err)
 {
 	struct hb_input in;
 
 	HB_TRY(hb_input_open(&in, path, 0, err));
 
-	int status = add_named_file(finder, path, head_of(&in), err);
+	int status = add_named_file(finder, path, hb_head_of(&in), err);
 	hb_input_close(&in);
 	return status;
 }
@@ -201,24 +181,45 @@ static bool may_be_loose_profile(const char *path)
 	return false;
 }
 
+static bool is_named_like_trace(const char *path)
+{
+	static const char *const names[] = { "trace*.dat", "trace*.dat.gz", "trace*.dat.zst",
+					     "trace.txt", NULL };
+
+	return hb_matches_any(names, hb_base_name(path));
+}
+
+/* A full disk leaves an empty trace, which must not pass for none. */
+static int offer_found_trace(struct finder *finder, const char *path, struct hb_str head)
+{
+	int status = offer_trace(finder, path, head.text, false);
+	struct hb_error why;
+
+	if (status == 0 && is_named_like_trace(path)) {
+		refuse(path, head, &why);
+		hb_warn(finder->warnings, "%s. Going on without it", why.message);
+	}
+	return (int)hb_min(status, 0);
+}
+
 static int visit_file(struct finder *finder, const char *path, bool wants_trace, bool wants_profile)
 {
 	struct hb_error why;
 	struct hb_input in;
 	int status = hb_input_open(&in, path, 0, &why);
 
-	if (status < 0 && status != -ENOMEM && wants_profile)
+	if (status < 0 && status != -ENOMEM && (wants_profile || is_named_like_trace(path)))
 		hb_warn(finder->warnings, "%s. Going on without it", why.message);
 	if (status < 0)
 		return status == -ENOMEM ? status : 0;
-	if (hb_is_own_output(head_of(&in))) {
+	if (hb_is_own_output(path, hb_head_of(&in))) {
 		hb_input_close(&in);
 		return 0;
 	}
 
-	const struct hb_profile_format *format = hb_profile_format_of(path, head_of(&in));
+	const struct hb_profile_format *format = hb_profile_format_of(path, hb_head_of(&in));
 	if (!format && wants_trace)
-		status = (int)hb_min(offer_trace(finder, path, in.at, false), 0);
+		status = offer_found_trace(finder, path, hb_head_of(&in));
 	else if (format && wants_profile && is_named_like(format, path) &&
 		 !(format->is_copy && format->is_copy(path)))
 		status = offer_lone_profile(finder, format, path);
@@ -226,15 +227,16 @@ static int visit_file(struct finder *finder, const char *path, bool wants_trace,
 	return status;
 }
 
+static bool is_dat(const char *path, struct hb_str head)
+{
+	(void)path;
+	return hb_dat_recognise(head.text);
+}
+
 static int visit_deep_trace(struct finder *finder, const char *path)
 {
-	struct hb_input in;
-	int status = hb_input_open(&in, path, 0, &(struct hb_error){ "" });
-	bool is_dat = status == 0 && hb_dat_recognise(in.at);
-
-	hb_input_close(&in);
-	if (!is_dat)
-		return status == -ENOMEM ? status : 0;
+	if (!hb_file_starts_like(path, is_dat))
+		return 0;
 	finder->nr_found++;
 	return hb_paths_add(&finder->inputs->deep_traces, path, NULL);
 }
@@ -279,7 +281,7 @@ static int search(struct finder *finder, const char *directory, int depth)
 {
 	struct hb_paths entries = { 0 };
 	size_t nr_before = finder->inputs->profiles.nr;
-	int status = is_new(finder, directory);
+	int status = hb_is_new_file(&finder->seen, directory);
 
 	if (status <= 0) {
 		finder->nr_found += depth == 0;

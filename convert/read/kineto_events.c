@@ -66,8 +66,8 @@ find_row(struct hb_kineto_import *import, struct hb_kineto_row_key key, uint32_t
 		if (is_same_row(&import->rows.items[*out].key, &key))
 			return 0;
 	}
-	if (import->rows.nr >= HB_MAX_LANES)
-		return -EBADMSG;
+	if (import->rows.nr >= HB_MAX_THREADS)
+		return HB_TOO_MANY_THREADS;
 	*out = (uint32_t)import->rows.nr;
 	HB_TRY(HB_PUSH(&import->rows, (struct hb_kineto_row){ .key = key, .lane = HB_NONE }));
 	return hb_map_put(&import->row_by_hash, hash, *out);

@@ -2,33 +2,25 @@
 #include "convert/read/dat.h"
 #include "convert/read/database.h"
 #include "convert/read/formats.h"
-#include "core/input.h"
+#include "core/head.h"
 
 #include <stdio.h>
-#include <sys/stat.h>
 
 /* The mark of write/chrome.c, in any spacing. Inside a name its quotes would be escaped. */
-bool hb_is_own_output(struct hb_str head)
+bool hb_is_own_output(const char *path, struct hb_str head)
 {
 	const char *data = hb_is_json(head) ? strstr(head.text, "\"otherData\"") : NULL;
 	const char *writer = data ? strstr(data, "\"writer\"") : NULL;
 	char name[16];
 
+	(void)path;
 	return writer && sscanf(writer, "\"writer\" : \"%15[^\"]", name) == 1 &&
 	       strcmp(name, "hbtrace") == 0;
 }
 
 bool hb_holds_own_output(const char *path)
 {
-	struct hb_error ignored;
-	struct hb_input in;
-
-	if (hb_input_open(&in, path, 0, &ignored) < 0)
-		return false;
-
-	bool is_own = hb_is_own_output((struct hb_str){ in.at, (size_t)(in.end - in.at) });
-	hb_input_close(&in);
-	return is_own;
+	return hb_is_plain_file(path) && hb_file_starts_like(path, hb_is_own_output);
 }
 
 static bool is_foreign_database(struct hb_str head)
@@ -39,20 +31,14 @@ static bool is_foreign_database(struct hb_str head)
 	       (head.len < id_at + 4 || memcmp(head.text + id_at, "hbtr", 4) != 0);
 }
 
+static bool is_foreign(const char *path, struct hb_str head)
+{
+	return !hb_is_own_output(path, head) &&
+	       (hb_is_json(head) || is_foreign_database(head) || hb_dat_recognise(head.text) ||
+		hb_profile_format_of(path, head));
+}
+
 bool hb_holds_foreign_data(const char *path)
 {
-	struct hb_error ignored;
-	struct hb_input in;
-	struct stat info;
-
-	if (stat(path, &info) != 0 || !S_ISREG(info.st_mode) ||
-	    hb_input_open(&in, path, 0, &ignored) < 0)
-		return false;
-
-	struct hb_str head = { in.at, (size_t)(in.end - in.at) };
-	bool is_foreign = !hb_is_own_output(head) &&
-			  (hb_is_json(head) || is_foreign_database(head) ||
-			   hb_dat_recognise(head.text) || hb_profile_format_of(path, head));
-	hb_input_close(&in);
-	return is_foreign;
+	return hb_is_plain_file(path) && hb_file_starts_like(path, is_foreign);
 }

@@ -6,7 +6,7 @@
 #define HB_OWN_DATABASE_ID "0x68627472"
 
 /* @head is the start of a file, unpacked, with a NUL after it. */
-bool hb_is_own_output(struct hb_str head);
+bool hb_is_own_output(const char *path, struct hb_str head);
 
 /* False for a file that cannot be opened. */
 bool hb_holds_own_output(const char *path);

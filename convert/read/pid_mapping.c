@@ -1,10 +1,10 @@
 #include "convert/read/pid_mapping.h"
 #include "convert/read/directory.h"
+#include "core/head.h"
 #include "core/json_reader.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #define BLANKS " \t\r\n"
 
@@ -135,7 +135,7 @@ static int read_file_beside(struct hb_pid_mapping *mapping, const struct hb_trac
 	if (!path)
 		return -ENOMEM;
 
-	int status = access(path, F_OK) == 0 ? read_file(mapping, path, warnings, &why) : 0;
+	int status = hb_is_plain_file(path) ? read_file(mapping, path, warnings, &why) : 0;
 	free(path);
 	if (status == 0 || status == -ENOMEM)
 		return status;

@@ -1,6 +1,6 @@
 #include "convert/read/summaries.h"
 #include "convert/read/inputs.h"
-#include "core/input.h"
+#include "core/file.h"
 
 /* Of the warnings that the hosts passed on, and of the files that were left out. */
 #define MOST_WARNINGS 40
@@ -11,20 +11,8 @@ struct merger {
 	struct hb_error *err; /* the last failure */
 	size_t nr_summaries;
 	size_t nr_failed;
+	struct hb_map seen;
 };
-
-static bool holds_summary(const char *path)
-{
-	struct hb_error ignored;
-	struct hb_input in;
-
-	if (hb_input_open(&in, path, 0, &ignored) < 0)
-		return false;
-
-	bool is_summary = hb_is_summary((struct hb_str){ in.at, (size_t)(in.end - in.at) });
-	hb_input_close(&in);
-	return is_summary;
-}
 
 static int go_on(struct merger *merger, int status)
 {
@@ -35,8 +23,13 @@ static int go_on(struct merger *merger, int status)
 	return 0;
 }
 
+/* Links and repeats count once. */
 static int add_file(struct merger *merger, const char *path)
 {
+	int status = hb_is_new_file(&merger->seen, path);
+
+	if (status <= 0)
+		return status;
 	merger->nr_summaries++;
 	return go_on(merger, hb_summary_read(path, merger->all, merger->err));
 }
@@ -60,13 +53,13 @@ static int pick_summaries(char *directory, const struct hb_paths *entries, struc
 	struct hb_error ignored;
 	size_t first = 0;
 
-	while (first < entries->list.nr && !holds_summary(entries->list.items[first]))
+	while (first < entries->list.nr && !hb_holds_summary(entries->list.items[first]))
 		first++;
 	if (first == entries->list.nr || count_profiles(directory, &ignored) > 0)
 		return 0;
 	HB_EACH(file, &entries->list) {
 		if (!hb_is_directory(*file) &&
-		    (strstr(hb_base_name(*file), ".json") || holds_summary(*file)))
+		    (strstr(hb_base_name(*file), ".json") || hb_holds_summary(*file)))
 			HB_TRY(hb_paths_add(files, *file, NULL));
 	}
 	return 1;
@@ -91,8 +84,8 @@ static int add_path(struct merger *merger, char *path, struct hb_paths *rest)
 	struct hb_paths files = { 0 };
 
 	if (!hb_is_directory(path))
-		return holds_summary(file) ? add_file(merger, file)
-					   : hb_paths_add(rest, path, NULL);
+		return hb_holds_summary(file) ? add_file(merger, file)
+					      : hb_paths_add(rest, path, NULL);
 
 	int status = hb_summaries_find(path, &files);
 	for (size_t i = 0; status > 0 && i < files.list.nr; i++)
@@ -122,10 +115,13 @@ static int keep_usable(struct merger *merger, struct hb_paths *rest)
 int hb_summaries_read(char *const *paths, size_t nr_paths, struct hb_summary *all,
 		      struct hb_paths *rest, struct hb_warnings *warnings, struct hb_error *err)
 {
-	struct merger merger = { all, warnings, err, 0, 0 };
+	struct merger merger = { .all = all, .warnings = warnings, .err = err };
+	int status = 0;
 
-	for (size_t i = 0; i < nr_paths; i++)
-		HB_TRY(add_path(&merger, paths[i], rest));
+	for (size_t i = 0; status == 0 && i < nr_paths; i++)
+		status = add_path(&merger, paths[i], rest);
+	hb_map_free(&merger.seen);
+	HB_TRY(status);
 	if (merger.nr_summaries == 0)
 		return 0;
 	HB_TRY(keep_usable(&merger, rest));

@@ -5,9 +5,8 @@
 
 int hb_xprof_add_row(struct hb_xprof_import *import, struct hb_xprof_row row, struct hb_error *err)
 {
-	if (import->rows.nr == HB_MAX_LANES)
-		return hb_fail(err, E2BIG, "%s: has over %d threads and streams, so is damaged",
-			       import->profile->path, HB_MAX_LANES);
+	if (import->rows.nr == HB_MAX_THREADS)
+		return hb_explain_limit(HB_TOO_MANY_THREADS, import->profile->path, err);
 	return HB_PUSH(&import->rows, row);
 }
 

@@ -19,6 +19,8 @@ SAMPLES = Path(os.environ.get("HBTRACE_SAMPLES", ROOT.parent / "shared" / "sampl
 # `advise` speaks the locale's language, and so do the tools whose output the tests read.
 os.environ["LC_ALL"] = "C.UTF-8"
 os.environ.pop("LANGUAGE", None)
+CACHE = BUILD / "CMakeCache.txt"
+HAS_SANITIZERS = CACHE.exists() and "HB_SANITIZE:BOOL=ON" in CACHE.read_text()
 
 # libtracefs and trace-cmd mount tracefs when they find none; keep that out of the host's mounts.
 PRIVATE_MOUNTS = ["unshare", "-m"] if os.geteuid() == 0 else []

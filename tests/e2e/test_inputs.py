@@ -55,7 +55,7 @@ def test_help_has_an_example(command):
         (b'{"a": 1}', "not a list of trace events"),
         (b'[{"ph": "X", "na', "before any whole event"),
         (b'[{"ph":"X","cat":"cpu_op","name":"a","pid":1,"tid":1,"ts":1,"dur":1}]', "no Ascend"),
-        (b"[" * 10000, "before any whole event"),
+        (b"[" * 200, "before any whole event"),
         (b"# tracer: nop\n", "no sched_switch"),
         (b"\x17\x08\x44tracing6\0", "byte 12"),
     ],

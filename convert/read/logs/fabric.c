@@ -8,6 +8,7 @@ struct reader {
 	struct hb_fabric fabric;
 	struct hb_fabric_device slot; /* the innermost <pci> */
 	int64_t nr_in_channel;
+	int depth;
 	int status;
 };
 
@@ -87,8 +88,31 @@ static void XMLCALL start_element(void *context, const XML_Char *name, const XML
 {
 	struct reader *reader = context;
 
-	if (reader->status == 0)
+	if (++reader->depth > HB_JSON_MAX_DEPTH)
+		XML_StopParser(reader->parser, XML_FALSE);
+	else if (reader->status == 0)
 		reader->status = read_element(reader, name, attributes);
+}
+
+static void XMLCALL end_element(void *context, const XML_Char *name)
+{
+	struct reader *reader = context;
+
+	(void)name;
+	reader->depth--;
+}
+
+static int refuse(const struct reader *reader, const char *path, struct hb_error *err)
+{
+	enum XML_Error code = XML_GetErrorCode(reader->parser);
+
+	return hb_fail(err, EBADMSG, "%s: line %lu: %s; copy or dump it again", path,
+		       (unsigned long)XML_GetCurrentLineNumber(reader->parser),
+		       code == XML_ERROR_ABORTED
+			       ? hb_label_of("the XML nests deeper than the limit of %d",
+					     HB_JSON_MAX_DEPTH)
+					 .text
+			       : XML_ErrorString(code));
 }
 
 static int parse(struct reader *reader, struct hb_input *in, struct hb_error *err)
@@ -97,10 +121,7 @@ static int parse(struct reader *reader, struct hb_input *in, struct hb_error *er
 		int len = (int)(in->end - in->at);
 
 		if (XML_Parse(reader->parser, in->at, len, !has_more) != XML_STATUS_OK)
-			return hb_fail(err, EBADMSG, "%s: line %lu: %s; copy or dump it again",
-				       in->path,
-				       (unsigned long)XML_GetCurrentLineNumber(reader->parser),
-				       XML_ErrorString(XML_GetErrorCode(reader->parser)));
+			return refuse(reader, in->path, err);
 		if (!has_more || reader->status < 0)
 			return reader->status;
 		reader->evidence->nr_bytes += len;
@@ -121,7 +142,7 @@ int hb_fabric_read(struct hb_evidence *evidence, uint32_t file, struct hb_input 
 	if (!reader.parser)
 		return -ENOMEM;
 	XML_SetUserData(reader.parser, &reader);
-	XML_SetStartElementHandler(reader.parser, start_element);
+	XML_SetElementHandler(reader.parser, start_element, end_element);
 
 	int status = parse(&reader, in, err);
 	XML_ParserFree(reader.parser);

@@ -4,6 +4,7 @@
 #include "convert/read/logs/fabric.h"
 #include "convert/read/logs/identify.h"
 #include "convert/read/logs/scan.h"
+#include "core/head.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -97,7 +98,7 @@ static int note_owner(struct hb_log_scan *scan, const char *path)
 static int read_content(struct hb_log_scan *scan, struct hb_input *in, bool is_named,
 			struct hb_error *err)
 {
-	struct hb_str head = { in->at, (size_t)(in->end - in->at) };
+	struct hb_str head = hb_head_of(in);
 
 	if (scan->owner.pid != HB_UNKNOWN && !strstr(hb_base_name(in->path), "state_monitor"))
 		return note_state_dump(scan);
@@ -185,10 +186,9 @@ static int visit(struct walk *walk, const char *path, int depth)
 				 : hb_fail(walk->err, errno, "%s: %s; check the path", path,
 					   strerror(errno));
 
-	uint64_t key = hb_hash_pair(info.st_dev, info.st_ino);
-	if (hb_map_get(&walk->seen, key) != HB_NONE)
-		return 0;
-	HB_TRY(hb_map_put(&walk->seen, key, true));
+	int is_new = hb_is_new_file(&walk->seen, path);
+	if (is_new <= 0)
+		return is_new;
 	if (S_ISDIR(info.st_mode))
 		return depth < MAX_DEPTH ? visit_directory(walk, path, depth) : 0;
 	return depth == 0 || S_ISREG(info.st_mode) ? read_file(walk, path, depth == 0) : 0;

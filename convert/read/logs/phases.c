@@ -109,7 +109,7 @@ static int add_span(struct import *import, const struct hb_lifetime *lifetime, c
 	uint32_t lane;
 
 	if (run->start_ns == HB_UNKNOWN || run->end_ns < run->start_ns ||
-	    profile->lanes.nr == HB_MAX_LANES)
+	    profile->lanes.nr == HB_MAX_THREADS)
 		return 0;
 	if (import->zone_ns == HB_UNKNOWN)
 		import->zone_ns = zone_of(run->start_ns);

@@ -1,0 +1,21 @@
+#include "core/limits.h"
+#include "core/error.h"
+
+int hb_explain_limit(int status, const char *path, struct hb_error *err)
+{
+	if (status == HB_TOO_MANY_CPUS)
+		hb_error_set(err,
+			     "%s: has more CPUs than the limit of %d; if the host has fewer, copy "
+			     "the file again",
+			     path, HB_MAX_CPUS);
+	else if (status == HB_TOO_MANY_THREADS)
+		hb_error_set(err,
+			     "%s: has more threads than the limit of %d; record a shorter time",
+			     path, HB_MAX_THREADS);
+	else if (status == HB_TOO_LONG_A_NAME)
+		hb_error_set(err,
+			     "%s: has a name longer than the limit of %d MiB; check that this is "
+			     "the file you meant",
+			     path, HB_INPUT_MAX_TOKEN_BYTES >> 20);
+	return status;
+}

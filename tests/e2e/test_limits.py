@@ -1,0 +1,174 @@
+"""Past a limit comes a quick refusal that names it. Odd entries of a directory stop nothing."""
+
+import json
+import os
+import resource
+import shutil
+import sqlite3
+import struct
+import subprocess
+from contextlib import closing
+
+import pytest
+from dat_variants import Variant
+from harness import HAS_SANITIZERS, advise, hbtrace, skip_if_quick
+from planted import ACL, IDLE, MAIN, T0_NS, Trace, one_bubble
+from planted_xprof import one_gpu_bubble
+from specimens import SPECIMENS, put
+
+MIB = 1 << 20
+
+
+def capped(*arguments, status=1, memory_mib=512, cpu_s=20):
+    """The kernel ends hbtrace at the cap on CPU time, and fails its allocations at the other."""
+
+    def set_caps():
+        resource.setrlimit(resource.RLIMIT_CPU, (cpu_s, cpu_s))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (512 * MIB, 512 * MIB))
+        if not HAS_SANITIZERS:  # ASan maps terabytes
+            resource.setrlimit(resource.RLIMIT_DATA, (memory_mib * MIB, memory_mib * MIB))
+
+    return hbtrace(*arguments, status=status, preexec_fn=set_caps)
+
+
+def zstd_run(head, filler, nr_bytes, tail=b""):
+    """A zstd frame in which each 128 KiB of one filler byte takes four bytes."""
+
+    def block(kind, size, data, is_last=False):
+        return struct.pack("<I", size << 3 | kind << 1 | is_last)[:3] + data
+
+    runs = block(1, 128 << 10, filler) * (nr_bytes >> 17)
+    return (
+        b"\x28\xb5\x2f\xfd\0\x50"
+        + block(0, len(head), head)
+        + runs
+        + block(0, len(tail), tail, True)
+    )
+
+
+def nested(depth):
+    """A profile whose one event has arguments, to this depth in all."""
+    events = json.dumps(one_bubble().events)
+    return (
+        events[:-1] + ', {"ph": "i", "args": {"a": ' + "[" * (depth - 3) + "]" * (depth - 3) + "}}]"
+    )
+
+
+def test_nesting_of_json(tmp_path):
+    assert advise(put(tmp_path / "a.json", nested(256)))["warnings"] == []
+    for text in (nested(257), "[" * 10**7, '{"a":' * 10**6):
+        assert (
+            "deeper than the limit of 256"
+            in capped("advise", put(tmp_path / "a.json", text)).stderr
+        )
+
+
+def test_nesting_of_xml(tmp_path):
+    path = put(tmp_path / "topo.xml", "<system>" + "<pci>" * 10**6)
+    assert "deeper than the limit of 256" in capped("triage", path).stderr
+
+
+@pytest.mark.parametrize(
+    "command, head",
+    [
+        ("stats", b"# tracer: nop\n"),
+        ("advise", b'[{"name": "'),
+        ("advise", b'[{"ts": '),
+        ("bind", b'{"host": "'),
+    ],
+)
+def test_length_of_a_line_or_token(tmp_path, command, head):
+    path = put(tmp_path / "input", zstd_run(head, b"7", 1 << 34))
+    assert "longer than the limit of 64 MiB" in capped(command, path).stderr
+
+
+def test_length_of_a_name_in_an_xplane(tmp_path):
+    space = one_gpu_bubble()
+    space.span(10, 20, "x" * (64 * MIB + 1))
+    assert "name longer than the limit of 64 MiB" in capped("advise", space.save(tmp_path)).stderr
+    shutil.rmtree(tmp_path / "plugins")
+
+
+def test_length_of_a_name_in_a_database(tmp_path):
+    path = SPECIMENS["database"].write(tmp_path)
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript(
+            "pragma synchronous = off; pragma page_size = 65536; vacuum;"
+            f"insert into STRING_IDS values (99, zeroblob({64 * MIB + 1}))"
+        )
+    assert "name longer than the limit of 64 MiB" in capped("advise", path).stderr
+    path.unlink()
+
+
+@pytest.mark.parametrize(
+    "head, filler", [(b"[", b" "), (b"\x17\x08\x44tracing6\0", b"\0")], ids=["stream", "copy"]
+)
+def test_unpacked_size(tmp_path, head, filler):
+    skip_if_quick("256 MiB of unpacking")
+    path = put(tmp_path / "input", zstd_run(head, filler, 1 << 36))
+    assert "over the limit of 500 times its size" in capped("advise", path).stderr
+
+
+def trace_with_cpus(path, nr_cpus):
+    if path.suffix == ".dat":
+        page = Variant().page((T0_NS, IDLE, 0, MAIN), (T0_NS + 1000, MAIN, 1, ACL))
+        return Variant().write(path, {"": [b""] * (nr_cpus - 1) + [page]})
+    trace = Trace(nr_cpus)
+    trace.preempt(0, 1, nr_cpus - 1, MAIN, ACL)
+    return trace.save(path)
+
+
+@pytest.mark.parametrize("name", ["trace.dat", "trace.txt"])
+def test_cpus(tmp_path, name):
+    most = json.loads(
+        capped("stats", "--json", trace_with_cpus(tmp_path / name, 4096), status=0).stdout
+    )
+    assert (most["declared_cpus"], most["events"]) == (4096, {"sched_switch": 2})
+    said = capped("stats", trace_with_cpus(tmp_path / name, 4097)).stderr
+    assert f"{name}: has more CPUs than the limit of 4096" in said
+
+
+def trace_with_threads(path, nr_threads):
+    """Thread 1 wakes all the others."""
+    trace = Trace()
+    trace.run(0, 0, ("a", 1))
+    line = "a-1 [000] 5001.000000: sched_waking: comm=a pid=%.0f prio=1 target_cpu=0"
+    with trace.save(path).open("a") as file:
+        subprocess.run(["seq", "-f", line, "2", str(nr_threads)], stdout=file, check=True)
+    return path
+
+
+def test_threads(tmp_path):
+    skip_if_quick("millions of threads")
+    path = trace_with_threads(tmp_path / "trace.txt", 10**6)
+    done = capped("stats", path, status=0, memory_mib=1024)
+    assert "1000000 events" in done.stdout.replace(",", "") and done.stderr == ""
+    said = capped("advise", trace_with_threads(path, 2**22 + 1), memory_mib=2048, cpu_s=60).stderr
+    assert "has more threads than the limit of 4194304" in said
+    path.unlink()
+
+
+NAMES_THAT_ARE_LOOKED_FOR = [
+    "a.dat", "a.json", "a.xplane.pb", "a.log", "pid_mapping.json", "trace_view.json", "msprof_1.db",
+    "ascend_pytorch_profiler_9.db", "profiler_info_9.json", "profiler_metadata.json", "error.json",
+]  # fmt: skip
+ODD_ENTRIES = {
+    "fifo": os.mkfifo,
+    "device": lambda path: path.symlink_to("/dev/zero"),
+    "loop": lambda path: path.symlink_to(path.name),
+    "link upwards": lambda path: path.symlink_to("."),
+}
+
+
+@pytest.mark.parametrize("kind", ODD_ENTRIES)
+@pytest.mark.parametrize("name", ["text", "kineto-gzip", "summary", "job-log"])
+def test_odd_entries_change_no_result(tmp_path, name, kind):
+    SPECIMENS[name].write(tmp_path)
+    command = SPECIMENS[name].command.replace("DIR", str(tmp_path)).split()
+    before = json.loads(hbtrace(*command).stdout)
+    for directory in [tmp_path, *(path for path in tmp_path.rglob("*") if path.is_dir())]:
+        for entry in NAMES_THAT_ARE_LOOKED_FOR:
+            if not (directory / entry).exists():
+                ODD_ENTRIES[kind](directory / entry)
+    after = json.loads(capped(*command, status=0).stdout)
+    assert {**after, "warnings": []} == {**before, "warnings": []}
