@@ -141,7 +141,12 @@ static uint32_t predecessor(const struct cursor *cursor, uint32_t task)
 
 	uint32_t first = profile->lanes.items[cursor->spans[task].lane].first_span;
 	while (task-- > first) {
-		if (hb_span_is_task(&cursor->spans[task]))
+		const struct hb_span *span = &cursor->spans[task];
+
+		/* Collectives that start in the same nanosecond would lead to each other for ever.
+		 */
+		if (hb_span_is_task(span) &&
+		    (span->kind != HB_SPAN_COLLECTIVE || span->start_ns < start_ns))
 			return task;
 	}
 	return HB_NONE;

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 from fuzz.bundle import bundle
-from harness import BUILD, HAS_SANITIZERS, ROOT, run
+from harness import BUILD, HAS_SANITIZERS, ROOT, hbtrace, run
+from planted_kineto import ALL_REDUCE, one_gpu_bubble
 from specimens import SPECIMENS, put, zstd
 
 ROUNDS = 60
@@ -49,6 +50,14 @@ def test_specimen(tmp_path, name):
 @pytest.mark.parametrize("target", LONE_SEEDS)
 def test_lone_seeds(tmp_path, target):
     fuzz(tmp_path, target, [*LONE_SEEDS[target], zstd(LONE_SEEDS[target][0])], rounds=4 * ROUNDS)
+
+
+def test_collectives_that_start_together_are_no_endless_loop(tmp_path):
+    profile = one_gpu_bubble()
+    for _ in range(2):
+        profile.kernel(7000, 7500, name=ALL_REDUCE, stream=20)
+    report = json.loads(hbtrace("advise", "--json", profile.save(tmp_path), timeout=60).stdout)
+    assert report["devices"][0]["free_ns"] == 5000_000
 
 
 @pytest.mark.parametrize(

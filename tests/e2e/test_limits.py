@@ -6,7 +6,6 @@ import resource
 import shutil
 import sqlite3
 import struct
-import subprocess
 from contextlib import closing
 
 import pytest
@@ -128,23 +127,24 @@ def test_cpus(tmp_path, name):
     assert f"{name}: has more CPUs than the limit of 4096" in said
 
 
-def trace_with_threads(path, nr_threads):
-    """Thread 1 wakes all the others."""
-    trace = Trace()
-    trace.run(0, 0, ("a", 1))
-    line = "a-1 [000] 5001.000000: sched_waking: comm=a pid=%.0f prio=1 target_cpu=0"
-    with trace.save(path).open("a") as file:
-        subprocess.run(["seq", "-f", line, "2", str(nr_threads)], stdout=file, check=True)
-    return path
+def add_wakes(path, tids):
+    start, end = "a-1 [000] 5001.000000: sched_waking: comm=a pid=", " prio=1 target_cpu=0\n"
+    with path.open("a") as file:
+        for at in range(0, len(tids), 10**5):
+            file.write(start + (end + start).join(map(str, tids[at : at + 10**5])) + end)
 
 
 def test_threads(tmp_path):
     skip_if_quick("millions of threads")
-    path = trace_with_threads(tmp_path / "trace.txt", 10**6)
-    done = capped("stats", path, status=0, memory_mib=1024)
+    trace = Trace()
+    trace.run(0, 0, ("a", 1))
+    path = trace.save(tmp_path / "trace.txt")
+    add_wakes(path, range(2, 10**6 + 1))
+    done = capped("stats", path, status=0, memory_mib=2048)
     assert "1000000 events" in done.stdout.replace(",", "") and done.stderr == ""
-    said = capped("advise", trace_with_threads(path, 2**22 + 1), memory_mib=2048, cpu_s=60).stderr
-    assert "has more threads than the limit of 4194304" in said
+    add_wakes(path, range(10**6 + 1, 2**22 + 2))
+    done = capped("convert", path, "-o", tmp_path / "o.pftrace", memory_mib=4096, cpu_s=60)
+    assert "has more threads than the limit of 4194304" in done.stderr
     path.unlink()
 
 

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -80,6 +81,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 		fputc('\n', stderr);
 		exit(2);
 	}
+	setenv("HBTRACE_THREADS", "1", false); /* so that an input always takes the same path */
 	signal(SIGPROF, report_hang);
 	fuzz_scratch_create();
 	return 0;

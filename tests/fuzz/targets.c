@@ -17,7 +17,7 @@ static void fuzz_trace(struct hb_str input)
 	static const char *const commands[] = {
 		"stats",
 		"stats --json",
-		"advise",
+		"advise --html out.html",
 		"advise --json --plan plan.json",
 		"convert -o out.pftrace",
 		"convert -o out.json",
@@ -30,12 +30,9 @@ static void fuzz_trace(struct hb_str input)
 static void fuzz_profile(struct hb_str input)
 {
 	static const char *const commands[] = {
-		"advise",
-		"advise --json --summary summary.json",
-		"advise --bubble 1",
-		"collectives",
-		"collectives --json",
-		"convert -o out.pftrace",
+		"advise --html out.html",      "advise --json --summary summary.json",
+		"advise --bubble 1 --lang zh", "collectives",
+		"collectives --json",	       "convert -o out.pftrace",
 		"convert -o out.json",
 	};
 
