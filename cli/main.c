@@ -22,16 +22,28 @@ static const struct command {
 	{ "triage", cli_triage, "from a job's logs, say which rank failed first or ran slow" },
 };
 
+/* The man page and the completion in packaging/ are made from the layout of all help texts. */
 static void print_usage(FILE *out)
 {
 	fputs("usage: hbtrace COMMAND [ARGUMENTS]\n\n"
-	      "Tells you why an AI accelerator sits idle.\n\n",
+	      "Tells you why an AI accelerator sits idle. 'hbtrace COMMAND --help' lists a "
+	      "command's\n"
+	      "options. Results go to standard output, and warnings to standard error.\n\n"
+	      "Commands:\n",
 	      out);
 	for (size_t i = 0; i < HB_COUNT(commands); i++)
 		fprintf(out, "  %-12s %s\n", commands[i].name, commands[i].summary);
-	fputs("\n  -h, --help   show this text; 'hbtrace COMMAND --help' lists a command's "
-	      "options\n"
-	      "      --version\n\n"
+	fputs("\nOptions:\n"
+	      "  -h, --help\n"
+	      "  -V, --version\n\n"
+	      "Environment:\n"
+	      "  HBTRACE_THREADS  how many threads to work with; by default, one for each CPU\n"
+	      "  TMPDIR           where temporary files go\n\n"
+	      "Exit status:\n"
+	      "  0  a result was produced; record passes on the status of its COMMAND\n"
+	      "  1  the input or the environment prevented one\n"
+	      "  2  wrong usage\n"
+	      "  3  worse, from compare --fail-if-worse\n\n"
 	      "Example, with the job's own profiler switched on:\n"
 	      "  sudo hbtrace record -d 30\n"
 	      "  hbtrace advise trace.dat PROFILE_DIR\n",
