@@ -2,6 +2,9 @@
 #pragma once
 #include "convert/read/ascend.h"
 
+/* The model id of a task that is in no graph. */
+#define HB_ASCEND_NO_MODEL UINT32_MAX
+
 /*
  * A "pid" of the JSON: a group of lanes. Its name can come after its events. The database reader
  * makes up the groups and names that the JSON of the same run would have.

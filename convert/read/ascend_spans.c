@@ -2,8 +2,6 @@
 #include "convert/read/ascend_import.h"
 #include "core/text.h"
 
-#define NO_MODEL UINT32_MAX
-
 struct rule {
 	const char *prefix;
 	enum hb_span_kind kind;
@@ -133,15 +131,16 @@ int hb_ascend_add_span(struct hb_ascend_import *import, const struct hb_ascend_s
 	import->has_calls |= kind == HB_SPAN_API;
 	import->has_iterations |= strcmp(source->category, "Iteration Time") == 0;
 	import->has_steps |= kind == HB_SPAN_STEP;
-	return HB_PUSH(&profile->spans,
-		       (struct hb_span){
-			       .start_ns = source->range.start_ns,
-			       .end_ns = source->range.end_ns,
-			       .name = source->name,
-			       .lane = row,
-			       .in_graph = source->model_id >= 0 && source->model_id < NO_MODEL,
-			       .kind = kind,
-			       .link = id >= 0 && id < HB_NONE ? (uint32_t)id : HB_NONE,
-			       .args = HB_NONE,
-		       });
+	return HB_PUSH(
+		&profile->spans,
+		(struct hb_span){
+			.start_ns = source->range.start_ns,
+			.end_ns = source->range.end_ns,
+			.name = source->name,
+			.lane = row,
+			.in_graph = source->model_id >= 0 && source->model_id < HB_ASCEND_NO_MODEL,
+			.kind = kind,
+			.link = id >= 0 && id < HB_NONE ? (uint32_t)id : HB_NONE,
+			.args = HB_NONE,
+		});
 }
