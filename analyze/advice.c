@@ -3,8 +3,6 @@
 #include "analyze/settings.h"
 #include "analyze/sleeps.h"
 
-#include <inttypes.h>
-
 struct adviser {
 	const struct hb_job *job;
 	const struct hb_report *report;

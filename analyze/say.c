@@ -2,7 +2,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 
 int hb_say(struct hb_finding *finding, const char *format, ...)
 {

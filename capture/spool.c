@@ -3,7 +3,6 @@
 #include "core/output.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
 
 /* For the file system's own bookkeeping. */

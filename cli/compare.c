@@ -3,7 +3,6 @@
 #include "analyze/report/comparison.h"
 #include "analyze/report/html/html.h"
 #include "cli/cli.h"
-#include "cli/inputs.h"
 #include "cli/options.h"
 #include "cli/page_file.h"
 #include "convert/overwrite.h"

@@ -1,6 +1,5 @@
 #include "cli/names.h"
 #include "cli/cli.h"
-#include "core/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -3,7 +3,6 @@
 #include "core/text.h"
 
 #include <ctype.h>
-#include <stdio.h>
 
 #define MAX_WORD_BYTES 32
 

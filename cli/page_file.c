@@ -2,7 +2,6 @@
 #include "analyze/report/html/html.h"
 #include "cli/cli.h"
 #include "cli/names.h"
-#include "cli/options.h"
 
 #include <strings.h>
 #include <sys/stat.h>
@@ -36,7 +35,8 @@ int cli_open_page(struct hb_output *page, const char *path, struct hb_error *err
 	/* As in 'advise --html trace.dat PROFILE_DIR', which lacks the name of the page. */
 	if (holds_other_data(path))
 		return hb_fail(err, EEXIST,
-			       "%s: exists and is no HTML page; give --html another name, or remove it first",
+			       "%s: exists and is no HTML page; give --html another name, or "
+			       "remove it first",
 			       path);
 	return hb_output_open_for(page, "--html", path, 0666, err);
 }

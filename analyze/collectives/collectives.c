@@ -2,8 +2,6 @@
 #include "analyze/collectives/survey.h"
 #include "analyze/ranks/summarise.h"
 
-#include <inttypes.h>
-
 /* As Cloud TPU's manual counts them. */
 #define V4_CORES_PER_HOST 8
 

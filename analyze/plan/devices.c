@@ -3,9 +3,6 @@
  * without proof there is none.
  */
 #include "analyze/plan/site.h"
-#include "core/identity.h"
-
-#include <inttypes.h>
 
 #define NVIDIA 0x10de
 

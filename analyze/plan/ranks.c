@@ -1,7 +1,6 @@
 /* Which threads make up each rank. Those that were not profiled need their CPUs just as much. */
 #include "analyze/plan/site.h"
 #include "analyze/roles.h"
-#include "core/identity.h"
 
 #include <inttypes.h>
 

@@ -277,7 +277,9 @@ struct hb_cpuset hb_find_room(struct hb_site *site, const struct hb_wish *wish)
 	return found;
 }
 
-struct hb_cpuset hb_find_whole_room(struct hb_site *site, const struct hb_wish *wish, int fewest)
+/* As hb_find_room(), but gives none and changes nothing unless there are at least @fewest. */
+static struct hb_cpuset find_whole_room(struct hb_site *site, const struct hb_wish *wish,
+					int fewest)
 {
 	struct hb_trial trial = hb_begin_trial(site);
 	struct hb_cpuset found = hb_find_room(site, wish);
@@ -295,7 +297,7 @@ bool hb_set_apart(struct hb_site *site, struct hb_mover *mover, const struct hb_
 	if (mover->is_fixed)
 		return false;
 
-	struct hb_cpuset cpus = hb_find_whole_room(site, &wish, hb_fewest_cpus(mover));
+	struct hb_cpuset cpus = find_whole_room(site, &wish, hb_fewest_cpus(mover));
 	if (hb_cpuset_is_empty(&cpus))
 		return false;
 

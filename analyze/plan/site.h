@@ -258,8 +258,6 @@ struct hb_wish {
 
 /* Up to count CPUs that no other hot thread has, once it has taken them out of their masks. */
 struct hb_cpuset hb_find_room(struct hb_site *site, const struct hb_wish *wish);
-/* The same, but gives none and changes nothing unless there are at least @fewest. */
-struct hb_cpuset hb_find_whole_room(struct hb_site *site, const struct hb_wish *wish, int fewest);
 /* The CPUs of all hot threads. */
 struct hb_cpuset hb_hot_cpus(const struct hb_site *site);
 /* Whether its main thread has no CPU next to its device. */

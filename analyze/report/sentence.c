@@ -50,7 +50,7 @@ struct hb_label hb_party_title(enum hb_lang lang, const struct hb_party *party)
 	return name;
 }
 
-struct hb_label hb_culprit_title(enum hb_lang lang, const struct hb_finding *finding)
+static struct hb_label culprit_title(enum hb_lang lang, const struct hb_finding *finding)
 {
 	struct hb_label label = hb_party_title(lang, &finding->culprit);
 	bool is_namesake = !strcmp(label.text, hb_party_title(lang, &finding->victim).text);
@@ -87,7 +87,7 @@ struct cast {
 static struct cast cast_of(enum hb_lang lang, const struct hb_finding *finding)
 {
 	struct cast cast = { .victim = hb_party_title(lang, &finding->victim),
-			     .culprit = hb_culprit_title(lang, finding),
+			     .culprit = culprit_title(lang, finding),
 			     .cpus = describe_cpus(lang, &finding->cpus) };
 
 	if (finding->op)
@@ -211,7 +211,7 @@ struct hb_sentence hb_describe_finding(enum hb_lang lang, const struct hb_findin
 struct hb_sentence hb_describe_chain(enum hb_lang lang, const struct hb_finding *finding)
 {
 	struct hb_sentence chain = { "" };
-	struct hb_label culprit = hb_culprit_title(lang, finding);
+	struct hb_label culprit = culprit_title(lang, finding);
 
 	if (finding->chain_length < 2 || hb_is_own_work(finding->cause))
 		return chain;
@@ -257,7 +257,7 @@ struct hb_sentence hb_finding_title(enum hb_lang lang, const struct hb_finding *
 	const char *victim = finding->victim.name ? party.text : hb_word(lang, "the device");
 
 	if (finding->culprit.name)
-		return hb_tr(lang, "%s by %s", victim, hb_culprit_title(lang, finding).text);
+		return hb_tr(lang, "%s by %s", victim, culprit_title(lang, finding).text);
 	if (finding->op)
 		return hb_tr(lang, "%s in %s", victim, hb_printable(finding->op).text);
 	return hb_tr(lang, "%s", victim);

@@ -16,8 +16,6 @@ struct hb_label hb_rank_or_device(enum hb_lang lang, int64_t rank, int64_t devic
 /* A thread's name; where only a profile knows it, its role and id. */
 struct hb_label hb_party_title(enum hb_lang lang, const struct hb_party *party);
 
-struct hb_label hb_culprit_title(enum hb_lang lang, const struct hb_finding *finding);
-
 /* "python3 waited for pt_pin_memory, which kubelet kept off CPU 3." Empty without a chain. */
 struct hb_sentence hb_describe_chain(enum hb_lang lang, const struct hb_finding *finding);
 

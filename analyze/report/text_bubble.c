@@ -2,8 +2,6 @@
 #include "analyze/report/page.h"
 #include "analyze/report/report.h"
 
-#include <inttypes.h>
-
 /* Up to this many parts are all listed. Of more, those too short to fill such a list are summed. */
 #define MAX_ROWS 40
 

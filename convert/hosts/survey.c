@@ -1,8 +1,6 @@
 #include "convert/hosts/survey.h"
 #include "core/input.h"
 
-#include <stdio.h>
-
 #define DIGITS "0123456789"
 
 static int keep(struct hb_survey *survey, struct hb_str text, const char **out)

@@ -1,7 +1,6 @@
 /* Feeds the events of a JSON timeline to the import. */
 #include "convert/read/ascend_import.h"
 #include "convert/read/chrome_event.h"
-#include "core/text.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -3,7 +3,6 @@
 #include "core/file.h"
 #include "core/map.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>

@@ -3,7 +3,6 @@
 #include "helper.h"
 #include "mechanism.h"
 
-#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/select.h>
 

@@ -4,7 +4,6 @@
 #include "analyze/report/html/html.h"
 #include "analyze/report/html/palette.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 #define MAX_STEPS 100 /* of each run */

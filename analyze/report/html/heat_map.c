@@ -1,5 +1,4 @@
 /* Ranks by steps. Where there are too many of either, a cell shows the largest of several. */
-#include "analyze/report/cluster.h"
 #include "analyze/report/html/sheet.h"
 
 #include <inttypes.h>

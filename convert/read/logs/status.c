@@ -1,6 +1,5 @@
 /* MindSpore's status records, paired into phases, and msrun's list of lost workers. */
 #include "convert/read/logs/scan.h"
-#include "convert/read/logs/stamps.h"
 
 #include <ctype.h>
 

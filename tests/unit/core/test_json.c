@@ -51,20 +51,27 @@ TEST(escapes_are_decoded)
 	close_document(&document);
 }
 
+#define BUFFER_BYTES (256 << 10)
+
+/* The buffer's first filling ends after @shift bytes of @tail. */
+static void open_across_refill(struct document *document, const char *tail, size_t shift)
+{
+	static char text[BUFFER_BYTES + 128];
+
+	assert_true(strlen(tail) < sizeof(text) - BUFFER_BYTES);
+	memset(text, ' ', BUFFER_BYTES);
+	memcpy(text + BUFFER_BYTES - shift, tail, strlen(tail) + 1);
+	open_document(document, text);
+	assert_int_equal(document->in.capacity, BUFFER_BYTES);
+}
+
 TEST(tokens_survive_a_refill_at_any_byte)
 {
 	static const char tail[] = "[\"a\\\"b\", 12345, {\"key\": true}]";
-	enum {
-		BUFFER_BYTES = 256 << 10
-	};
-	static char text[BUFFER_BYTES + sizeof(tail)];
 	struct document document;
 
 	for (size_t shift = 0; shift < sizeof(tail); shift++) {
-		memset(text, ' ', BUFFER_BYTES);
-		memcpy(text + BUFFER_BYTES - shift, tail, sizeof(tail));
-		open_document(&document, text);
-		assert_int_equal(document.in.capacity, BUFFER_BYTES);
+		open_across_refill(&document, tail, shift);
 		expect(&document, HB_JSON_ARRAY, NULL);
 		expect(&document, HB_JSON_STRING, "a\"b");
 		expect(&document, HB_JSON_BARE, "12345");
@@ -78,16 +85,10 @@ TEST(tokens_survive_a_refill_at_any_byte)
 TEST(mended_strings_survive_a_refill_at_any_byte)
 {
 	static const char tail[] = "{\"a\": \"f(\"x\", \"y\")\" ,\"b\": \"C:\\\", \"c\": \"d\" }";
-	enum {
-		BUFFER_BYTES = 256 << 10
-	};
-	static char text[BUFFER_BYTES + sizeof(tail)];
 	struct document document;
 
 	for (size_t shift = 0; shift < sizeof(tail); shift++) {
-		memset(text, ' ', BUFFER_BYTES);
-		memcpy(text + BUFFER_BYTES - shift, tail, sizeof(tail));
-		open_document(&document, text);
+		open_across_refill(&document, tail, shift);
 		document.json.mends = true;
 		expect(&document, HB_JSON_OBJECT, NULL);
 		expect(&document, HB_JSON_KEY, "a");
