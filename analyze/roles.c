@@ -12,6 +12,7 @@ static const struct known_thread {
 	{ "ACL_thread", HB_ROLE_LAUNCH, HB_AS_LAUNCH, true },
 	{ "pt_autograd_*", HB_ROLE_PRODUCER, HB_AS_AUTOGRAD, true },
 	{ "release_thread", HB_ROLE_NONE, HB_AS_RELEASE, false },
+	{ "Release_thread", HB_ROLE_NONE, HB_AS_RELEASE, false },
 	{ "cuda-EvtHandlr", HB_ROLE_NONE, HB_AS_HELPER, true },
 	{ "pt_data_worker", HB_ROLE_NONE, HB_AS_WORKER, false },
 	{ "*", HB_ROLE_NONE, HB_AS_HELPER, false },
@@ -21,10 +22,11 @@ static const struct known_thread {
 static const char *const managed_irqs[] = { "nvme*q[1-9]*",   "virtio*-req*", "mpt3sas*-msix*",
 					    "megasas*-msix*", "hisi_sas* cq", NULL };
 
-/* For traces with no snapshot, which has the kernel's own flags. */
+/* For traces with no snapshot, which has the kernel's own flags. The last is a queue's rescuer. */
 static const char *const unmovable_names[] = { "kworker/*", "ksoftirqd/*", "migration/*",
 					       "cpuhp/*",   "watchdog/*",  "rcuc/*",
-					       "ktimers/*", "irq/*",	   NULL };
+					       "ktimers/*", "irq/*",	   "dev*_sq_????_w*",
+					       NULL };
 static const char *const other_kernel_names[] = { "rcu_*",  "kswapd*",	    "kcompactd*",
 						  "jbd2/*", "dev*_sq_task", NULL };
 
@@ -96,8 +98,9 @@ bool hb_is_driver_work(const char *function)
 
 bool hb_is_driver_irq(const char *name)
 {
-	return hb_matches_any((const char *[]){ "*cq_update_irq*", "*sq_send_trigger_irq*", NULL },
-			      name);
+	return hb_matches_any(
+		(const char *[]){ "*cq_update_irq*", "*sq_send_trigger_irq*", "trs-mbox-*", NULL },
+		name);
 }
 
 int64_t hb_irq_of_thread(const char *name)
@@ -143,7 +146,7 @@ bool hb_is_real_time(const struct hb_trace *trace, uint32_t thread)
 	const struct hb_snapshot_thread *facts = trace->threads.items[thread].facts;
 
 	return (facts && facts->rt_priority > 0) ||
-	       hb_driver_id_in(hb_thread_name(trace, thread)) != HB_UNKNOWN;
+	       fnmatch("dev[0-9]*_sq_task", hb_thread_name(trace, thread), 0) == 0;
 }
 
 static const char *interrupt_name(const struct hb_trace *trace, uint32_t interrupt)

@@ -264,6 +264,9 @@ static bool write_irqbalance(const struct hb_plan *plan, FILE *out, struct hb_wa
 	if (!bans_cpus)
 		hb_warn(warnings, "the job may use every CPU, so none can be banned");
 	if (bans_cpus) {
+		fputs("# Add the CPUs in /sys/devices/system/cpu/nohz_full: a list ends their "
+		      "default ban.\n",
+		      out);
 		fprintf(out, "IRQBALANCE_BANNED_CPULIST=%s\n", hb_cpuset_format(&banned, text));
 		fprintf(out, "# Older versions read this instead:\n#IRQBALANCE_BANNED_CPUS=%s\n",
 			hb_cpuset_format_mask(&banned, text));

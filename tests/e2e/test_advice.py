@@ -143,6 +143,15 @@ def test_driver_thread_is_moved_and_never_reniced(tmp_path):
     assert [command.split()[0] for command in first["commands"]] == ["taskset", "taskset"]
 
 
+@pytest.mark.parametrize("name", ["dev3_sq_send_wq", "dev14_sq_send_w"])
+def test_rescuer_of_a_drivers_queue_is_neither_real_time_nor_movable(tmp_path, name):
+    trace = both_running()
+    trace.preempt(1000, 4800, 1, ACL, (name, 900))
+    finding = advise(trace.save(tmp_path / "t.txt"), one_bubble().save(tmp_path))["findings"][0]
+    assert finding["culprit"]["name"] == name and "real-time" not in finding["advice"]
+    assert finding["commands"] and not any(" 900" in line for line in finding["commands"])
+
+
 def test_short_lived_culprits_are_one_with_their_parent(tmp_path):
     trace, parent = Trace(), ("monitor.sh", 600)
     for cpu, task in enumerate([MAIN, ACL, parent]):

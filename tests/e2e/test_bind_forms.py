@@ -95,6 +95,7 @@ def test_irqbalance_keeps_its_ban_on_isolated_cpus(planned):
     assert variable(text, "IRQBALANCE_BANNED_CPULIST") == "0-3,8-10,12,15"
     bans = [f"--banirq={irq.id}" for irq in planned.drivers[1]["irqs"]]
     assert variable(text, "IRQBALANCE_ARGS").split() == bans and "CPUS=970f\n" in text
+    assert "nohz_full" in text
 
 
 def test_docker(planned):

@@ -276,15 +276,24 @@ def test_busy_pool_moves_whole_and_keeps_room_for_its_load(tmp_path):
     assert all(changes[process] == host.online - changes[rank.main] for process in pool)
 
 
-def test_cpus_that_a_binder_set_aside_stay_so(tmp_path):
+@pytest.mark.parametrize("release", ["release_thread", "Release_thread"])
+def test_cpus_that_a_binder_set_aside_stay_so(tmp_path, release):
     host = Host(nr_nodes=1)
     driver, rank = host.device(0, cpus={3}), host.rank({4, 5}, {3})
     for irq in driver["irqs"]:
         irq.cpus = {1}
-    host.thread("release_thread", {2}, pid=rank.main.id)
+    host.thread(release, {2}, pid=rank.main.id)
     host.strike(rank, driver["sq"])
     changes = host.changes(host.plan(tmp_path))
     assert changes[driver["sq"]] | changes[driver["queue"]] == {0, 6, 7}
+
+
+def test_mailbox_irq_is_the_drivers(tmp_path):
+    host = Host(nr_nodes=1)
+    host.strike(host.rank({0, 1}), host.add("irq", "trs-mbox-3-0"))
+    assert [(move["kind"], move["role"]) for move in host.plan(tmp_path)["moves"]] == [
+        ("irq", "driver")
+    ]
 
 
 def test_peer_is_known_by_its_rank_variable(tmp_path):
