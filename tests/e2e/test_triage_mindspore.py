@@ -63,6 +63,17 @@ def test_phases_and_their_durations(tmp_path):
     assert "build kernel, graph 4" in hbtrace("triage", "--phases", tmp_path).stdout
 
 
+@pytest.mark.parametrize("us", [7, 44, 500, 1000, 44000, 720000])
+def test_fraction_as_python_prints_it(tmp_path, us):
+    fractions = [("init", "0."), ("exit", f"{str(us)[:3]}.{str(us)[3:]}")]
+    lines = [
+        f"[INFO] ME(7:2814,MainProcess):2026-03-10-09:40:38.{fraction} [mindspore/a.py:3] "
+        f"Status record: system {what}."
+        for what, fraction in fractions
+    ]
+    assert triage(write(tmp_path / "log", lines))["processes"][0]["span_ns"] == us * 1000
+
+
 @pytest.mark.parametrize(
     "ending, cause", [([], "no_exit"), ([(3, "system exit.")], "compile_failed")]
 )

@@ -23,7 +23,8 @@ static int64_t two_digits(const char *at)
 	return (hb_is_digit(at[0]) ? at[0] - '0' : 0) * 10 + at[1] - '0';
 }
 
-/* MindSpore splits microseconds as ".507.092"; its Python side prints 44 ms as ".440.00". */
+/* MindSpore splits microseconds as ".507.092". Python's 44 ms is ".440.00", and its 44 us ".44.".
+ */
 static int64_t fraction_ns(const char *at)
 {
 	const char *start = at + 1;
@@ -34,7 +35,8 @@ static int64_t fraction_ns(const char *at)
 
 	int64_t value = hb_take_number(&at);
 	ptrdiff_t nr_digits = at - start;
-	if (nr_digits == 3 && at[0] == '.' && hb_is_digit(at[1])) {
+	if (nr_digits > 0 && nr_digits <= 3 && at[0] == '.' &&
+	    (hb_is_digit(at[1]) || hb_starts_with(at, ". ["))) {
 		for (at++; hb_is_digit(*at) && at < start + 7; at++)
 			value = value * 10 + *at - '0';
 		return value * HB_NS_PER_US;
