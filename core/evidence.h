@@ -21,9 +21,10 @@ enum hb_sign {
 	HB_SIGN_SHARED_DEVICE,
 	HB_SIGN_BAD_ARGUMENTS,
 	HB_SIGN_NIC_ERROR,
+	HB_SIGN_RDMA_DENIED,
 
 	/* Trouble with another process. */
-	HB_SIGN_RDMA_RETRY,	/* name: the peer */
+	HB_SIGN_RDMA_RETRY,	/* name: the peer; code: the status of the transfer */
 	HB_SIGN_TIMEOUT,	/* code: the wait in milliseconds */
 	HB_SIGN_REMOTE_TIMEOUT, /* code: the rank in its group that it waited for */
 	HB_SIGN_INIT_TIMEOUT,

@@ -160,10 +160,10 @@ static bool take_exception(struct hb_case *case_, const struct hb_clue *clue)
 static bool take_stated(struct hb_case *case_, uint32_t process)
 {
 	static const enum hb_sign signs[] = {
-		HB_SIGN_NIC_ERROR,     HB_SIGN_SHM_FULL,      HB_SIGN_HOST_LOST,
-		HB_SIGN_PORT_IN_USE,   HB_SIGN_SHARED_DEVICE, HB_SIGN_BAD_ARGUMENTS,
-		HB_SIGN_DEVICE_MEMORY, HB_SIGN_DEVICE_ERROR,  HB_SIGN_CRASH,
-		HB_SIGN_EXCEPTION,
+		HB_SIGN_NIC_ERROR,     HB_SIGN_RDMA_DENIED,   HB_SIGN_SHM_FULL,
+		HB_SIGN_HOST_LOST,     HB_SIGN_PORT_IN_USE,   HB_SIGN_SHARED_DEVICE,
+		HB_SIGN_BAD_ARGUMENTS, HB_SIGN_DEVICE_MEMORY, HB_SIGN_DEVICE_ERROR,
+		HB_SIGN_CRASH,	       HB_SIGN_EXCEPTION,
 	};
 
 	for (size_t i = 0; i < HB_COUNT(signs); i++) {

@@ -38,6 +38,11 @@ static const struct hb_meaning meanings[HB_NR_SIGNS] = {
 				"lost an RDMA port",
 				"On that host, check the port with 'ibstat' and 'dmesg -T | grep "
 				"mlx5', then its cable and switch." },
+	[HB_SIGN_RDMA_DENIED] = { HB_BEARING_HOST_FAULT, HB_CLASS_INFRASTRUCTURE, "nic_error",
+				  "had its own RDMA adapter refused access to memory",
+				  "PCIe ACS or an IOMMU on that host often blocks GPUDirect. Look "
+				  "for SrcValid+ in 'lspci -vvv | grep ACSCtl'; "
+				  "NCCL_NET_GDR_LEVEL=0 tests it." },
 
 	[HB_SIGN_RDMA_RETRY] = { HB_BEARING_WAIT, HB_CLASS_INFRASTRUCTURE, "network",
 				 "had an RDMA transfer fail", CHECK_PATH },

@@ -1,6 +1,8 @@
 /* Rules that rest on what others say: peers, the network, launchers and schedulers. */
 #include "analyze/triage/case.h"
 
+#define RETRIES_RAN_OUT 12 /* IBV_WC_RETRY_EXC_ERR */
+
 static enum hb_outcome stuck_or_dead(const struct hb_case *case_)
 {
 	return case_->first[HB_SIGN_TIME_LIMIT] || case_->first[HB_SIGN_TIMEOUT]
@@ -51,6 +53,11 @@ bool hb_judge_network(struct hb_case *case_)
 			"%" PRId64 ", a RoCE port in a job that otherwise uses InfiniBand.",
 			reporter.text, odd->roce_port);
 	}
+	if (error->code != HB_UNKNOWN && error->code != RETRIES_RAN_OUT)
+		return hb_decide(case_, stuck_or_dead(case_), meaning->error_class, "network",
+				 "%s had an RDMA transfer fail with status %" PRId64
+				 ". The logs do not show which end is at fault.",
+				 reporter.text, error->code);
 	if (is_common_peer(case_, error)) {
 		struct hb_involved party = hb_involved_as(case_, HB_NONE);
 

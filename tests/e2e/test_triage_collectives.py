@@ -256,6 +256,28 @@ def test_many_hosts_cannot_reach_one(tmp_path):
     assert (report.culprit["host"], report.culprit["rank"]) == ("node-9", None)
 
 
+@pytest.mark.parametrize("status", ["error 4,", "status=4", "status=IBV_WC_LOC_PROT_ERR(4)"])
+def test_protection_error_is_the_reporters_own(tmp_path, status):
+    error = "NET/IB : Got completion from peer {}<33092> with {} opcode 0, len 0"
+    lines = [
+        nccl(0, error.format(host_of(4), "error 11,"), "WARN"),
+        nccl(4, error.format(host_of(0), status), "WARN"),
+    ]
+    report = triage(write(tmp_path / "job.log", lines))
+    assert (report.culprit["host"], report.culprit["cause"]) == (host_of(4), "nic_error")
+    assert "ACS" in report.advice
+
+
+@pytest.mark.parametrize(
+    "peer, status, words",
+    [("", 12, "could not reach a peer"), ("node-9<33092>", 5, "fail with status 5")],
+)
+def test_failed_transfers_that_name_no_host(tmp_path, peer, status, words):
+    error = f"NET/IB : Got completion from peer {peer} with error {status}, opcode 0, len 0"
+    report = triage(write(tmp_path / "job.log", [nccl(rank, error, "WARN") for rank in (0, 4)]))
+    assert report["culprits"] == [] and words in report["summary"]
+
+
 def topology(links, lanes=lambda device: 16):
     """@links gives the count from one of four devices to another."""
     lines = ['<?xml version="1.0"?>', '<system version="1"><cpu>']

@@ -2,6 +2,7 @@
 #include "convert/read/logs/scan.h"
 
 #define MAX_PORTS 64
+#define LOCAL_PROTECTION_ERROR 4 /* IBV_WC_LOC_PROT_ERR */
 
 static int transport_of(struct hb_log_scan *scan, const struct hb_message *message,
 			struct hb_transport **out)
@@ -112,4 +113,32 @@ int hb_read_host_count(struct hb_log_scan *scan, struct hb_message *message)
 	HB_TRY(transport_of(scan, message, &transport));
 	transport->nr_hosts = hb_max(transport->nr_hosts, message->values.code);
 	return 0;
+}
+
+/* "... with error 12, ", "with status=12 " or "with status=IBV_WC_RETRY_EXC_ERR(12) " */
+static int64_t status_of_transfer(const char *text)
+{
+	const char *with = strstr(text, " with ");
+	struct hb_captures found;
+
+	if (with && (hb_form_match(" with error {code}", with, &found) ||
+		     hb_form_match(" with status={code}", with, &found) ||
+		     hb_form_match(" with status={name}({code})", with, &found)))
+		return found.code;
+	return HB_UNKNOWN;
+}
+
+int hb_read_failed_transfer(struct hb_log_scan *scan, struct hb_message *message)
+{
+	uint32_t speaker;
+
+	/* The peer's address can be empty. */
+	if (hb_str_is(message->values.name, "with"))
+		message->values.name.len = 0;
+	message->values.code = status_of_transfer(message->text);
+	HB_TRY(hb_scan_speaker(scan, message, &speaker));
+	return hb_scan_add_clue(scan, message, speaker,
+				message->values.code == LOCAL_PROTECTION_ERROR
+					? HB_SIGN_RDMA_DENIED
+					: HB_SIGN_RDMA_RETRY);
 }

@@ -219,7 +219,7 @@ int hb_scan_member(struct hb_log_scan *scan, uint32_t speaker, enum hb_source so
 
 /* connections.c */
 hb_message_reader hb_read_connection, hb_read_ports, hb_read_graph_summary, hb_read_channel_count,
-	hb_read_host_count;
+	hb_read_host_count, hb_read_failed_transfer;
 
 /* watchdog.c */
 hb_message_reader hb_read_work_timeout, hb_read_progress, hb_read_desync, hb_read_fingerprints,
