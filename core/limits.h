@@ -29,6 +29,7 @@ static inline bool hb_unpacks_too_far(int64_t packed_bytes, int64_t unpacked_byt
 #define HB_TOO_MANY_CPUS (-ECHRNG)
 #define HB_TOO_MANY_THREADS (-EUSERS)
 #define HB_TOO_LONG_A_NAME (-EMSGSIZE)
+#define HB_UNPACKS_TOO_FAR (-EXFULL)
 
 struct hb_error;
 /* Describes @status if it is one of those, and returns it in any case. */

@@ -141,11 +141,6 @@ static void step_zstd(struct hb_unpacker *unpacker, ZSTD_outBuffer *out)
 		unpacker->damage = ZSTD_getErrorName(result);
 }
 
-static const char *tool_for(const struct hb_unpacker *unpacker)
-{
-	return unpacker->codec == GZIP ? "gzip" : "zstd";
-}
-
 int64_t hb_unpacker_read(struct hb_unpacker *unpacker, void *buffer, size_t size,
 			 struct hb_error *err)
 {
@@ -155,11 +150,7 @@ int64_t hb_unpacker_read(struct hb_unpacker *unpacker, void *buffer, size_t size
 	if (unpacker->codec == PLAIN)
 		return read_file(unpacker, buffer, size, err);
 	if (hb_unpacks_too_far(unpacker->offset, unpacker->unpacked_bytes))
-		return hb_fail(err, EFBIG,
-			       "%s: unpacks to over %d MiB and over the limit of %d times its "
-			       "size; if that is right, unpack it yourself with '%s -d'",
-			       unpacker->path, HB_FREELY_UNPACKED_BYTES >> 20,
-			       HB_MAX_UNPACKED_RATIO, tool_for(unpacker));
+		return hb_explain_limit(HB_UNPACKS_TOO_FAR, unpacker->path, err);
 
 	while (out.pos < size && !unpacker->damage) {
 		size_t before = out.pos;
@@ -188,5 +179,5 @@ int64_t hb_unpacker_read(struct hb_unpacker *unpacker, void *buffer, size_t size
 		       "%s: byte %" PRId64 ": cannot unpack: %s; copy it again, or save what is "
 		       "left with '%s -dc'",
 		       unpacker->path, unpacker->offset - (int64_t)(in->size - in->pos),
-		       unpacker->damage, tool_for(unpacker));
+		       unpacker->damage, unpacker->codec == GZIP ? "gzip" : "zstd");
 }

@@ -25,6 +25,11 @@ int hb_dat_codec_unpack(struct hb_dat_codec *codec, int fd, int64_t offset, uint
 	if (codec->kind == HB_DAT_PLAIN || packed_bytes > HB_DAT_MAX_BLOCK_BYTES ||
 	    plain_bytes > HB_DAT_MAX_BLOCK_BYTES)
 		return -EBADMSG;
+	/* Not the sum of the blocks: every CPU of a forged file can name the same one. */
+	codec->farthest_offset = hb_max(codec->farthest_offset, offset + packed_bytes);
+	if (hb_unpacks_too_far(codec->farthest_offset, codec->all_plain_bytes))
+		return HB_UNPACKS_TOO_FAR;
+	codec->all_plain_bytes += plain_bytes;
 	HB_TRY(HB_RESERVE(&codec->packed, (size_t)packed_bytes + 1));
 	HB_TRY(HB_RESERVE(&codec->plain, (size_t)plain_bytes + 1));
 	if (hb_read_at(fd, codec->packed.items, packed_bytes, offset) != packed_bytes)

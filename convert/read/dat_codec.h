@@ -15,6 +15,8 @@ struct hb_dat_codec {
 	struct ZSTD_DCtx_s *zstd;
 	HB_VEC(char) packed;
 	HB_VEC(char) plain;
+	int64_t farthest_offset;
+	int64_t all_plain_bytes;
 };
 
 /* Takes the name that a file gives. Returns false for one that we do not know. */
@@ -23,7 +25,7 @@ void hb_dat_codec_free(struct hb_dat_codec *codec);
 
 /*
  * Unpacks the block at @offset of @fd into codec->plain, until the next call. The caller has
- * checked that the file holds @packed_bytes. Returns 0, -EBADMSG or -ENOMEM.
+ * checked that the file holds @packed_bytes. Returns 0, -EBADMSG, -ENOMEM or HB_UNPACKS_TOO_FAR.
  */
 int hb_dat_codec_unpack(struct hb_dat_codec *codec, int fd, int64_t offset, uint32_t packed_bytes,
 			uint32_t plain_bytes);
