@@ -12,14 +12,19 @@
 
 #define VFS_NAME "hbtrace-descriptor"
 #define MAX_COLUMNS 32
-#define MAX_STEPS_A_BYTE 4
+/*
+ * In a forged file, many pointers can lead to one page, or to one long value. So the pages that a
+ * statement reads, and the values that it gives, may come to only so many times the file's size.
+ */
+#define MAX_WORK_RATIO 8
+#define FREE_WORK_BYTES (1 << 20)
 
 struct hb_database {
 	const char *path;
 	sqlite3 *handle;
 	int fd;
 	int64_t size;
-	int64_t steps_left; /* in the current statement, in thousands of instructions */
+	int64_t work_left_bytes; /* of the current statement */
 };
 
 struct hb_row {
@@ -34,6 +39,7 @@ struct hb_row {
 struct descriptor_file {
 	sqlite3_file base;
 	int fd;
+	int64_t *work_left_bytes; /* NULL while it is being opened */
 };
 
 static int file_close(sqlite3_file *file)
@@ -44,9 +50,12 @@ static int file_close(sqlite3_file *file)
 
 static int file_read(sqlite3_file *file, void *buffer, int size, sqlite3_int64 offset)
 {
-	int64_t got =
-		hb_read_at(((struct descriptor_file *)file)->fd, buffer, (size_t)size, offset);
+	struct descriptor_file *self = (struct descriptor_file *)file;
 
+	if (self->work_left_bytes && (*self->work_left_bytes -= size) < 0)
+		return SQLITE_CORRUPT;
+
+	int64_t got = hb_read_at(self->fd, buffer, (size_t)size, offset);
 	if (got < 0)
 		return SQLITE_IOERR_READ;
 	memset((char *)buffer + got, 0, (size_t)(size - got));
@@ -100,7 +109,7 @@ static int vfs_open(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, int 
 	file->pMethods = NULL;
 	if (!(flags & SQLITE_OPEN_MAIN_DB) || !name || !hb_parse_integer(hb_str_of(name), &fd))
 		return SQLITE_CANTOPEN;
-	*(struct descriptor_file *)file = (struct descriptor_file){ { &methods }, (int)fd };
+	*(struct descriptor_file *)file = (struct descriptor_file){ { &methods }, (int)fd, NULL };
 	if (out_flags)
 		*out_flags = SQLITE_OPEN_READONLY;
 	return SQLITE_OK;
@@ -135,23 +144,40 @@ static void register_vfs(void)
 	sqlite3_vfs_register(&vfs, false);
 }
 
-static int on_progress(void *self)
-{
-	return --((struct hb_database *)self)->steps_left < 0;
-}
-
 static int prepare(struct hb_database *database, const char *sql, sqlite3_stmt **out)
 {
-	/* A forged tree can lead to the same pages for ever. Sound rows take few steps a byte. */
-	database->steps_left = database->size / 1000 * MAX_STEPS_A_BYTE + 1000;
+	database->work_left_bytes = database->size * MAX_WORK_RATIO + FREE_WORK_BYTES;
 	return sqlite3_prepare_v2(database->handle, sql, -1, out, NULL);
+}
+
+static int step(struct hb_database *database, sqlite3_stmt *statement)
+{
+	int code = sqlite3_step(statement);
+
+	for (int i = sqlite3_data_count(statement) - 1; i >= 0; i--) {
+		int type = sqlite3_column_type(statement, i);
+
+		if (type == SQLITE_TEXT || type == SQLITE_BLOB)
+			database->work_left_bytes -= sqlite3_column_bytes(statement, i);
+	}
+	return database->work_left_bytes < 0 ? SQLITE_CORRUPT : code;
+}
+
+static int execute(struct hb_database *database, const char *sql)
+{
+	sqlite3_stmt *statement = NULL;
+	int code = prepare(database, sql, &statement);
+
+	sqlite3_step(statement);
+	sqlite3_finalize(statement);
+	return code;
 }
 
 static int open_handle(struct hb_database *database)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	char name[16];
-	sqlite3_stmt *statement = NULL;
+	struct descriptor_file *file = NULL;
 
 	/* Ranks are read at once. If that fails, so does opening. */
 	pthread_once(&once, register_vfs);
@@ -167,16 +193,13 @@ static int open_handle(struct hb_database *database)
 	sqlite3_db_config(database->handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
 	sqlite3_drop_modules(database->handle, NULL);
 	sqlite3_limit(database->handle, SQLITE_LIMIT_LENGTH, HB_INPUT_MAX_TOKEN_BYTES);
-	sqlite3_progress_handler(database->handle, 1000, on_progress, database);
-	code = prepare(database, "PRAGMA cell_size_check = ON", &statement);
-	sqlite3_step(statement);
-	sqlite3_finalize(statement);
+	code = sqlite3_file_control(database->handle, "main", SQLITE_FCNTL_FILE_POINTER, &file);
 	if (code != SQLITE_OK)
 		return code;
-	/* The first query reads the schema. */
-	code = prepare(database, "SELECT name FROM sqlite_master", &statement);
-	sqlite3_finalize(statement);
-	return code;
+	file->work_left_bytes = &database->work_left_bytes;
+	code = execute(database, "PRAGMA cell_size_check = ON");
+	/* A scan needs no cache, and one would hide pages from the count. This reads the schema. */
+	return code == SQLITE_OK ? execute(database, "PRAGMA cache_size = 0") : code;
 }
 
 /* SQLite misses whole pages that are gone, but takes the lost end of the last one for zeros. */
@@ -322,7 +345,8 @@ int hb_database_scan(struct hb_database *database, const struct hb_scan *scan, v
 	HB_TRY(write_query(database, scan, sql, sizeof(sql), err));
 
 	int code = prepare(database, sql, &row.statement);
-	while (row.statement && status == 0 && (code = sqlite3_step(row.statement)) == SQLITE_ROW) {
+	while (row.statement && status == 0 &&
+	       (code = step(database, row.statement)) == SQLITE_ROW) {
 		nr_rows++;
 		status = scan->on_row(self, &row);
 		if (status == -EBADMSG) {

@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import resource
 import shutil
 import sqlite3
@@ -9,7 +10,7 @@ import struct
 from contextlib import closing
 
 import pytest
-from dat_variants import Variant
+from dat_variants import BUFFER, Variant
 from harness import HAS_SANITIZERS, advise, hbtrace, skip_if_quick
 from planted import ACL, IDLE, MAIN, T0_NS, Trace, one_bubble
 from planted_xprof import one_gpu_bubble
@@ -88,15 +89,87 @@ def test_length_of_a_name_in_an_xplane(tmp_path):
     shutil.rmtree(tmp_path / "plugins")
 
 
-def test_length_of_a_name_in_a_database(tmp_path):
-    path = SPECIMENS["database"].write(tmp_path)
+def altered_database(directory, script):
+    path = SPECIMENS["database"].write(directory)
     with closing(sqlite3.connect(path)) as database:
-        database.executescript(
-            "pragma synchronous = off; pragma page_size = 65536; vacuum;"
-            f"insert into STRING_IDS values (99, zeroblob({64 * MIB + 1}))"
-        )
+        database.executescript(f"pragma synchronous = off; {script}")
+    return path
+
+
+def test_length_of_a_name_in_a_database(tmp_path):
+    insert = f"insert into STRING_IDS values (99, zeroblob({64 * MIB + 1}))"
+    path = altered_database(tmp_path, f"pragma page_size = 65536; vacuum; {insert}")
     assert "name longer than the limit of 64 MiB" in capped("advise", path).stderr
     path.unlink()
+
+
+def assert_only_meta_data_is_lost(path):
+    done = capped("advise", "--json", path, status=0)
+    assert "table META_DATA is damaged" in done.stderr
+    assert json.loads(done.stdout)["devices"][0]["free_ns"] == 4000_000
+
+
+ENDLESS = "with recursive t(n) as (select 1 union all select n + 1 from t) select n, n from t"
+
+
+@pytest.mark.parametrize(
+    "definition",
+    [
+        f"view META_DATA(name, value) as {ENDLESS}",
+        "virtual table META_DATA using fts4(name, value, content=STRING_IDS)",
+    ],
+    ids=["view", "virtual table"],
+)
+def test_program_that_passes_for_a_table_does_not_run(tmp_path, definition):
+    path = altered_database(
+        tmp_path,
+        "pragma writable_schema = on;"
+        f"update sqlite_master set sql = 'create {definition}' where name = 'META_DATA'",
+    )
+    said = capped("advise", path).stderr
+    assert "META_DATA has no column name" in said or "is damaged" in said
+
+
+def test_trigger_does_not_run(tmp_path):
+    triggers = (
+        f"create trigger on_{change} before {change} on TASK begin {ENDLESS}; end;"
+        for change in ("insert", "update", "delete")
+    )
+    assert capped("advise", altered_database(tmp_path, "".join(triggers)), status=0).stderr == ""
+
+
+def test_long_default_in_every_row(tmp_path):
+    path = altered_database(
+        tmp_path,
+        "drop table META_DATA; create table META_DATA(value);"
+        f"insert into META_DATA select 1 from ({ENDLESS} limit 100000);"
+        f"alter table META_DATA add name default '{'x' * 900_000}'",
+    )
+    assert_only_meta_data_is_lost(path)
+
+
+@pytest.mark.parametrize("unread_bytes", [0, MIB])
+def test_tree_that_leads_to_one_row_for_ever(tmp_path, unread_bytes):
+    path = altered_database(
+        tmp_path,
+        "drop table META_DATA; create table META_DATA(unread, name, value);"
+        f"insert into META_DATA values (zeroblob({unread_bytes}), 'a', 'b')",
+    )
+    with closing(sqlite3.connect(path)) as database:
+        query = "select rootpage from sqlite_master where name = 'META_DATA'"
+        root = slice(*(512 * (database.execute(query).fetchone()[0] + n) for n in (-1, 0)))
+
+    def fork_to(page):
+        """An interior page of a table, whose 60 cells and right pointer all lead to that page."""
+        head = struct.pack(">BHHHBI60H", 5, 0, 60, 212, 0, page, *range(212, 512, 5))
+        return head.ljust(212, b"\0") + struct.pack(">IB", page, 1) * 60
+
+    data = bytearray(path.read_bytes())
+    for _ in range(8):
+        data += data[root]
+        data[root] = fork_to(len(data) // 512)
+    struct.pack_into(">I", data, 28, len(data) // 512)
+    assert_only_meta_data_is_lost(put(path, data))
 
 
 @pytest.mark.parametrize(
@@ -106,6 +179,24 @@ def test_unpacked_size(tmp_path, head, filler):
     skip_if_quick("256 MiB of unpacking")
     path = put(tmp_path / "input", zstd_run(head, filler, 1 << 36))
     assert "over the limit of 500 times its size" in capped("advise", path).stderr
+
+
+def test_unpacked_size_inside_a_trace_dat(tmp_path):
+    skip_if_quick("256 MiB of unpacking")
+
+    class Repeating(Variant):
+        """400 CPUs name the same pages, which in themselves keep to the limit."""
+
+        def _option(self, number, data):
+            if number == BUFFER:
+                extents = [self.pack("I", cpu) + data[-16:] for cpu in range(400)]
+                data = data[:-24] + self.pack("I", len(extents)) + b"".join(extents)
+            return super()._option(number, data)
+
+    page = random.Random(1).randbytes(512).rjust(64 << 10, b"\0")
+    variant = Repeating(7, page_bytes=len(page), packer="zlib")
+    path = variant.write(tmp_path / "trace.dat", {"": [page * 16]})
+    assert "over the limit of 500 times its size" in capped("stats", path).stderr
 
 
 def trace_with_cpus(path, nr_cpus):
