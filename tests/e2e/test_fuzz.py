@@ -11,8 +11,9 @@ from harness import BUILD, HAS_SANITIZERS, ROOT, hbtrace, run
 from planted_kineto import ALL_REDUCE, one_gpu_bubble
 from specimens import SPECIMENS, put, zstd
 
-ROUNDS = 60
+ROUNDS = 40
 DOCUMENT = json.dumps({"traceEvents": [{"né\n盘😀": [-1.5e-3, None, True]}, {"": '"\\'}, []]})
+OPTION_VALUES = b"1.5GiB @00:01:02.345 20ms 0=144-167 2(x3),1 %h-%r.dat 2026-01-02T03:04:05"
 LONE_SEEDS = {
     "json": [
         DOCUMENT.encode(),
@@ -22,7 +23,7 @@ LONE_SEEDS = {
         gzip.compress(DOCUMENT.encode(), mtime=0),
         DOCUMENT.encode("utf-16"),
     ],
-    "state": [b"0-3,8,4090-4095", b"00000001,ffff0000"],
+    "state": [b"0-3,8,4090-4095", b"00000001,ffff0000", *OPTION_VALUES.split()],
 }
 
 

@@ -4,8 +4,8 @@ set_source_files_properties(${CMAKE_SOURCE_DIR}/cli/main.c PROPERTIES
                             COMPILE_OPTIONS "-Dmain=hbtrace_main;-Wno-missing-prototypes")
 set_source_files_properties(${CMAKE_SOURCE_DIR}/core/summary.c TARGET_DIRECTORY hb_core PROPERTIES
                             COMPILE_DEFINITIONS $<$<BOOL:${HB_LIBFUZZER}>:HB_IS_FUZZING=true>)
-add_executable(hbfuzz ${CMAKE_SOURCE_DIR}/cli/main.c command.c entry.c json.c scratch.c state.c
-                      targets.c)
+add_executable(hbfuzz ${CMAKE_SOURCE_DIR}/cli/main.c command.c entry.c json.c options.c scratch.c
+                      state.c targets.c)
 target_link_libraries(hbfuzz PRIVATE hb_cli PkgConfig::YAJL)
 set_target_properties(hbfuzz PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 if(NOT HB_SANITIZE)

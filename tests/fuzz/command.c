@@ -1,4 +1,5 @@
 /* Runs a command of hbtrace inside this process, and holds its output to what the manual says. */
+#include "cli/cli.h"
 #include "fuzz.h"
 
 #include <getopt.h>
@@ -50,6 +51,33 @@ static void check_harmless(const char *words, const struct stream *stream)
 			  escape + 1);
 }
 
+static int run_diverted(int argc, char **argv, struct stream *out, struct stream *err)
+{
+	optind = 0;
+	divert(&stdout, out);
+	divert(&stderr, err);
+
+	int status = hbtrace_main(argc, argv);
+	restore(&stdout, out);
+	restore(&stderr, err);
+	return status;
+}
+
+void fuzz_option(const char *command, const char *option, const char *value)
+{
+	char *argv[] = { "hbtrace", (char *)command, NULL, "--no-such-option", NULL };
+	struct stream out;
+	struct stream err;
+
+	if (asprintf(&argv[2], "%s=%s", option, value) < 0)
+		abort();
+	if (run_diverted(HB_COUNT(argv) - 1, argv, &out, &err) != CLI_USAGE || err.len == 0)
+		fuzz_fail("'%s %s' was no error of usage", command, argv[2]);
+	free(argv[2]);
+	free(out.text);
+	free(err.text);
+}
+
 int fuzz_command(const char *words)
 {
 	char line[256];
@@ -61,13 +89,8 @@ int fuzz_command(const char *words)
 	snprintf(line, sizeof(line), "hbtrace %s", words);
 	for (char *rest = line; rest && argc < MAX_WORDS;)
 		argv[argc++] = strsep(&rest, " ");
-	optind = 0;
-	divert(&stdout, &out);
-	divert(&stderr, &err);
 
-	int status = hbtrace_main(argc, argv);
-	restore(&stdout, &out);
-	restore(&stderr, &err);
+	int status = run_diverted(argc, argv, &out, &err);
 	if (getenv("HBFUZZ_VERBOSE"))
 		fprintf(stderr, "$ hbtrace %s\n%s%s", words, out.text, err.text);
 	if (status != 0 && (status != 1 || err.len == 0))

@@ -11,6 +11,7 @@ struct fuzz_target {
 extern const struct fuzz_target fuzz_targets[];
 
 void fuzz_json(struct hb_str input);
+void fuzz_options(const char *text);
 void fuzz_state(struct hb_str input);
 
 /* libFuzzer's interface. HBFUZZ_TARGET names the target. */
@@ -35,3 +36,5 @@ bool fuzz_write_bundle(struct hb_str bundle);
  * exit status.
  */
 int fuzz_command(const char *words);
+/* Has the command parse that value, and stop before it does anything. */
+void fuzz_option(const char *command, const char *option, const char *value);

@@ -136,6 +136,7 @@ void fuzz_state(struct hb_str input)
 		char *text = strndup(input.text, input.len);
 
 		try_cpus(text);
+		fuzz_options(text);
 		free(text);
 	} else if (exists("in/proc") || exists("in/sys")) {
 		/* A mount point or a group could lead out of the tree. */
@@ -143,7 +144,7 @@ void fuzz_state(struct hb_str input)
 			try_host();
 	} else if (exists("in/before.json")) {
 		fuzz_command(hb_label_of("compare in/before.json in/after.json%s%s",
-					 as_json ? " --json" : "",
+					 as_json ? " --json" : " --html out.html",
 					 exists("in/plan.json") ? " --plan in/plan.json" : "")
 				     .text);
 	} else if (exists("in/plan.json")) {

@@ -22,6 +22,7 @@ static void fuzz_trace(struct hb_str input)
 		"convert -o out.pftrace",
 		"convert -o out.json",
 		"convert -o out.db",
+		"convert --from 1ms --to 4ms -o out.pftrace",
 	};
 
 	run_one_of(commands, HB_COUNT(commands), input);
@@ -33,7 +34,7 @@ static void fuzz_profile(struct hb_str input)
 		"advise --html out.html",      "advise --json --summary summary.json",
 		"advise --bubble 1 --lang zh", "collectives",
 		"collectives --json",	       "convert -o out.pftrace",
-		"convert -o out.json",
+		"convert -o out.json",	       "convert --from 1ms --to 4ms -o out.pftrace",
 	};
 
 	run_one_of(commands, HB_COUNT(commands), input);
