@@ -40,7 +40,6 @@ static int add_threads(struct hb_queues *queues, uint32_t last)
 		HB_TRY(HB_PUSH(&queues->threads, (struct hb_queue_thread){ .holder = holder,
 									   .own_holder = holder,
 									   .first_owed = HB_NONE,
-									   .last_pair = HB_NONE,
 									   .place = HB_NONE }));
 	}
 	return 0;
@@ -51,43 +50,95 @@ static inline int know_thread(struct hb_queues *queues, uint32_t thread)
 	return thread < queues->threads.nr ? 0 : add_threads(queues, thread);
 }
 
+static inline uint64_t pair_key(uint32_t victim, uint32_t holder)
+{
+	return (uint64_t)victim << 32 | holder;
+}
+
 static inline int find_pair(struct hb_queues *queues, uint32_t victim, uint32_t holder,
 			    uint32_t *out)
 {
-	uint32_t *last = &queues->threads.items[victim].last_pair;
-	uint64_t key = (uint64_t)victim << 32 | holder;
+	*out = hb_map_get(&queues->pair_by_parties, pair_key(victim, holder));
+	if (*out != HB_NONE)
+		return 0;
+	*out = (uint32_t)queues->pairs.nr;
+	HB_TRY(HB_PUSH(&queues->pairs,
+		       (struct hb_queue_pair){ .victim = victim, .holder = holder }));
+	return hb_map_put(&queues->pair_by_parties, pair_key(victim, holder), *out);
+}
 
-	if (*last == HB_NONE || queues->pairs.items[*last].holder != holder)
-		*last = hb_map_get(&queues->pair_by_parties, key);
-	if (*last == HB_NONE) {
-		HB_TRY(HB_PUSH(&queues->pairs,
-			       (struct hb_queue_pair){ .victim = victim, .holder = holder }));
-		*last = (uint32_t)queues->pairs.nr - 1;
-		HB_TRY(hb_map_put(&queues->pair_by_parties, key, *last));
+static inline void pay(struct hb_queue_pair *pair, int64_t ns, int64_t at_ns, int cpu)
+{
+	pair->count++;
+	pair->time_ns += ns;
+	if (ns > pair->max_ns) {
+		pair->max_ns = ns;
+		pair->max_at_ns = at_ns;
+		pair->max_cpu = cpu;
 	}
-	*out = *last;
+}
+
+/* @index is the pair of a share. */
+static inline void book(struct hb_queues *queues, const struct hb_queue_posting *posting,
+			uint32_t index)
+{
+	uint32_t *first_owed = &queues->threads.items[posting->victim].first_owed;
+
+	if (posting->kind == HB_POSTED_SHARE) {
+		struct hb_queue_pair *pair = &queues->pairs.items[index];
+
+		if (pair->owed_ns == 0) {
+			pair->next_owed = *first_owed;
+			*first_owed = index;
+		}
+		pair->owed_ns += posting->ns;
+		return;
+	}
+	while (*first_owed != HB_NONE) {
+		struct hb_queue_pair *pair = &queues->pairs.items[*first_owed];
+
+		if (posting->kind == HB_POSTED_END)
+			pay(pair, pair->owed_ns, posting->ns, posting->cpu);
+		pair->owed_ns = 0;
+		*first_owed = pair->next_owed;
+	}
+}
+
+int hb_queues_book(struct hb_queues *queues)
+{
+	const struct hb_queue_posting *postings = queues->postings;
+	size_t nr = queues->nr_postings;
+	uint32_t pairs[HB_MAX_POSTINGS] = { 0 };
+
+	for (size_t i = 0; i < nr; i++) {
+		if (postings[i].kind != HB_POSTED_SHARE)
+			continue;
+		HB_TRY(find_pair(queues, postings[i].victim, postings[i].holder, &pairs[i]));
+		HB_PREFETCH(&queues->pairs.items[pairs[i]]);
+	}
+	for (size_t i = 0; i < nr; i++)
+		book(queues, &postings[i], pairs[i]);
+	queues->nr_postings = 0;
+	return 0;
+}
+
+static inline int post(struct hb_queues *queues, struct hb_queue_posting posting)
+{
+	if (queues->nr_postings == HB_MAX_POSTINGS)
+		HB_TRY(hb_queues_book(queues));
+	queues->postings[queues->nr_postings++] = posting;
 	return 0;
 }
 
 static inline int owe(struct hb_queues *queues, uint32_t victim, uint32_t holder, int64_t ns)
 {
-	struct hb_queue_thread *thread = &queues->threads.items[victim];
-	uint32_t index;
-
 	if (ns <= 0)
 		return 0;
 	/* Woken on its way off the CPU, it can seem to wait behind itself. */
 	if (holder != HB_NONE && queues->holders.items[holder].thread == victim)
 		holder = HB_NONE;
-	HB_TRY(find_pair(queues, victim, holder, &index));
-
-	struct hb_queue_pair *pair = &queues->pairs.items[index];
-	if (pair->owed_ns == 0) {
-		pair->next_owed = thread->first_owed;
-		thread->first_owed = index;
-	}
-	pair->owed_ns += ns;
-	return 0;
+	hb_map_prefetch(&queues->pair_by_parties, pair_key(victim, holder));
+	return post(queues, (struct hb_queue_posting){ HB_POSTED_SHARE, victim, holder, .ns = ns });
 }
 
 /* Shares out what is left of @victim's wait, up to @until_ns. */
@@ -108,30 +159,14 @@ static inline int share(struct hb_queues *queues, uint32_t victim, int64_t until
 	return owe(queues, victim, HB_NONE, until_ns - from_ns);
 }
 
-static inline void pay(struct hb_queue_pair *pair, int64_t ns, int64_t at_ns, int cpu)
-{
-	pair->count++;
-	pair->time_ns += ns;
-	if (ns > pair->max_ns) {
-		pair->max_ns = ns;
-		pair->max_at_ns = at_ns;
-		pair->max_cpu = cpu;
-	}
-}
-
 /* Pays the shares of @victim's wait, or with @is_void forgets them. */
-static inline void settle(struct hb_queues *queues, uint32_t victim, bool is_void)
+static inline int settle(struct hb_queues *queues, uint32_t victim, bool is_void)
 {
-	struct hb_queue_thread *thread = &queues->threads.items[victim];
+	const struct hb_queue_thread *thread = &queues->threads.items[victim];
 
-	while (thread->first_owed != HB_NONE) {
-		struct hb_queue_pair *pair = &queues->pairs.items[thread->first_owed];
-
-		if (!is_void)
-			pay(pair, pair->owed_ns, thread->since_ns, thread->cpu);
-		pair->owed_ns = 0;
-		thread->first_owed = pair->next_owed;
-	}
+	return post(queues,
+		    (struct hb_queue_posting){ is_void ? HB_POSTED_VOID : HB_POSTED_END, victim,
+					       .cpu = thread->cpu, .ns = thread->since_ns });
 }
 
 /* Another CPU told of this wait's end; its own may yet report that it had lost events by then. */
@@ -145,9 +180,10 @@ static int note_leaver(struct hb_queues *queues, uint32_t victim, int64_t time_n
 
 	const struct run *run = &cpu->log[(cpu->nr_runs - 1) % LOG_SIZE];
 	struct leaver leaver = { .range = { hb_max(run->start_ns, thread->since_ns), time_ns } };
-	if (run->holder == HB_NONE || queues->holders.items[run->holder].thread == victim ||
-	    hb_range_ns(leaver.range) <= 0)
+	if (hb_range_ns(leaver.range) <= 0 || run->holder == HB_NONE ||
+	    queues->holders.items[run->holder].thread == victim)
 		return 0;
+	HB_TRY(hb_queues_book(queues));
 	HB_TRY(find_pair(queues, victim, run->holder, &leaver.pair));
 	leaver.before = queues->pairs.items[leaver.pair];
 	if (cpu->leavers.nr == MAX_LEAVERS)
@@ -161,6 +197,7 @@ static int refund_leavers(struct hb_queues *queues, int cpu_id, int64_t gap_ns)
 {
 	struct hb_queue_cpu *cpu = queues->cpus[cpu_id];
 
+	HB_TRY(hb_queues_book(queues));
 	while (cpu->leavers.nr > 0) {
 		const struct leaver *leaver = &cpu->leavers.items[--cpu->leavers.nr];
 		struct hb_queue_pair *pair = &queues->pairs.items[leaver->pair];
@@ -241,12 +278,12 @@ static inline int end_wait(struct hb_queues *queues, uint32_t index, int64_t tim
 	bool is_revised = time_ns < thread->shared_until_ns;
 
 	if (is_revised) {
-		settle(queues, index, true);
+		HB_TRY(settle(queues, index, true));
 		thread->shared_until_ns = thread->since_ns;
 	}
 	HB_TRY(share(queues, index, time_ns));
 	HB_TRY(note_leaver(queues, index, time_ns));
-	settle(queues, index, false);
+	HB_TRY(settle(queues, index, false));
 
 	uint32_t moved = cpu->waiters.items[--cpu->waiters.nr];
 	cpu->waiters.items[thread->place] = moved;
@@ -277,6 +314,23 @@ int hb_queues_state(struct hb_queues *queues, uint32_t index, int64_t time_ns, e
 	thread->place = (uint32_t)cpu->waiters.nr - 1;
 	thread->since_ns = thread->shared_until_ns = time_ns;
 	return 0;
+}
+
+void hb_queues_expect(const struct hb_queues *queues, struct hb_forecast forecast,
+		      struct hb_forecast sooner)
+{
+	const struct hb_queue_cpu *cpu = queues->cpus[sooner.subject_cpu];
+
+	if (forecast.current >= queues->threads.nr || forecast.subject >= queues->threads.nr)
+		return;
+	__builtin_prefetch(queues->cpus[forecast.subject_cpu]);
+	HB_PREFETCH(&queues->threads.items[forecast.current]);
+	HB_PREFETCH(&queues->threads.items[forecast.subject]);
+	if (cpu) {
+		__builtin_prefetch(&cpu->log[cpu->nr_runs % LOG_SIZE]);
+		__builtin_prefetch(&cpu->log[(cpu->nr_runs - 3) % LOG_SIZE]);
+		__builtin_prefetch(cpu->waiters.items);
+	}
 }
 
 void hb_queues_free(struct hb_queues *queues)

@@ -32,9 +32,23 @@ struct hb_queue_thread {
 	uint32_t holder; /* what it is called on a CPU now */
 	uint32_t own_holder;
 	uint32_t first_owed;
-	uint32_t last_pair; /* saves a look-up */
-	uint32_t place;	    /* among its CPU's waiters, or HB_NONE */
+	uint32_t place; /* among its CPU's waiters, or HB_NONE */
 	int32_t cpu;
+};
+
+#define HB_MAX_POSTINGS 128
+
+/* A share of a wait, or the wait's end. Pairs are too many for a cache, so these go in batches. */
+struct hb_queue_posting {
+	enum {
+		HB_POSTED_SHARE,
+		HB_POSTED_END,
+		HB_POSTED_VOID
+	} kind;
+	uint32_t victim;
+	uint32_t holder; /* of a share */
+	int32_t cpu;	 /* of an end */
+	int64_t ns;	 /* a share's length, or when the wait that ends began */
 };
 
 /* Start zeroed. Every call returns 0 or -ENOMEM. */
@@ -45,6 +59,8 @@ struct hb_queues {
 	struct hb_map pair_by_parties;
 	struct hb_map holder_by_work;
 	HB_VEC(struct hb_queue_thread) threads;
+	struct hb_queue_posting postings[HB_MAX_POSTINGS];
+	size_t nr_postings;
 	struct hb_queue_cpu *cpus[HB_UNKNOWN_CPU + 1];
 };
 
@@ -53,5 +69,12 @@ int hb_queues_run(struct hb_queues *queues, int cpu, int64_t time_ns, uint32_t t
 int hb_queues_work(struct hb_queues *queues, uint32_t index, int64_t time_ns, hb_name function);
 int hb_queues_state(struct hb_queues *queues, uint32_t index, int64_t time_ns, enum hb_state state,
 		    int cpu_id);
+
+/* Brings the pairs up to date. */
+int hb_queues_book(struct hb_queues *queues);
+
+/* Prefetches for @forecast, and more deeply for the one that was given a little @sooner. */
+void hb_queues_expect(const struct hb_queues *queues, struct hb_forecast forecast,
+		      struct hb_forecast sooner);
 
 void hb_queues_free(struct hb_queues *queues);

@@ -200,6 +200,43 @@ static int on_innermost(void *self, int cpu_id, int64_t time_ns, uint32_t interr
 	return 0;
 }
 
+static inline uint64_t hit_key(const struct hb_tally_hit *hit)
+{
+	return (uint64_t)hit->cell << 32 | hit->interrupt;
+}
+
+static int add_new_hits(struct hb_tally *tally)
+{
+	uint32_t indices[HB_TALLY_MAX_NEW_HITS];
+	size_t nr = tally->nr_new_hits;
+
+	for (size_t i = 0; i < nr; i++) {
+		const struct hb_tally_hit *hit = &tally->new_hits[i];
+
+		indices[i] = hb_map_get(&tally->hit_by_parties, hit_key(hit));
+		if (indices[i] == HB_NONE) {
+			indices[i] = (uint32_t)tally->hits.nr;
+			HB_TRY(HB_PUSH(&tally->hits,
+				       (struct hb_tally_hit){ .cell = hit->cell,
+							      .interrupt = hit->interrupt }));
+			HB_TRY(hb_map_put(&tally->hit_by_parties, hit_key(hit), indices[i]));
+		}
+		HB_PREFETCH(&tally->hits.items[indices[i]]);
+	}
+	for (size_t i = 0; i < nr; i++) {
+		const struct hb_tally_hit *hit = &tally->new_hits[i];
+		struct hb_tally_hit *sum = &tally->hits.items[indices[i]];
+
+		sum->count += hit->count;
+		sum->unpaired += hit->unpaired;
+		sum->time_ns += hit->time_ns;
+		sum->self_ns += hit->self_ns;
+		sum->max_ns = hb_max(sum->max_ns, hit->time_ns);
+	}
+	tally->nr_new_hits = 0;
+	return 0;
+}
+
 static int on_interrupt(void *self, int cpu_id, struct hb_range range, uint32_t interrupt,
 			bool is_paired)
 {
@@ -208,32 +245,22 @@ static int on_interrupt(void *self, int cpu_id, struct hb_range range, uint32_t 
 	uint32_t cell;
 
 	HB_TRY(find_current_cell(tally, cpu_id, &cell));
+	if (tally->nr_new_hits == HB_TALLY_MAX_NEW_HITS)
+		HB_TRY(add_new_hits(tally));
 
-	uint64_t key = (uint64_t)cell << 32 | interrupt;
-	uint32_t index = hb_map_get(&tally->hit_by_parties, key);
-	if (index == HB_NONE) {
-		index = (uint32_t)tally->hits.nr;
-		HB_TRY(HB_PUSH(&tally->hits,
-			       (struct hb_tally_hit){ .cell = cell, .interrupt = interrupt }));
-		HB_TRY(hb_map_put(&tally->hit_by_parties, key, index));
-	}
-
-	struct hb_tally_hit *hit = &tally->hits.items[index];
-	if (!is_paired) {
-		hit->unpaired++;
+	struct hb_tally_hit *hit = &tally->new_hits[tally->nr_new_hits++];
+	*hit = (struct hb_tally_hit){ cell, interrupt, .count = is_paired, .unpaired = !is_paired };
+	hb_map_prefetch(&tally->hit_by_parties, hit_key(hit));
+	if (!is_paired)
 		return 0;
-	}
 
 	int depth = depth_of(cpu, interrupt);
 	int64_t nested_ns = depth < 0 ? 0 : cpu->interrupt_ns - cpu->open[depth].interrupt_ns;
-	int64_t self_ns = hb_range_ns(range) - nested_ns;
-	hit->count++;
-	hit->time_ns += hb_range_ns(range);
-	hit->self_ns += self_ns;
-	hit->max_ns = hb_max(hit->max_ns, hb_range_ns(range));
-	cpu->interrupt_ns += self_ns;
+	hit->time_ns = hb_range_ns(range);
+	hit->self_ns = hit->time_ns - nested_ns;
+	cpu->interrupt_ns += hit->self_ns;
 	tally->cells.items[cell].usage.interrupts++;
-	tally->cells.items[cell].usage.interrupt_ns += self_ns;
+	tally->cells.items[cell].usage.interrupt_ns += hit->self_ns;
 	return 0;
 }
 
@@ -247,6 +274,30 @@ static int on_gap(void *self, int cpu, struct hb_range range)
 	return 0;
 }
 
+/* A cell is found through its thread, so it is fetched when that has had time to arrive. */
+static void expect(void *self, struct hb_forecast forecast)
+{
+	struct hb_tally *tally = self;
+	const struct hb_tally_thread *threads = tally->threads.items;
+	struct hb_forecast *slot = &tally->forecasts[tally->nr_forecasts++ % HB_TALLY_NR_FORECASTS];
+	struct hb_forecast sooner = *slot;
+
+	if (forecast.current >= tally->threads.nr || forecast.subject >= tally->threads.nr ||
+	    (size_t)forecast.cpu >= tally->cpus.nr)
+		return;
+	*slot = forecast;
+	HB_PREFETCH(&tally->cpus.items[forecast.cpu].waits);
+	__builtin_prefetch(&tally->cpus.items[forecast.cpu].since_ns);
+	__builtin_prefetch(tally->cpus.items[forecast.cpu].open);
+	__builtin_prefetch(&threads[forecast.current]);
+	HB_PREFETCH(&threads[forecast.subject]);
+	if (threads[sooner.current].cell != HB_NONE)
+		HB_PREFETCH(&tally->cells.items[threads[sooner.current].cell]);
+	if (threads[sooner.subject].cell != HB_NONE)
+		HB_PREFETCH(&tally->cells.items[threads[sooner.subject].cell]);
+	hb_queues_expect(&tally->queues, forecast, sooner);
+}
+
 int hb_tally_trace(struct hb_trace *trace, struct hb_tally *tally, struct hb_error *err)
 {
 	static const struct hb_sched_sink sink = {
@@ -258,10 +309,13 @@ int hb_tally_trace(struct hb_trace *trace, struct hb_tally *tally, struct hb_err
 		.woke = on_wake,
 		.interrupted = on_interrupt,
 		.gap = on_gap,
+		.expect = expect,
 	};
 
 	tally->trace = trace;
 	HB_TRY(hb_track_scheduler(trace, &sink, tally, err));
+	HB_TRY(add_new_hits(tally));
+	HB_TRY(hb_queues_book(&tally->queues));
 	HB_EACH(cpu, &tally->cpus)
 		end_run(cpu, trace->range.end_ns);
 	return know_thread(tally, (uint32_t)trace->threads.nr - 1);

@@ -4,6 +4,8 @@
 #include "analyze/stats_queues.h"
 
 #define HB_TALLY_MAX_DEPTH 8
+#define HB_TALLY_NR_FORECASTS 8
+#define HB_TALLY_MAX_NEW_HITS 32
 
 /* One thread on one CPU, which may be HB_UNKNOWN_CPU. */
 struct hb_tally_cell {
@@ -57,9 +59,14 @@ struct hb_tally {
 	HB_VEC(struct hb_tally_cpu) cpus;
 	HB_VEC(struct hb_tally_cell) cells;
 	HB_VEC(struct hb_tally_hit) hits;
+	/* Single ones, added to the rest in batches so that their cache misses overlap. */
+	struct hb_tally_hit new_hits[HB_TALLY_MAX_NEW_HITS];
+	size_t nr_new_hits;
 	struct hb_map cell_by_place;
 	struct hb_map hit_by_parties;
 	struct hb_queues queues;
+	struct hb_forecast forecasts[HB_TALLY_NR_FORECASTS];
+	size_t nr_forecasts;
 	int64_t nr_wakes;
 	int64_t nr_unseen_wakes; /* a sleeper ran with no wake before it */
 };

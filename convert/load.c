@@ -8,6 +8,7 @@
 #include "convert/read/inputs.h"
 #include "convert/read/pid_mapping.h"
 #include "convert/thread_match.h"
+#include "core/feed.h"
 #include "core/input.h"
 #include "core/parallel.h"
 
@@ -23,18 +24,19 @@ int hb_trace_open(const char *path, struct hb_trace **out, struct hb_warnings *w
 	bool is_dat = hb_dat_recognise(in.at);
 	hb_input_close(&in);
 
-	struct hb_trace *trace = hb_trace_new(path);
-	if (!trace)
+	struct hb_trace *draft = hb_trace_new(path);
+	if (!draft)
 		return -ENOMEM;
 
-	int status = is_dat ? hb_dat_open(trace, warnings, err) : hb_ftrace_text_open(trace, err);
+	int status = is_dat ? hb_dat_open(draft, warnings, err) : hb_ftrace_text_open(draft, err);
 	if (status == 0)
-		status = hb_ftrace_unshift_states(trace);
-	if (status < 0)
-		hb_trace_free(trace);
-	else
-		*out = trace;
-	return hb_explain_limit(status, path, err);
+		status = hb_ftrace_unshift_states(draft);
+	if (status < 0) {
+		hb_trace_free(draft);
+		return hb_explain_limit(status, path, err);
+	}
+	*out = hb_trace_from_draft(draft);
+	return *out ? 0 : -ENOMEM;
 }
 
 static int compare_profiles(const void *left, const void *right)

@@ -16,6 +16,16 @@
 #define HB_MAX_TIME_NS (INT64_MAX / 2)
 
 #define HB_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define HB_CACHE_LINE_BYTES 64
+/* Starts to fetch an object of up to two cache lines' size. */
+#define HB_PREFETCH(object)                                                  \
+	do {                                                                 \
+		const char *hb_bytes_ = (const char *)(object);              \
+		__builtin_prefetch(hb_bytes_);                               \
+		if (sizeof(*(object)) > HB_CACHE_LINE_BYTES)                 \
+			__builtin_prefetch(hb_bytes_ + HB_CACHE_LINE_BYTES); \
+		__builtin_prefetch(hb_bytes_ + sizeof(*(object)) - 1);       \
+	} while (0)
 #define HB_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 
 /* The half-open interval [start_ns, end_ns). */

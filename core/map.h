@@ -41,6 +41,13 @@ static inline uint32_t hb_map_get(const struct hb_map *map, uint64_t key)
 	return map->nr ? hb_map_probe(map, key)->value : HB_NONE;
 }
 
+/* Starts to fetch what a look-up of @key will read. */
+static inline void hb_map_prefetch(const struct hb_map *map, uint64_t key)
+{
+	if (map->nr)
+		__builtin_prefetch(&map->slots[hb_hash_u64(key) & (map->capacity - 1)]);
+}
+
 /* Adds or replaces. @value must not be HB_NONE. Returns 0 or -ENOMEM. */
 int hb_map_put(struct hb_map *map, uint64_t key, uint32_t value);
 void hb_map_free(struct hb_map *map);

@@ -18,16 +18,15 @@ struct hb_trace *hb_trace_new(const char *path)
 	return trace;
 }
 
-void hb_trace_free(struct hb_trace *trace)
+static void free_one(struct hb_trace *trace)
 {
-	if (!trace)
-		return;
 	if (trace->source)
 		trace->source->free(trace->source);
 	hb_snapshot_free(trace->snapshot);
 	hb_names_free(&trace->names);
 	free(trace->threads.items);
 	free(trace->interrupts.items);
+	free(trace->interrupt_changes.items);
 	free(trace->event_types.items);
 	hb_map_free(&trace->event_type_by_name);
 	hb_map_free(&trace->thread_by_tid);
@@ -36,6 +35,14 @@ void hb_trace_free(struct hb_trace *trace)
 	hb_map_free(&trace->pid_by_tid);
 	hb_map_free(&trace->ns_tid_by_tid);
 	free(trace);
+}
+
+void hb_trace_free(struct hb_trace *trace)
+{
+	if (trace && trace->draft)
+		free_one(trace->draft);
+	if (trace)
+		free_one(trace);
 }
 
 int hb_trace_add_thread(struct hb_trace *trace, int32_t tid, uint32_t *out)
@@ -55,12 +62,12 @@ int hb_trace_add_thread(struct hb_trace *trace, int32_t tid, uint32_t *out)
 	return hb_map_put(&trace->thread_by_tid, (uint32_t)tid, *out);
 }
 
-int hb_trace_interrupt(struct hb_trace *trace, enum hb_interrupt_kind kind, int32_t number,
-		       struct hb_str name, uint32_t *out)
+int hb_trace_learn_interrupt(struct hb_trace *trace, enum hb_interrupt_kind kind, int32_t number,
+			     struct hb_str name, uint32_t *out)
 {
 	static const char *const softirqs[] = { "HI",	    "TIMER",   "NET_TX", "NET_RX",  "BLOCK",
 						"IRQ_POLL", "TASKLET", "SCHED",	 "HRTIMER", "RCU" };
-	uint64_t key = (uint64_t)kind << 32 | (uint32_t)number;
+	uint64_t key = hb_interrupt_key(kind, number);
 
 	*out = hb_map_get(&trace->interrupt_by_number, key);
 	if (*out == HB_NONE) {
@@ -68,12 +75,14 @@ int hb_trace_interrupt(struct hb_trace *trace, enum hb_interrupt_kind kind, int3
 		HB_TRY(HB_PUSH(&trace->interrupts,
 			       (struct hb_interrupt){ kind, number, HB_NO_NAME }));
 		HB_TRY(hb_map_put(&trace->interrupt_by_number, key, *out));
+		HB_TRY(HB_PUSH(&trace->interrupt_changes, *out));
 		if (kind == HB_INTERRUPT_SOFT && (uint32_t)number < HB_COUNT(softirqs))
 			name = hb_str_of(softirqs[number]);
 	}
 
 	hb_name *known = &trace->interrupts.items[*out].name;
-	return *known ? 0 : hb_names_intern(&trace->names, name.text, name.len, known);
+	HB_TRY(hb_names_intern(&trace->names, name.text, name.len, known));
+	return *known ? HB_PUSH(&trace->interrupt_changes, *out) : 0;
 }
 
 int hb_trace_event_type(struct hb_trace *trace, struct hb_str name, uint32_t *out)

@@ -65,17 +65,20 @@ struct hb_event_source {
 	/* Returns 1 with an event, 0 at the end, or a negative errno. */
 	int (*next)(struct hb_event_source *source, struct hb_event *event, struct hb_error *err);
 	void (*free)(struct hb_event_source *source);
+	/* May be NULL. Prefetches for the next events, after other work has had the cache. */
+	void (*warm_up)(struct hb_event_source *source);
 };
 
 struct hb_trace {
 	/* Known once it is open. Strings are in names, or NULL. */
 	const char *path;
 	const char *clock;
-	struct hb_snapshot *snapshot; /* or NULL */
-	struct hb_event_source *source;
-	int nr_declared_cpus;	  /* 0 if the file does not say */
-	int64_t nr_lost_by_stats; /* the kernel's own count, where the recorder saved it */
-	bool lost_its_start;	  /* CPUs begin at different times */
+	struct hb_snapshot *snapshot;	/* or NULL */
+	struct hb_trace *draft;		/* what the reader fills; see feed.h */
+	struct hb_event_source *source; /* of a draft */
+	int nr_declared_cpus;		/* 0 if the file does not say */
+	int64_t nr_lost_by_stats;	/* the kernel's own count, where the recorder saved it */
+	bool lost_its_start;		/* CPUs begin at different times */
 
 	/* Filled as events are read. */
 	struct hb_names names;
@@ -83,6 +86,7 @@ struct hb_trace {
 	struct hb_map thread_by_tid; /* the latest life */
 	HB_VEC(struct hb_interrupt) interrupts;
 	struct hb_map interrupt_by_number;
+	HB_VEC(uint32_t) interrupt_changes; /* each index as it is added, and as it is named */
 	struct hb_map name_by_tid; /* a reader's hints, for threads that no payload names */
 	struct hb_map pid_by_tid;
 	struct hb_map ns_tid_by_tid;
@@ -110,9 +114,24 @@ void hb_trace_free(struct hb_trace *trace);
 /* Starts a new life of @tid, and sets *@out to its index. */
 int hb_trace_add_thread(struct hb_trace *trace, int32_t tid, uint32_t *out);
 
+/* Use hb_trace_interrupt(). */
+int hb_trace_learn_interrupt(struct hb_trace *trace, enum hb_interrupt_kind kind, int32_t number,
+			     struct hb_str name, uint32_t *out);
+
+static inline uint64_t hb_interrupt_key(enum hb_interrupt_kind kind, int32_t number)
+{
+	return (uint64_t)kind << 32 | (uint32_t)number;
+}
+
 /* Finds or adds an interrupt. @name is read only while the interrupt has none. */
-int hb_trace_interrupt(struct hb_trace *trace, enum hb_interrupt_kind kind, int32_t number,
-		       struct hb_str name, uint32_t *out);
+static inline int hb_trace_interrupt(struct hb_trace *trace, enum hb_interrupt_kind kind,
+				     int32_t number, struct hb_str name, uint32_t *out)
+{
+	*out = hb_map_get(&trace->interrupt_by_number, hb_interrupt_key(kind, number));
+	if (*out != HB_NONE && trace->interrupts.items[*out].name)
+		return 0;
+	return hb_trace_learn_interrupt(trace, kind, number, name, out);
+}
 
 /* Finds or adds an event type. */
 int hb_trace_event_type(struct hb_trace *trace, struct hb_str name, uint32_t *out);

@@ -1,4 +1,5 @@
 #include "core/tracker.h"
+#include "core/feed.h"
 
 /* A softirq, a hard interrupt on it, and the IPI or chained interrupt inside that. */
 #define MAX_INTERRUPT_DEPTH 4
@@ -9,19 +10,32 @@
 /* A CPU with a thread queued on it shows some event sooner than this, if it is recorded. */
 #define MAX_SILENT_WAIT_NS HB_NS_PER_MS
 
+#define NR_RECENT_TIDS (1 << 16)
+/* With more threads than this their state outgrows the cache, and is fetched some events ahead. */
+#define MAX_CACHED_THREADS 512
+#define EVENTS_AHEAD 16
+
 #define TELL(tracker, callback, ...) \
 	((tracker)->sink->callback ? (tracker)->sink->callback((tracker)->self, __VA_ARGS__) : 0)
 
-/* At the same index as its hb_thread. */
+/* At the same index as its hb_thread. All that most events need, in the size of a cache line. */
 struct task {
 	char comm[HB_COMM_SIZE];
 	int64_t since_ns;
+	int64_t running_ns;
+	int64_t runnable_ns;
+	int64_t sleeping_ns;
+	int32_t tid;
 	enum hb_state state;
 	int32_t cpu;
 	bool has_history;
 	bool has_early_wake;
 	bool in_futex_wait;
 	bool in_stall;
+};
+
+/* The rest of it. */
+struct task_details {
 	int64_t stall_start_ns;
 	struct hb_wake early_wake;
 };
@@ -46,23 +60,43 @@ struct tracker {
 	const struct hb_sched_sink *sink;
 	void *self;
 	HB_VEC(struct task) tasks;
+	HB_VEC(struct task_details) details;
 	bool has_futex_exits;
 	struct cpu cpus[HB_MAX_CPUS];
+	uint32_t recent[NR_RECENT_TIDS]; /* by a tid's low bits, the thread last seen with them */
 };
+
+static inline uint32_t *recent_thread(struct tracker *tracker, int32_t tid)
+{
+	return &tracker->recent[(uint32_t)tid % NR_RECENT_TIDS];
+}
 
 static int add_thread(struct tracker *tracker, int32_t tid, uint32_t *out)
 {
 	HB_TRY(hb_trace_add_thread(tracker->trace, tid, out));
+	HB_TRY(HB_EXTEND(&tracker->tasks, *out + 1));
 	tracker->trace->threads.items[*out].has_events = true;
-	return HB_EXTEND(&tracker->tasks, *out + 1);
+	tracker->tasks.items[*out].tid = tid;
+	*recent_thread(tracker, tid) = *out;
+	return HB_EXTEND(&tracker->details, *out + 1);
+}
+
+static int look_up_thread(struct tracker *tracker, int32_t tid, uint32_t *out)
+{
+	*out = hb_map_get(&tracker->trace->thread_by_tid, (uint32_t)tid);
+	if (*out == HB_NONE || tracker->tasks.items[*out].state == HB_STATE_DEAD)
+		return add_thread(tracker, tid, out);
+	*recent_thread(tracker, tid) = *out;
+	return 0;
 }
 
 static inline int find_thread(struct tracker *tracker, int32_t tid, uint32_t *out)
 {
-	*out = hb_map_get(&tracker->trace->thread_by_tid, (uint32_t)tid);
-	if (*out != HB_NONE && tracker->tasks.items[*out].state != HB_STATE_DEAD)
-		return 0;
-	return add_thread(tracker, tid, out);
+	*out = *recent_thread(tracker, tid);
+
+	const struct task *task = &tracker->tasks.items[*out];
+	return task->tid == tid && task->state != HB_STATE_DEAD ? 0
+								: look_up_thread(tracker, tid, out);
 }
 
 /* The name is looked up only when its bytes change. */
@@ -83,18 +117,16 @@ static inline int find_subject(struct tracker *tracker, const struct hb_event *e
 	return note_name(tracker, *out, event->task.comm);
 }
 
-static inline void account(struct tracker *tracker, uint32_t index, int64_t until_ns)
+static inline void account(struct task *task, int64_t until_ns)
 {
-	struct task *task = &tracker->tasks.items[index];
-	struct hb_thread *thread = &tracker->trace->threads.items[index];
 	int64_t length_ns = until_ns - task->since_ns;
 
 	if (task->state == HB_STATE_RUNNING)
-		thread->running_ns += length_ns;
+		task->running_ns += length_ns;
 	else if (hb_is_runnable(task->state))
-		thread->runnable_ns += length_ns;
+		task->runnable_ns += length_ns;
 	else if (hb_is_asleep(task->state))
-		thread->sleeping_ns += length_ns;
+		task->sleeping_ns += length_ns;
 	task->since_ns = until_ns;
 }
 
@@ -105,7 +137,7 @@ static inline int set_state(struct tracker *tracker, uint32_t thread, int64_t ti
 
 	if (thread == HB_IDLE_THREAD)
 		return 0;
-	account(tracker, thread, time_ns);
+	account(task, time_ns);
 	task->state = state;
 	task->cpu = cpu;
 	task->has_history = true;
@@ -129,15 +161,17 @@ static int apply_wake(struct tracker *tracker, const struct hb_wake *wake)
  * runnable at once, or it never slept and a later sleep is real. The next sign of life decides:
  * if that is not another waking, the early one counted.
  */
-static int confirm_early_wake(struct tracker *tracker, uint32_t thread)
+static inline int confirm_early_wake(struct tracker *tracker, uint32_t thread)
 {
-	struct task *task = &tracker->tasks.items[thread];
+	const struct task *task = &tracker->tasks.items[thread];
 
 	if (!task->has_early_wake || !hb_is_asleep(task->state))
 		return 0;
-	task->early_wake.time_ns = task->since_ns;
-	task->early_wake.is_early = true;
-	return apply_wake(tracker, &task->early_wake);
+
+	struct hb_wake *wake = &tracker->details.items[thread].early_wake;
+	wake->time_ns = task->since_ns;
+	wake->is_early = true;
+	return apply_wake(tracker, wake);
 }
 
 /* Ends the interrupts on a CPU above @depth. The outermost of them is paired if @has_exit. */
@@ -165,7 +199,7 @@ static inline int withdraw_stall(struct tracker *tracker, uint32_t thread)
 	if (!task->in_stall)
 		return 0;
 	task->in_stall = false;
-	return TELL(tracker, stall, thread, task->stall_start_ns, HB_NONE);
+	return TELL(tracker, stall, thread, tracker->details.items[thread].stall_start_ns, HB_NONE);
 }
 
 /* What @thread did after @time_ns is hidden by a gap on @cpu_id. */
@@ -240,13 +274,13 @@ static inline int put_on_cpu(struct tracker *tracker, uint32_t thread, int cpu_i
 
 	tracker->tasks.items[thread].has_early_wake = false;
 	cpu->current = thread;
-	cpu->current_tid = tracker->trace->threads.items[thread].tid;
+	cpu->current_tid = tracker->tasks.items[thread].tid;
 	HB_TRY(TELL(tracker, run, cpu_id, time_ns, thread));
 	return set_state(tracker, thread, time_ns, HB_STATE_RUNNING, cpu_id);
 }
 
 /* An event shows a thread on a CPU that no switch put there. */
-static int adopt(struct tracker *tracker, const struct hb_event *event)
+static int adopt(struct tracker *tracker, const struct hb_event *event, int32_t tid)
 {
 	struct hb_trace *trace = tracker->trace;
 	struct cpu *cpu = &tracker->cpus[event->cpu];
@@ -254,7 +288,7 @@ static int adopt(struct tracker *tracker, const struct hb_event *event)
 
 	if (cpu->current != HB_NONE)
 		HB_TRY(miss_switch(tracker, event->cpu));
-	HB_TRY(find_thread(tracker, event->tid, &thread));
+	HB_TRY(find_thread(tracker, tid, &thread));
 	HB_TRY(drop_unseen_wait(tracker, thread, event->time_ns));
 
 	const struct task *task = &tracker->tasks.items[thread];
@@ -380,7 +414,7 @@ static int on_wake(struct tracker *tracker, const struct hb_event *event)
 	if (task->state == HB_STATE_RUNNING) {
 		/* A sched_wakeup while it is still on the CPU means that it never slept. */
 		task->has_early_wake = event->kind == HB_EVENT_WAKING;
-		task->early_wake = wake;
+		tracker->details.items[wake.thread].early_wake = wake;
 		return 0;
 	}
 	if (!hb_is_runnable(task->state)) {
@@ -478,7 +512,7 @@ static int on_stall(struct tracker *tracker, const struct hb_event *event, uint3
 	/* Stalls do not nest. */
 	HB_TRY(withdraw_stall(tracker, thread));
 	task->in_stall = true;
-	task->stall_start_ns = event->time_ns;
+	tracker->details.items[thread].stall_start_ns = event->time_ns;
 	return TELL(tracker, stall, thread, event->time_ns, event->stall);
 }
 
@@ -495,8 +529,7 @@ static bool is_parting(const struct tracker *tracker, const struct hb_event *eve
 {
 	const struct cpu *cpu = &tracker->cpus[event->cpu];
 
-	return cpu->just_left != HB_NONE &&
-	       tracker->trace->threads.items[cpu->just_left].tid == event->tid;
+	return cpu->just_left != HB_NONE && tracker->tasks.items[cpu->just_left].tid == event->tid;
 }
 
 static int on_stack(struct tracker *tracker, const struct hb_event *event)
@@ -515,10 +548,11 @@ static int on_stack(struct tracker *tracker, const struct hb_event *event)
 	return TELL(tracker, blocked, cpu->just_left, cpu->last_ns, site);
 }
 
-static int on_event(struct tracker *tracker, struct hb_event *event)
+static inline int on_event(struct tracker *tracker, const struct hb_event *event)
 {
 	struct hb_trace *trace = tracker->trace;
 	struct cpu *cpu = &tracker->cpus[event->cpu];
+	struct hb_event corrected;
 	uint32_t thread;
 
 	if (event->kind == HB_EVENT_LOSS) {
@@ -536,21 +570,23 @@ static int on_event(struct tracker *tracker, struct hb_event *event)
 		trace->range.start_ns = event->time_ns;
 	if (event->time_ns < trace->range.end_ns) {
 		trace->oddities[HB_ODD_TIME_BACKWARDS]++;
-		event->time_ns = trace->range.end_ns;
+		corrected = *event;
+		corrected.time_ns = trace->range.end_ns;
+		event = &corrected;
 	}
 	trace->range.end_ns = event->time_ns;
 
-	if (event->kind == HB_EVENT_SWITCH)
-		event->tid = event->prev.tid;
-	else if (event->kind == HB_EVENT_STACK)
+	if (event->kind == HB_EVENT_STACK)
 		return on_stack(tracker, event);
-	else if (event->kind == HB_EVENT_ASIDE)
+	if (event->kind == HB_EVENT_ASIDE)
 		return 0;
-	if (cpu->current == HB_NONE || cpu->current_tid != event->tid) {
+
+	int32_t tid = event->kind == HB_EVENT_SWITCH ? event->prev.tid : event->tid;
+	if (cpu->current == HB_NONE || cpu->current_tid != tid) {
 		if (event->kind == HB_EVENT_OTHER && is_parting(tracker, event) &&
 		    event->time_ns - cpu->last_ns < MAX_SWITCH_NS)
 			return 0;
-		HB_TRY(adopt(tracker, event));
+		HB_TRY(adopt(tracker, event, tid));
 	}
 	cpu->last_ns = event->time_ns;
 
@@ -625,6 +661,9 @@ static int finish(struct tracker *tracker, struct hb_error *err)
 		HB_TRY(drop_unseen_wait(tracker, thread, trace->range.end_ns));
 		HB_TRY(set_state(tracker, thread, trace->range.end_ns, HB_STATE_UNKNOWN,
 				 HB_UNKNOWN_CPU));
+		trace->threads.items[thread].running_ns = tracker->tasks.items[thread].running_ns;
+		trace->threads.items[thread].runnable_ns = tracker->tasks.items[thread].runnable_ns;
+		trace->threads.items[thread].sleeping_ns = tracker->tasks.items[thread].sleeping_ns;
 	}
 	trace->nr_lost_events = hb_max(trace->nr_lost_events, trace->nr_lost_by_stats);
 	if (trace->snapshot)
@@ -632,18 +671,44 @@ static int finish(struct tracker *tracker, struct hb_error *err)
 	return hb_trace_complete_threads(trace);
 }
 
+/* A wrong guess at the threads costs only time. */
+static inline void expect(struct tracker *tracker, const struct hb_event *event)
+{
+	struct hb_forecast forecast = { .cpu = event->cpu,
+					.subject_cpu = event->kind == HB_EVENT_WAKING
+							       ? checked_cpu(event->to_cpu)
+							       : event->cpu,
+					.current = *recent_thread(tracker, event->tid),
+					.subject = *recent_thread(tracker, event->task.tid) };
+
+	HB_PREFETCH(&tracker->cpus[event->cpu]);
+	HB_PREFETCH(&tracker->tasks.items[forecast.current]);
+	HB_PREFETCH(&tracker->tasks.items[forecast.subject]);
+	if (tracker->sink->expect)
+		tracker->sink->expect(tracker->self, forecast);
+}
+
+static int on_events(void *self, const struct hb_event *events, size_t nr)
+{
+	struct tracker *tracker = self;
+	bool looks_ahead = tracker->tasks.nr > MAX_CACHED_THREADS;
+
+	for (size_t i = 0; i < nr; i++) {
+		if (looks_ahead && i + EVENTS_AHEAD < nr)
+			expect(tracker, &events[i + EVENTS_AHEAD]);
+		HB_TRY(on_event(tracker, &events[i]));
+	}
+	return 0;
+}
+
 static int track(struct tracker *tracker, struct hb_error *err)
 {
-	struct hb_event_source *source = tracker->trace->source;
-	struct hb_event event;
-	int status;
-
 	for (struct cpu *cpu = tracker->cpus; cpu < tracker->cpus + HB_MAX_CPUS; cpu++)
 		cpu->current = cpu->just_woken = cpu->just_left = HB_NONE;
 	HB_TRY(HB_EXTEND(&tracker->tasks, tracker->trace->threads.nr));
-	while ((status = source->next(source, &event, err)) > 0)
-		HB_TRY(on_event(tracker, &event));
-	return status < 0 ? status : finish(tracker, err);
+	HB_TRY(HB_EXTEND(&tracker->details, tracker->trace->threads.nr));
+	HB_TRY(hb_feed(tracker->trace, on_events, tracker, err));
+	return finish(tracker, err);
 }
 
 int hb_track_scheduler(struct hb_trace *trace, const struct hb_sched_sink *sink, void *self,
@@ -659,6 +724,7 @@ int hb_track_scheduler(struct hb_trace *trace, const struct hb_sched_sink *sink,
 
 	int status = hb_explain_limit(track(tracker, err), trace->path, err);
 	free(tracker->tasks.items);
+	free(tracker->details.items);
 	free(tracker);
 	return status;
 }

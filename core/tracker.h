@@ -55,6 +55,14 @@ struct hb_switch {
 	uint32_t next;
 };
 
+/* The parties to an event that is about to come. The threads are guesses, and may be new. */
+struct hb_forecast {
+	int cpu;
+	int subject_cpu; /* where that will run or queue; may be HB_UNKNOWN_CPU */
+	uint32_t current;
+	uint32_t subject; /* switched in, or woken */
+};
+
 /*
  * Any callback may be NULL; each returns 0 or a negative errno. Some things are learnt late, so a
  * time may lie in the past: the call then replaces what was said from that time on.
@@ -84,8 +92,14 @@ struct hb_sched_sink {
 	int (*wait_hidden)(void *self, int cpu, int64_t time_ns, uint32_t thread);
 	/* A gap ended. */
 	int (*gap)(void *self, int cpu, struct hb_range range);
+
+	/* A chance to prefetch, on hosts with so many threads that it pays. */
+	void (*expect)(void *self, struct hb_forecast forecast);
 };
 
-/* Reads @trace to its end and completes its tables. Fails with no switch or interrupt in it. */
+/*
+ * Reads @trace to its end and completes its tables. Fails with no switch or interrupt in it. The
+ * calls to @sink may come from another thread, one at a time.
+ */
 int hb_track_scheduler(struct hb_trace *trace, const struct hb_sched_sink *sink, void *self,
 		       struct hb_error *err);

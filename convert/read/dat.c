@@ -1,5 +1,6 @@
 #include "convert/read/dat.h"
 #include "convert/read/dat_pages.h"
+#include "convert/read/dat_records.h"
 #include "convert/read/ftrace_echoes.h"
 #include "convert/read/ftrace_events.h"
 #include "core/file.h"
@@ -7,21 +8,16 @@
 #include "core/snapshot_trailer.h"
 
 #include <inttypes.h>
-#include <kbuffer.h>
 #include <unistd.h>
-
-#define CACHE_LINE_BYTES 64
 
 /* The records of one CPU in one buffer. */
 struct stream {
-	struct kbuffer *kbuffer;
-	char *record; /* the next one, or NULL at the end */
+	struct hb_dat_records records; /* at the next one to give */
 	int32_t cpu;
 	uint32_t buffer;
 	bool has_loss; /* before the next record */
 	bool ends_in_loss;
 	int64_t nr_lost;
-	struct hb_dat_pages *pages;
 };
 
 struct dat_source {
@@ -47,29 +43,27 @@ bool hb_dat_recognise(const char *head)
 }
 
 /* Moves to the first record of the next page that has one. */
-static int load_page(struct dat_source *dat, struct stream *stream, unsigned long long *stamp,
-		     struct hb_error *err)
+static int load_page(struct dat_source *dat, size_t index, struct hb_error *err)
 {
-	while (!stream->record) {
+	struct stream *stream = &dat->streams.items[index];
+	struct hb_dat_pages *pages = &dat->pages.items[index];
+
+	while (!stream->records.record) {
+		struct hb_dat_page_loss loss = { .has_loss = true };
 		char *page;
-		int status = hb_dat_pages_next(stream->pages, &dat->file, &page, err);
+		int status = hb_dat_pages_next(pages, &dat->file, &page, err);
 
 		HB_TRY(status);
 		if (status == HB_DAT_NO_MORE_PAGES) {
 			stream->has_loss |= stream->ends_in_loss;
 			break;
 		}
-		if (status == HB_DAT_DAMAGED_PAGES) {
-			hb_trace_note_damage(dat->trace, "byte", stream->pages->place);
-			stream->has_loss = true;
-			continue;
-		}
-		kbuffer_load_subbuffer(stream->kbuffer, page);
-		/* -1 when the page had no room for the count */
-		int nr_missed = kbuffer_missed_events(stream->kbuffer);
-		stream->has_loss |= nr_missed != 0;
-		stream->nr_lost += hb_max(nr_missed, 0);
-		stream->record = kbuffer_read_event(stream->kbuffer, stamp);
+		if (status == HB_DAT_DAMAGED_PAGES ||
+		    !hb_dat_records_start(&stream->records, page, pages->page_bytes,
+					  dat->header.long_bytes, &loss))
+			hb_trace_note_damage(dat->trace, "byte", pages->place);
+		stream->has_loss |= loss.has_loss;
+		stream->nr_lost += loss.nr_lost;
 	}
 	return 0;
 }
@@ -86,10 +80,11 @@ static int64_t convert_time(const struct hb_dat_header *header, uint64_t stamp)
 	return hb_max(0, hb_min((int64_t)time_ns + header->offset_ns, HB_MAX_TIME_NS));
 }
 
-static inline int64_t next_time(const struct dat_source *dat, const struct stream *stream,
-				unsigned long long stamp)
+static inline int64_t next_time(const struct dat_source *dat, const struct stream *stream)
 {
-	if (!stream->record)
+	uint64_t stamp = stream->records.stamp;
+
+	if (!stream->records.record)
 		return HB_MERGE_ENDED;
 	if (dat->converts_time || stamp > HB_MAX_TIME_NS)
 		return convert_time(&dat->header, stamp);
@@ -97,38 +92,47 @@ static inline int64_t next_time(const struct dat_source *dat, const struct strea
 }
 
 /* A loss goes first, so that the gap opens where it begins. */
-static inline void queue_next(struct dat_source *dat, size_t index, unsigned long long stamp)
+static inline void queue_next(struct dat_source *dat, size_t index)
 {
 	const struct stream *stream = &dat->streams.items[index];
 
-	hb_merge_set(&dat->merge, index, stream->has_loss ? -1 : next_time(dat, stream, stamp));
+	hb_merge_set(&dat->merge, index, stream->has_loss ? -1 : next_time(dat, stream));
 }
 
 static void give_loss(struct dat_source *dat, size_t index, struct hb_event *event)
 {
 	struct stream *stream = &dat->streams.items[index];
-	unsigned long long stamp = kbuffer_timestamp(stream->kbuffer);
 
 	event->kind = HB_EVENT_LOSS;
 	event->nr_lost = stream->nr_lost;
 	stream->has_loss = false;
 	stream->nr_lost = 0;
 	dat->hidden_until_ns[stream->cpu] =
-		hb_max(dat->hidden_until_ns[stream->cpu], next_time(dat, stream, stamp));
-	queue_next(dat, index, stamp);
+		hb_max(dat->hidden_until_ns[stream->cpu], next_time(dat, stream));
+	queue_next(dat, index);
 }
 
-/* Hundreds of interleaved streams defeat the hardware's prefetcher, but we know who is next. */
-static inline void prefetch_next(const struct dat_source *dat)
+/* Hundreds of interleaved streams defeat the hardware's prefetcher. */
+static inline void prefetch(const struct dat_source *dat, const struct stream *moved)
 {
-	const struct stream *stream = &dat->streams.items[hb_merge_first(&dat->merge).stream];
+	const struct stream *next = &dat->streams.items[hb_merge_first(&dat->merge).stream];
 
-	if (!stream->record)
-		return;
-	__builtin_prefetch(stream->record);
-	__builtin_prefetch(stream->record + CACHE_LINE_BYTES);
-	__builtin_prefetch(stream->kbuffer);
-	__builtin_prefetch((const char *)stream->kbuffer + CACHE_LINE_BYTES);
+	__builtin_prefetch(moved->records.next + HB_CACHE_LINE_BYTES);
+	__builtin_prefetch(next->records.record);
+	__builtin_prefetch(next->records.next);
+}
+
+static void warm_up(struct hb_event_source *source)
+{
+	struct dat_source *dat = (struct dat_source *)source;
+
+	for (size_t i = 0; i < dat->merge.nodes.nr;
+	     i += HB_CACHE_LINE_BYTES / sizeof(*dat->merge.nodes.items))
+		__builtin_prefetch(&dat->merge.nodes.items[i]);
+	HB_EACH(stream, &dat->streams) {
+		__builtin_prefetch(stream->records.record);
+		__builtin_prefetch(stream->records.next);
+	}
 }
 
 static int next_event(struct hb_event_source *source, struct hb_event *event, struct hb_error *err)
@@ -139,7 +143,6 @@ static int next_event(struct hb_event_source *source, struct hb_event *event, st
 	while (status == 0 && hb_merge_first(&dat->merge).time_ns != HB_MERGE_ENDED) {
 		struct hb_merge_entry first = hb_merge_first(&dat->merge);
 		struct stream *stream = &dat->streams.items[first.stream];
-		unsigned long long stamp = 0;
 
 		dat->last_stream = stream;
 		event->cpu = stream->cpu;
@@ -149,15 +152,17 @@ static int next_event(struct hb_event_source *source, struct hb_event *event, st
 			return 1;
 		}
 
-		status = hb_dat_decode(dat->decoder, stream->record,
-				       (uint32_t)kbuffer_event_size(stream->kbuffer), event);
+		status = hb_dat_decode(dat->decoder, stream->records.record,
+				       stream->records.record_bytes, event);
 		if (status == 0)
-			hb_trace_note_damage(dat->trace, "byte", stream->pages->place);
-		stream->record = kbuffer_next_event(stream->kbuffer, &stamp);
-		if (!stream->record)
-			HB_TRY(load_page(dat, stream, &stamp, err));
-		queue_next(dat, first.stream, stamp);
-		prefetch_next(dat);
+			hb_trace_note_damage(dat->trace, "byte",
+					     dat->pages.items[first.stream].place);
+		hb_dat_records_next(&stream->records);
+		if (!stream->records.record)
+			HB_TRY(load_page(dat, first.stream, err));
+		queue_next(dat, first.stream);
+		if (stream->records.record)
+			prefetch(dat, stream);
 	}
 	return status;
 }
@@ -234,22 +239,16 @@ static int start_stream(struct dat_source *dat, size_t index, struct hb_error *e
 	const struct hb_dat_header *header = &dat->header;
 	const struct hb_dat_extent *extent = &header->extents.items[index];
 	struct stream *stream = &dat->streams.items[index];
-	unsigned long long stamp = 0;
 
 	if (!is_on_clock(&header->buffers.items[extent->buffer], dat->trace->clock))
 		return 0;
 	stream->cpu = extent->cpu;
 	stream->buffer = extent->buffer;
 	stream->ends_in_loss = hb_cpuset_has(&header->overflowed_cpus, extent->cpu);
-	stream->pages = &dat->pages.items[index];
-	hb_dat_pages_start(stream->pages, &dat->file, header, extent);
-	stream->kbuffer =
-		kbuffer_alloc(header->long_bytes == 8 ? KBUFFER_LSIZE_8 : KBUFFER_LSIZE_4,
-			      dat->file.is_big_endian ? KBUFFER_ENDIAN_BIG : KBUFFER_ENDIAN_LITTLE);
-	if (!stream->kbuffer)
-		return -ENOMEM;
-	HB_TRY(load_page(dat, stream, &stamp, err));
-	queue_next(dat, index, stamp);
+	stream->records.is_swapped = dat->file.is_swapped;
+	hb_dat_pages_start(&dat->pages.items[index], &dat->file, header, extent);
+	HB_TRY(load_page(dat, index, err));
+	queue_next(dat, index);
 	return 0;
 }
 
@@ -269,10 +268,6 @@ static void free_source(struct hb_event_source *source)
 {
 	struct dat_source *dat = (struct dat_source *)source;
 
-	HB_EACH(stream, &dat->streams) {
-		if (stream->kbuffer)
-			kbuffer_free(stream->kbuffer);
-	}
 	HB_EACH(pages, &dat->pages)
 		hb_dat_pages_free(pages);
 	free(dat->streams.items);
@@ -324,7 +319,7 @@ int hb_dat_open(struct hb_trace *trace, struct hb_warnings *warnings, struct hb_
 
 	if (!dat)
 		return -ENOMEM;
-	dat->source = (struct hb_event_source){ next_event, free_source };
+	dat->source = (struct hb_event_source){ next_event, free_source, warm_up };
 	dat->trace = trace;
 	dat->file = (struct hb_dat_file){ .path = trace->path, .fd = -1 };
 	trace->source = &dat->source;

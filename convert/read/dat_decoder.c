@@ -406,7 +406,7 @@ int hb_dat_decode(struct hb_dat_decoder *decoder, char *record, uint32_t size,
 		HB_TRY(add_type(decoder->trace, type));
 	event->type = type->index;
 	event->kind = layout->meaning.kind;
-	event->tid = common.pid;
+	event->tid = event->task.tid = common.pid;
 	event->context = common.flags & (FLAG_HARDIRQ | FLAG_NMI) ? HB_CONTEXT_HARDIRQ
 			 : common.flags & FLAG_SOFTIRQ		  ? HB_CONTEXT_SOFTIRQ
 								  : HB_CONTEXT_TASK;

@@ -1,16 +1,14 @@
 #include "convert/read/dat_pages.h"
+#include "convert/read/dat_records.h"
 #include "core/input.h"
 
 #include <inttypes.h>
-#include <kbuffer.h>
 
-/* The merge touches every window in turn, so together they should fit a cache. */
-#define ALL_WINDOWS_BYTES (1 << 20)
-#define MAX_WINDOW_BYTES (128 << 10)
+/* Few reads are worth more than windows that fit a cache together, up to about here. */
+#define ALL_WINDOWS_BYTES (8 << 20)
+#define MAX_WINDOW_BYTES (64 << 10)
 /* A chunk that is larger than its share of this is unpacked more than once. */
 #define ALL_UNPACKED_BYTES (128 << 20)
-/* kbuffer reads a count of lost events, or a record's length, from just past a page's data. */
-#define WINDOW_SLACK_BYTES 16
 
 void hb_dat_pages_start(struct hb_dat_pages *pages, const struct hb_dat_file *file,
 			const struct hb_dat_header *header, const struct hb_dat_extent *extent)
@@ -22,7 +20,6 @@ void hb_dat_pages_start(struct hb_dat_pages *pages, const struct hb_dat_file *fi
 				      : hb_min(ALL_WINDOWS_BYTES / nr_windows, MAX_WINDOW_BYTES);
 
 	pages->page_bytes = buffer->page_bytes;
-	pages->long_bytes = header->long_bytes;
 	pages->is_packed = buffer->is_packed;
 	pages->max_window_bytes =
 		(size_t)hb_max(share_bytes / pages->page_bytes, 1) * pages->page_bytes;
@@ -55,65 +52,15 @@ void hb_dat_pages_free(struct hb_dat_pages *pages)
 	free(pages->window.items);
 }
 
-static inline uint32_t word_at(const char *at, bool is_swapped)
-{
-	uint32_t word;
-
-	memcpy(&word, at, sizeof(word));
-	return is_swapped ? __builtin_bswap32(word) : word;
-}
-
-/* kbuffer trusts the lengths in a page: a wrong one makes it read outside, or loop for ever. */
-static inline __attribute__((always_inline)) bool page_is_sound(const struct hb_dat_pages *pages,
-								const char *page, bool is_swapped)
-{
-	enum {
-		TYPE_LEN_BITS = 5,
-		MAX_INLINE_TYPE = 28,
-		COMMIT_BITS = 27,
-		WORD_BYTES = 4
-	};
-	const bool is_big_endian = is_swapped != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
-	const char *data = page + sizeof(uint64_t) + pages->long_bytes;
-	uint64_t high_time = word_at(is_big_endian ? page : page + WORD_BYTES, is_swapped);
-	uint32_t commit =
-		word_at(is_big_endian ? data - WORD_BYTES : page + sizeof(uint64_t), is_swapped);
-	uint64_t size = commit & ((1u << COMMIT_BITS) - 1);
-
-	if (high_time << 32 > HB_MAX_TIME_NS || size > pages->page_bytes - (uint64_t)(data - page))
-		return false;
-
-	uint64_t at = 0;
-	while (at < size) {
-		uint32_t first = word_at(data + at, is_swapped);
-		uint32_t length = word_at(data + at + WORD_BYTES, is_swapped);
-		uint32_t type = is_big_endian ? first >> (32 - TYPE_LEN_BITS)
-					      : first & ((1u << TYPE_LEN_BITS) - 1);
-
-		if (type > 0 && type <= MAX_INLINE_TYPE)
-			at += WORD_BYTES + type * WORD_BYTES;
-		else if (type > KBUFFER_TYPE_PADDING)
-			at += WORD_BYTES + WORD_BYTES;
-		else if (length < WORD_BYTES || length > pages->page_bytes)
-			return false;
-		else
-			at += WORD_BYTES + (type ? length : (length + 3) & ~3u);
-		/* Padding may claim the rest of the page. */
-		if (at > size && type != KBUFFER_TYPE_PADDING)
-			return false;
-	}
-	return true;
-}
-
 static int size_window(struct hb_dat_pages *pages, size_t bytes)
 {
 	/* Not HB_RESERVE(), which rounds up. */
-	if (bytes + WINDOW_SLACK_BYTES > pages->window.capacity) {
+	if (bytes + HB_DAT_PAGE_SLACK_BYTES > pages->window.capacity) {
 		HB_VEC_FREE(&pages->window);
-		pages->window.items = calloc(1, bytes + WINDOW_SLACK_BYTES);
+		pages->window.items = calloc(1, bytes + HB_DAT_PAGE_SLACK_BYTES);
 		if (!pages->window.items)
 			return -ENOMEM;
-		pages->window.capacity = bytes + WINDOW_SLACK_BYTES;
+		pages->window.capacity = bytes + HB_DAT_PAGE_SLACK_BYTES;
 	}
 	pages->window.nr = bytes;
 	pages->nr_used = 0;
@@ -194,8 +141,5 @@ int hb_dat_pages_next(struct hb_dat_pages *pages, struct hb_dat_file *file, char
 		pages->place = pages->offset - (int64_t)(pages->window.nr - pages->nr_used);
 	*page = pages->window.items + pages->nr_used;
 	pages->nr_used += pages->page_bytes;
-
-	bool is_sound = file->is_swapped ? page_is_sound(pages, *page, true)
-					 : page_is_sound(pages, *page, false);
-	return is_sound ? HB_DAT_PAGE : HB_DAT_DAMAGED_PAGES;
+	return HB_DAT_PAGE;
 }

@@ -7,7 +7,6 @@ struct hb_dat_pages {
 	size_t nr_used; /* of the window's bytes */
 	size_t max_window_bytes;
 	uint32_t page_bytes;
-	uint32_t long_bytes;
 	int64_t offset; /* in the file, of the next pages or chunk to read */
 	int64_t end_offset;
 	int64_t place; /* in the file, of the last page or its chunk */
@@ -20,7 +19,7 @@ struct hb_dat_pages {
 enum hb_dat_page_status {
 	HB_DAT_NO_MORE_PAGES,
 	HB_DAT_PAGE,
-	HB_DAT_DAMAGED_PAGES, /* a page, a chunk, or all that a cut took, at pages->place */
+	HB_DAT_DAMAGED_PAGES, /* a chunk, or all that a cut took, at pages->place */
 };
 
 /* Takes a zeroed @pages, one of header->extents. Release with hb_dat_pages_free(). */
@@ -28,9 +27,6 @@ void hb_dat_pages_start(struct hb_dat_pages *pages, const struct hb_dat_file *fi
 			const struct hb_dat_header *header, const struct hb_dat_extent *extent);
 void hb_dat_pages_free(struct hb_dat_pages *pages);
 
-/*
- * Returns an enum hb_dat_page_status, or a negative errno. *@page is safe to give to kbuffer, and
- * valid until the next call.
- */
+/* Returns an enum hb_dat_page_status, or a negative errno. *@page is valid until the next call. */
 int hb_dat_pages_next(struct hb_dat_pages *pages, struct hb_dat_file *file, char **page,
 		      struct hb_error *err);

@@ -71,6 +71,14 @@ static int first_event(struct hb_event_source *source, struct hb_event *event, s
 	return next_held(source, event, err);
 }
 
+static void warm_up(struct hb_event_source *source)
+{
+	struct hb_event_source *reader = ((struct shift_filter *)source)->reader;
+
+	if (reader->warm_up)
+		reader->warm_up(reader);
+}
+
 static void free_filter(struct hb_event_source *source)
 {
 	struct shift_filter *filter = (struct shift_filter *)source;
@@ -86,7 +94,7 @@ int hb_ftrace_unshift_states(struct hb_trace *trace)
 
 	if (!filter)
 		return -ENOMEM;
-	filter->source = (struct hb_event_source){ first_event, free_filter };
+	filter->source = (struct hb_event_source){ first_event, free_filter, warm_up };
 	filter->reader = trace->source;
 	filter->trace = trace;
 	trace->source = &filter->source;

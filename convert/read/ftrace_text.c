@@ -413,7 +413,7 @@ int hb_ftrace_text_open(struct hb_trace *trace, struct hb_error *err)
 
 	if (!text)
 		return -ENOMEM;
-	text->source = (struct hb_event_source){ next_event, free_source };
+	text->source = (struct hb_event_source){ .next = next_event, .free = free_source };
 	text->trace = trace;
 	trace->source = &text->source;
 	return hb_input_open(&text->in, trace->path, 0, err);
