@@ -35,7 +35,7 @@ static inline int64_t hb_nest_mark_ns(const struct hb_nest *nest, size_t at)
 /* As hb_track_before(). */
 static inline struct hb_piece hb_nest_before(struct hb_nest *nest, int64_t time_ns)
 {
-	struct hb_piece piece = { { INT64_MIN, INT64_MAX }, HB_NONE };
+	struct hb_piece piece = { HB_ALL_TIME, HB_NONE };
 	size_t next = HB_COUNT_BEFORE_NEAR(nest->marks.nr, nest->near, i,
 					   hb_nest_mark_ns(nest, i) < time_ns);
 

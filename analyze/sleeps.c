@@ -27,10 +27,9 @@ int64_t hb_sleeps_per_s(const struct hb_job *job, uint32_t thread, struct hb_ran
 	int64_t length_ns = hb_max(hb_range_ns(range), 1);
 	struct hb_track *states = &job->timeline->threads.items[thread].states;
 
-	hb_track_seek(states, range.start_ns);
-	for (size_t i = states->cursor;
-	     i < states->marks.nr && states->marks.items[i].start_ns < range.end_ns; i++)
-		count += hb_is_asleep(states->marks.items[i].value & HB_STATE_MASK);
+	HB_EACH_PIECE(piece, states, range)
+		count += piece.range.start_ns >= range.start_ns &&
+			 hb_is_asleep(hb_stint_of(piece).state);
 	return (int64_t)((double)count * HB_NS_PER_S / (double)length_ns);
 }
 

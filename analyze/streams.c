@@ -125,14 +125,13 @@ int hb_find_full_streams(struct hb_activities *activities)
 	return status;
 }
 
-static int64_t marked_ns(const struct hb_track *track)
+static int64_t marked_ns(struct hb_track *track)
 {
 	int64_t total_ns = 0;
 
-	for (size_t i = 0; i + 1 < track->marks.nr; i++) {
-		if (track->marks.items[i].value != HB_NONE)
-			total_ns +=
-				track->marks.items[i + 1].start_ns - track->marks.items[i].start_ns;
+	HB_EACH_PIECE(piece, track, HB_ALL_TIME) {
+		if (piece.value != HB_NONE)
+			total_ns += hb_range_ns(piece.range);
 	}
 	return total_ns;
 }

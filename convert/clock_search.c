@@ -157,7 +157,6 @@ static uint32_t busiest_with_ids(const struct search *search, const struct hb_la
 
 static int gather_points(struct search *search, int32_t home)
 {
-	const struct hb_range always = { INT64_MIN, INT64_MAX };
 
 	search->points.nr = 0;
 	HB_EACH(lane, &search->profile->lanes) {
@@ -165,7 +164,7 @@ static int gather_points(struct search *search, int32_t home)
 
 		if (thread == HB_NONE)
 			continue;
-		HB_TRY(hb_lane_moments(search->profile, lane, always, MAX_SPANS_A_LANE,
+		HB_TRY(hb_lane_moments(search->profile, lane, HB_ALL_TIME, MAX_SPANS_A_LANE,
 				       &search->moments));
 		HB_EACH(time_ns, &search->moments)
 			HB_TRY(HB_PUSH(&search->points, (struct point){ *time_ns, thread }));
@@ -192,14 +191,13 @@ static int list_homes(struct search *search)
 
 static int read_whole_trace(struct search *search)
 {
-	const struct hb_range always = { INT64_MIN, INT64_MAX };
 	struct hb_warnings repeated = { 0 };
 	struct hb_trace *trace = NULL;
 	struct hb_error ignored;
 	int status = hb_trace_open(search->job->trace->path, &trace, &repeated, &ignored);
 
 	if (status == 0)
-		status = hb_timeline_build(trace, always, &search->timeline, &ignored);
+		status = hb_timeline_build(trace, HB_ALL_TIME, &search->timeline, &ignored);
 	/* The file has changed, so its threads may have other numbers. */
 	if (status == 0 && trace->threads.nr != search->job->trace->threads.nr)
 		status = -ESTALE;

@@ -158,7 +158,7 @@ static struct hb_range wanted_range(const struct hb_job *job)
 			range.end_ns = hb_max(range.end_ns, (*profile)->range.end_ns);
 		}
 	}
-	return job->profiles.nr > 0 ? range : (struct hb_range){ INT64_MIN, INT64_MAX };
+	return job->profiles.nr > 0 ? range : HB_ALL_TIME;
 }
 
 int hb_job_read_trace(struct hb_job *job, const char *pid_mapping_path, struct hb_error *err)

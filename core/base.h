@@ -34,6 +34,8 @@ struct hb_range {
 	int64_t end_ns;
 };
 
+#define HB_ALL_TIME ((struct hb_range){ INT64_MIN, INT64_MAX })
+
 static inline int64_t hb_min(int64_t a, int64_t b)
 {
 	return a < b ? a : b;

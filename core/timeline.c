@@ -10,10 +10,9 @@ static inline int keep(const struct hb_timeline *timeline, struct hb_track *trac
 		       uint32_t value)
 {
 	if (time_ns <= timeline->kept.start_ns)
-		track->marks.nr = 0;
-	else if (time_ns > timeline->kept.end_ns && track->marks.nr > 0 &&
-		 HB_LAST(&track->marks)->start_ns >= timeline->kept.end_ns &&
-		 HB_LAST(&track->marks)->start_ns < time_ns)
+		hb_track_clear(track);
+	else if (time_ns > timeline->kept.end_ns && !hb_track_is_empty(track) &&
+		 track->last_ns >= timeline->kept.end_ns && track->last_ns < time_ns)
 		return 0;
 	return hb_track_set(track, time_ns, value);
 }
@@ -36,16 +35,12 @@ static int on_wake(void *self, const struct hb_wake *wake)
 		return 0;
 
 	struct hb_track *states = &timeline->threads.items[wake->thread].states;
-	if (states->marks.nr == 0)
-		return 0;
+	uint32_t state = states->last_value & HB_STATE_MASK;
+	uint32_t waker = wake->waker.index << HB_WAKER_KIND_BITS | wake->waker.kind;
 
-	struct hb_mark *sleep = HB_LAST(&states->marks);
-	uint32_t state = sleep->value & HB_STATE_MASK;
-	if (hb_is_asleep(state))
-		sleep->value = (wake->waker.index << HB_WAKER_KIND_BITS | wake->waker.kind)
-				       << HB_STATE_BITS |
-			       state;
-	return 0;
+	if (hb_track_is_empty(states) || !hb_is_asleep(state))
+		return 0;
+	return hb_track_set(states, states->last_ns, waker << HB_STATE_BITS | state);
 }
 
 static int on_run(void *self, int cpu, int64_t time_ns, uint32_t thread)
@@ -62,18 +57,18 @@ static int on_innermost(void *self, int cpu, int64_t time_ns, uint32_t interrupt
 	return keep(timeline, &timeline->cpus[cpu].interrupts, time_ns, interrupt);
 }
 
+static uint32_t without_interrupt(uint32_t value, uint32_t interrupt)
+{
+	return value == interrupt ? HB_NONE : value;
+}
+
 /* An interrupt whose exit is missing may have been short: take it back. */
 static int on_interrupted(void *self, int cpu, struct hb_range range, uint32_t interrupt,
 			  bool is_paired)
 {
 	struct hb_track *track = &((struct hb_timeline *)self)->cpus[cpu].interrupts;
 
-	for (size_t i = is_paired ? 0 : track->marks.nr;
-	     i > 0 && track->marks.items[i - 1].start_ns >= range.start_ns; i--) {
-		if (track->marks.items[i - 1].value == interrupt)
-			track->marks.items[i - 1].value = HB_NONE;
-	}
-	return 0;
+	return is_paired ? 0 : hb_track_change(track, range.start_ns, without_interrupt, interrupt);
 }
 
 static int on_work(void *self, uint32_t thread, int64_t time_ns, hb_name function)
@@ -119,6 +114,22 @@ struct hb_wait_site hb_timeline_wait_site(struct hb_timeline *timeline, uint32_t
 				      site.value >> WAIT_KIND_BITS };
 }
 
+static uint32_t unknown_unless(uint32_t value, uint32_t state)
+{
+	return (value & HB_STATE_MASK) == state ? value : HB_STATE_UNKNOWN;
+}
+
+static void expect(void *self, struct hb_forecast forecast)
+{
+	const struct hb_timeline *timeline = self;
+
+	if (forecast.current >= timeline->threads.nr || forecast.subject >= timeline->threads.nr)
+		return;
+	HB_PREFETCH(&timeline->threads.items[forecast.current].states);
+	HB_PREFETCH(&timeline->threads.items[forecast.subject].states);
+	HB_PREFETCH(&timeline->cpus[forecast.cpu].runs);
+}
+
 static int fill(struct hb_timeline *timeline, struct hb_trace *trace, struct hb_error *err)
 {
 	static const struct hb_sched_sink sink = {
@@ -130,6 +141,7 @@ static int fill(struct hb_timeline *timeline, struct hb_trace *trace, struct hb_
 		.work = on_work,
 		.stall = on_stall,
 		.blocked = on_blocked,
+		.expect = expect,
 	};
 
 	HB_TRY(hb_track_scheduler(trace, &sink, timeline, err));
@@ -141,12 +153,9 @@ static int fill(struct hb_timeline *timeline, struct hb_trace *trace, struct hb_
 
 	/* With misreported states, a sleep would pass for a wait and its neighbour be blamed. */
 	if (trace->oddities[HB_ODD_IDLE_ASLEEP] > 0) {
-		HB_EACH(thread, &timeline->threads) {
-			HB_EACH(mark, &thread->states.marks) {
-				if ((mark->value & HB_STATE_MASK) != HB_STATE_RUNNING)
-					mark->value = HB_STATE_UNKNOWN;
-			}
-		}
+		HB_EACH(thread, &timeline->threads)
+			HB_TRY(hb_track_change(&thread->states, INT64_MIN, unknown_unless,
+					       HB_STATE_RUNNING));
 	}
 	return 0;
 }

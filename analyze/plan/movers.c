@@ -84,21 +84,16 @@ static void set_mask(const struct hb_site *site, struct hb_mover *mover, const c
 
 struct hb_trail hb_follow_thread(struct hb_site *site, uint32_t thread)
 {
-	const struct hb_timeline *timeline = site->job->timeline;
+	struct hb_timeline *timeline = site->job->timeline;
 	struct hb_trail trail = { 0 };
-	int64_t end_ns = site->window.end_ns;
 	int node = -1;
 
-	for (size_t i = thread < timeline->threads.nr
-				? timeline->threads.items[thread].states.marks.nr
-				: 0;
-	     i-- > 0;) {
-		struct hb_mark mark = timeline->threads.items[thread].states.marks.items[i];
-		struct hb_stint stint =
-			hb_stint_of((struct hb_piece){ { mark.start_ns, end_ns }, mark.value });
+	if (thread >= timeline->threads.nr)
+		return trail;
+	HB_EACH_PIECE(piece, &timeline->threads.items[thread].states, site->window) {
+		struct hb_stint stint = hb_stint_of(piece);
 		int64_t spell_ns = hb_range_ns(hb_range_clip(stint.range, site->window));
 
-		end_ns = mark.start_ns;
 		if (spell_ns <= 0 || stint.cpu == HB_UNKNOWN_CPU ||
 		    !(stint.state == HB_STATE_RUNNING || hb_is_runnable(stint.state)) ||
 		    !hb_cpuset_has(&site->online, stint.cpu))

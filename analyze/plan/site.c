@@ -142,18 +142,14 @@ static bool follows_rank(const struct hb_mover *mover)
 }
 
 /* The time in which @track has a value, but for the threads in @is_skipped, which may be NULL. */
-static int64_t covered_ns(const struct hb_site *site, const struct hb_track *track,
+static int64_t covered_ns(const struct hb_site *site, struct hb_track *track,
 			  const bool *is_skipped)
 {
-	int64_t end_ns = site->window.end_ns;
 	int64_t total_ns = 0;
 
-	for (size_t i = track->marks.nr; i-- > 0; end_ns = track->marks.items[i].start_ns) {
-		struct hb_mark mark = track->marks.items[i];
-		struct hb_range run = { mark.start_ns, end_ns };
-
-		if (mark.value != HB_NONE && !(is_skipped && is_skipped[mark.value]))
-			total_ns += hb_max(hb_range_ns(hb_range_clip(run, site->window)), 0);
+	HB_EACH_PIECE(run, track, site->window) {
+		if (run.value != HB_NONE && !(is_skipped && is_skipped[run.value]))
+			total_ns += hb_max(hb_range_ns(hb_range_clip(run.range, site->window)), 0);
 	}
 	return total_ns;
 }
@@ -231,7 +227,7 @@ void hb_survey_load(struct hb_site *site)
 	}
 	skip_roaming_culprits(site, is_skipped);
 	HB_EACH_CPU(cpu, &site->online) {
-		const struct hb_cpu_tracks *tracks = &site->job->timeline->cpus[cpu];
+		struct hb_cpu_tracks *tracks = &site->job->timeline->cpus[cpu];
 		int64_t used_ns = covered_ns(site, &tracks->runs, is_skipped) +
 				  covered_ns(site, &tracks->interrupts, NULL);
 

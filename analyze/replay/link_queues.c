@@ -83,21 +83,19 @@ static int link_slot(struct hb_builder *builder, const struct hb_queue *queue, s
 static int link_stalls(struct hb_builder *builder, uint32_t lane)
 {
 	const struct hb_profile *profile = builder->device->profile;
-	const struct hb_track *stalls = hb_tier_track(builder->activities, lane, HB_TIER_STALLED);
+	struct hb_track *stalls = hb_tier_track(builder->activities, lane, HB_TIER_STALLED);
 
-	for (size_t i = 0; i + 1 < stalls->marks.nr; i++) {
-		const struct hb_mark *mark = &stalls->marks.items[i];
-
-		if (mark->value == HB_NONE ||
-		    profile->lanes.items[profile->spans.items[mark->value].lane].device !=
+	HB_EACH_PIECE(stall, stalls, HB_ALL_TIME) {
+		if (stall.value == HB_NONE ||
+		    profile->lanes.items[profile->spans.items[stall.value].lane].device !=
 			    builder->device->device)
 			continue;
 
 		struct hb_point room = { hb_device_line(profile),
-					 profile->spans.items[mark->value].end_ns };
+					 profile->spans.items[stall.value].end_ns };
 		struct hb_link link = hb_tight_link(
-			room, (struct hb_point){ lane, mark[1].start_ns }, HB_EDGE_OWN);
-		HB_TRY(hb_graph_add_wait(builder->graph, mark->start_ns, 0,
+			room, (struct hb_point){ lane, stall.range.end_ns }, HB_EDGE_OWN);
+		HB_TRY(hb_graph_add_wait(builder->graph, stall.range.start_ns, 0,
 					 hb_optional(link, !profile->lanes.items[lane].dequeues)));
 	}
 	return 0;

@@ -174,12 +174,9 @@ static int link_turns(struct sleeper *sleeper)
 	struct hb_activities *activities = sleeper->builder->activities;
 	struct hb_track *turns = hb_tier_track(activities, sleeper->lane, HB_TIER_TURN);
 
-	for (size_t i = 0; i + 1 < turns->marks.nr; i++) {
-		const struct hb_mark *mark = &turns->marks.items[i];
-
-		if (mark->value != HB_NONE)
-			HB_TRY(follow(sleeper, mark->value,
-				      (struct hb_range){ mark->start_ns, mark[1].start_ns }));
+	HB_EACH_PIECE(turn, turns, HB_ALL_TIME) {
+		if (turn.value != HB_NONE)
+			HB_TRY(follow(sleeper, turn.value, turn.range));
 	}
 	return 0;
 }

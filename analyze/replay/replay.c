@@ -79,7 +79,7 @@ static int link_all(struct hb_replay *replay, struct hb_builder *builder)
 
 static int explain_copies(struct hb_replay *replay, struct hb_range range)
 {
-	while (replay->copies.marks.nr > 0 && hb_range_ns(range) > 0) {
+	while (!hb_track_is_empty(&replay->copies) && hb_range_ns(range) > 0) {
 		struct hb_piece piece = hb_track_before(&replay->copies, range.end_ns);
 		struct hb_range part = hb_range_clip(piece.range, range);
 

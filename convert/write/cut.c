@@ -2,7 +2,7 @@
 
 struct hb_cut hb_cut_nothing(void)
 {
-	struct hb_cut cut = { .range = { INT64_MIN, INT64_MAX } };
+	struct hb_cut cut = { .range = HB_ALL_TIME };
 
 	memset(&cut.cpus, 0xff, sizeof(cut.cpus));
 	return cut;

@@ -56,6 +56,53 @@ TEST(track_agrees_with_an_array)
 	hb_track_free(&track);
 }
 
+static uint32_t add(uint32_t value, uint32_t addend)
+{
+	return value + addend;
+}
+
+TEST(track_keeps_times_and_values_of_every_width)
+{
+	enum {
+		NR_MARKS = 3000,
+		FIRST_CHANGED = 2000
+	};
+	static struct hb_piece pieces[NR_MARKS + 1];
+	struct hb_track track = { 0 };
+	int64_t time_ns = -HB_MAX_TIME_NS;
+	size_t nr_seen = 0;
+
+	pieces[0] = (struct hb_piece){ HB_ALL_TIME, HB_NONE };
+	for (size_t i = 1; i <= NR_MARKS; i++) {
+		uint32_t value = (uint32_t)(UINT64_C(1) << 8 * roll(5)) - roll(3);
+
+		time_ns += (INT64_C(2) << (8 * roll(6) + 7)) - roll(2);
+		/* Some are first set too late, and wrongly. */
+		if (roll(4) == 0)
+			assert_int_equal(hb_track_set(&track, time_ns + roll(2), ~value), 0);
+		assert_int_equal(hb_track_set(&track, time_ns, value), 0);
+		pieces[i - 1].range.end_ns = time_ns;
+		pieces[i] = (struct hb_piece){ { time_ns, INT64_MAX },
+					       i < FIRST_CHANGED ? value : value + 1 };
+	}
+	assert_int_equal(hb_track_change(&track, pieces[FIRST_CHANGED].range.start_ns, add, 1), 0);
+
+	HB_EACH_PIECE(piece, &track, HB_ALL_TIME) {
+		assert_memory_equal(&piece.range, &pieces[nr_seen].range, sizeof(piece.range));
+		assert_int_equal(piece.value, pieces[nr_seen++].value);
+	}
+	assert_int_equal(nr_seen, NR_MARKS + 1);
+	for (int i = 0; i < 20000; i++) {
+		const struct hb_piece *planted = &pieces[roll(NR_MARKS + 1)];
+		struct hb_piece piece = hb_track_before(
+			&track, i % 2 ? planted->range.end_ns : planted->range.start_ns + 1);
+
+		assert_memory_equal(&piece.range, &planted->range, sizeof(piece.range));
+		assert_int_equal(piece.value, planted->value);
+	}
+	hb_track_free(&track);
+}
+
 TEST(merge_gives_the_earliest_and_on_ties_the_lowest)
 {
 	enum {
@@ -107,6 +154,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(names_are_kept_once_as_the_pool_grows),
 		cmocka_unit_test(track_agrees_with_an_array),
+		cmocka_unit_test(track_keeps_times_and_values_of_every_width),
 		cmocka_unit_test(merge_gives_the_earliest_and_on_ties_the_lowest),
 		cmocka_unit_test(ranges_merge),
 		cmocka_unit_test(cpu_lists),
