@@ -77,8 +77,7 @@ static int64_t number_between(const char *name, const char *prefix, const char *
 	if (!hb_starts_with(name, prefix))
 		return HB_UNKNOWN;
 
-	struct hb_str digits = { name + strlen(prefix),
-				 strspn(name + strlen(prefix), "0123456789") };
+	struct hb_str digits = hb_digits_at(name + strlen(prefix));
 	return hb_matches_any(rests, digits.text + digits.len) &&
 			       hb_parse_integer(digits, &number) && number <= INT32_MAX
 		       ? number

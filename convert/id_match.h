@@ -19,12 +19,6 @@ struct hb_id_match {
 	struct hb_fit fit;
 };
 
-/* Old Kineto and XProf files have hashes for ids. The limit is the kernel's PID_MAX_LIMIT. */
-static inline bool hb_is_real_tid(int64_t tid)
-{
-	return tid > 0 && tid <= 1 << 22;
-}
-
 /* A profile holds the ids that its process saw, which in a container are not the host's. */
 bool hb_thread_has_ids(const struct hb_thread *thread, const struct hb_profile *profile,
 		       const struct hb_lane *lane);

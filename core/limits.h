@@ -8,12 +8,20 @@
 #define HB_MAX_CPUS 4096
 /* In a trace, lives of a thread id; in a profile, threads and streams. Linux has as many ids. */
 #define HB_MAX_THREADS (1 << 22)
+/* The kernel's PID_MAX_LIMIT. */
+#define HB_PID_LIMIT (1 << 22)
 /* Higher ranks and larger groups are taken for damage. */
 #define HB_MAX_RANKS (1 << 20)
 /* The longest line, JSON token, database value or name. */
 #define HB_INPUT_MAX_TOKEN_BYTES (64 << 20)
 /* Of XML too. */
 #define HB_JSON_MAX_DEPTH 256
+
+/* Old Kineto and XProf files have hashes for ids. */
+static inline bool hb_is_real_tid(int64_t tid)
+{
+	return tid > 0 && tid <= HB_PID_LIMIT;
+}
 
 /* Compressed data may grow to the first, and further as long as it keeps to the second. */
 #define HB_FREELY_UNPACKED_BYTES (256 << 20)

@@ -39,6 +39,13 @@ bool hb_parse_integer(struct hb_str str, int64_t *out)
 	return true;
 }
 
+int64_t hb_number_at(const char *text)
+{
+	int64_t number;
+
+	return hb_parse_integer(hb_digits_at(text), &number) ? number : HB_UNKNOWN;
+}
+
 /* Parses "", "e-05" or "E+3". */
 static bool parse_exponent(const char *at, const char *end, int64_t *exponent)
 {

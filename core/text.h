@@ -25,6 +25,23 @@ static inline bool hb_starts_with(const char *text, const char *prefix)
 	return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+/* Moves *@rest past @prefix, if it begins with that. */
+static inline bool hb_str_take(struct hb_str *rest, const char *prefix)
+{
+	size_t len = strlen(prefix);
+
+	if (rest->len < len || memcmp(rest->text, prefix, len) != 0)
+		return false;
+	*rest = (struct hb_str){ rest->text + len, rest->len - len };
+	return true;
+}
+
+/* The digits that @text begins with, which may be none. */
+static inline struct hb_str hb_digits_at(const char *text)
+{
+	return (struct hb_str){ text, strspn(text, "0123456789") };
+}
+
 bool hb_ends_with(const char *text, const char *suffix);
 
 /* @patterns are as for the shell, and end with NULL. */
@@ -39,6 +56,9 @@ bool hb_parse_decimal(struct hb_str str, int scale, int64_t *out);
 
 /* As hb_parse_decimal(), but takes only an optional '-' and digits. */
 bool hb_parse_integer(struct hb_str str, int64_t *out);
+
+/* The value of hb_digits_at(@text), or HB_UNKNOWN. */
+int64_t hb_number_at(const char *text);
 
 /* Writes the code point @code, in up to four bytes. Returns their number. */
 size_t hb_utf8_put(char *out, uint32_t code);

@@ -24,8 +24,8 @@ static bool are_alike(const struct hb_fault *a, const struct hb_fault *b)
 	if (a->clue->sign != HB_SIGN_EXCEPTION || b->clue->sign != HB_SIGN_EXCEPTION)
 		return true;
 	for (;; first++, second++) {
-		first += strspn(first, "0123456789");
-		second += strspn(second, "0123456789");
+		first += hb_digits_at(first).len;
+		second += hb_digits_at(second).len;
 		if (*first != *second || !*first)
 			return *first == *second;
 	}

@@ -18,10 +18,10 @@ static struct hb_label name_group(const char *lane, const char *op)
 	const char *id = strstr(op, "__");
 
 	/* Until 2025 a lane has only the group's index, which differs from rank to rank. */
-	if (len > 0 && (int)strspn(name, "0123456789") < len)
+	if (len > 0 && (int)hb_digits_at(name).len < len)
 		return hb_label_of("%.*s", len, name);
 	if (id && isdigit((unsigned char)id[2]))
-		return hb_label_of("%.*s", (int)strspn(id + 2, "0123456789"), id + 2);
+		return hb_label_of("%.*s", (int)hb_digits_at(id + 2).len, id + 2);
 	return hb_label_of("%.*s", (int)hb_max(len, 0), name);
 }
 

@@ -72,15 +72,15 @@ static int note_collective(struct hb_ascend_import *import, const struct hb_chro
 static int on_span(struct hb_ascend_import *import, const struct hb_chrome_event *event)
 {
 	struct hb_profile *profile = import->profile;
+	struct hb_range range;
 
-	if (event->time_ns == HB_UNKNOWN || event->duration_ns == HB_UNKNOWN ||
-	    event->time_ns + event->duration_ns > HB_MAX_TIME_NS)
+	if (!hb_chrome_range(event, &range))
 		return -EBADMSG;
 
 	const struct hb_ascend_span span = {
 		.pid = event->pid,
 		.tid = event->tid,
-		.range = { event->time_ns, event->time_ns + event->duration_ns },
+		.range = range,
 		.name = event->name,
 		.category = hb_names_text(&profile->names, event->category),
 		.task_type = hb_chrome_arg(&profile->names, event, "Task Type"),

@@ -51,20 +51,12 @@ int hb_ascend_match(struct hb_paths *paths, const char *directory, const char *p
 	return 0;
 }
 
-static int64_t number_at(const char *text)
-{
-	int64_t number = HB_UNKNOWN;
-
-	hb_parse_integer((struct hb_str){ text, strspn(text, "0123456789") }, &number);
-	return number;
-}
-
 int64_t hb_ascend_slice_number(const char *path)
 {
 	const char *name = hb_base_name(path);
 	const char *mark = hb_starts_with(name, "msprof_") ? strstr(name, "_slice_") : NULL;
 
-	return mark ? number_at(mark + strlen("_slice_")) : HB_UNKNOWN;
+	return mark ? hb_number_at(mark + strlen("_slice_")) : HB_UNKNOWN;
 }
 
 /* In order of writing: by the time that ends the name, then by slice. */
@@ -72,7 +64,8 @@ static int compare_exports(const void *left, const void *right)
 {
 	const char *a = *(char *const *)left;
 	const char *b = *(char *const *)right;
-	int order = hb_compare(number_at(strrchr(a, '_') + 1), number_at(strrchr(b, '_') + 1));
+	int order =
+		hb_compare(hb_number_at(strrchr(a, '_') + 1), hb_number_at(strrchr(b, '_') + 1));
 
 	return order ? order : hb_compare(hb_ascend_slice_number(a), hb_ascend_slice_number(b));
 }

@@ -107,13 +107,7 @@ static int read_facts(const char *path, struct facts *facts, struct hb_warnings 
 /* The number after @prefix in a name such as "device_3" or "profiler_info_4.json". */
 static int64_t number_after(const char *name, const char *prefix)
 {
-	int64_t number = HB_UNKNOWN;
-
-	if (hb_starts_with(name, prefix)) {
-		name += strlen(prefix);
-		hb_parse_integer((struct hb_str){ name, strspn(name, "0123456789") }, &number);
-	}
-	return number;
+	return hb_starts_with(name, prefix) ? hb_number_at(name + strlen(prefix)) : HB_UNKNOWN;
 }
 
 static bool is_time(int64_t value, int64_t unit_ns)
@@ -166,7 +160,7 @@ static int name_host_by_directory(struct hb_profile *profile, const char *root)
 	for (int i = 0; i < 2; i++) {
 		char *last = strrchr(name, '_');
 
-		if (!last || last == name || last[1 + strspn(last + 1, "0123456789")])
+		if (!last || last == name || last[1 + hb_digits_at(last + 1).len])
 			return 0;
 		*last = '\0';
 	}

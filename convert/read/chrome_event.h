@@ -42,6 +42,15 @@ struct hb_chrome_reader {
 /* Takes an array of events, bare or under "traceEvents". Damage is skipped with a warning. */
 int hb_chrome_read(const struct hb_chrome_reader *reader, const char *path, struct hb_error *err);
 
+/* Of an event with a duration. Returns false if it has no sound times. */
+static inline bool hb_chrome_range(const struct hb_chrome_event *event, struct hb_range *out)
+{
+	if (event->time_ns == HB_UNKNOWN || event->duration_ns == HB_UNKNOWN)
+		return false;
+	*out = (struct hb_range){ event->time_ns, event->time_ns + event->duration_ns };
+	return out->end_ns <= HB_MAX_TIME_NS;
+}
+
 /* The value of the argument called @key, or NULL. */
 const char *hb_chrome_arg(const struct hb_names *names, const struct hb_chrome_event *event,
 			  const char *key);

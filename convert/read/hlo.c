@@ -1,23 +1,13 @@
 /* XLA's opcodes and element types. */
 #include "convert/read/hlo.h"
 
-static bool take_prefix(struct hb_str *text, const char *prefix)
-{
-	size_t len = strlen(prefix);
-
-	if (text->len < len || memcmp(text->text, prefix, len) != 0)
-		return false;
-	*text = (struct hb_str){ text->text + len, text->len - len };
-	return true;
-}
-
 static enum hb_phase phase_of(struct hb_str ending)
 {
-	if (take_prefix(&ending, "-start"))
+	if (hb_str_take(&ending, "-start"))
 		return HB_PHASE_START;
-	if (take_prefix(&ending, "-update"))
+	if (hb_str_take(&ending, "-update"))
 		return HB_PHASE_MIDDLE;
-	return take_prefix(&ending, "-done") ? HB_PHASE_DONE : HB_PHASE_WHOLE;
+	return hb_str_take(&ending, "-done") ? HB_PHASE_DONE : HB_PHASE_WHOLE;
 }
 
 struct hb_hlo_op hb_hlo_op_of(struct hb_str name, struct hb_str opcode)
@@ -42,7 +32,7 @@ struct hb_hlo_op hb_hlo_op_of(struct hb_str name, struct hb_str opcode)
 				.group_size = HB_UNKNOWN };
 
 	for (size_t i = 0; i < HB_COUNT(opcodes); i++) {
-		if (!take_prefix(&opcode, opcodes[i].stem))
+		if (!hb_str_take(&opcode, opcodes[i].stem))
 			continue;
 		op.is_collective = true;
 		op.pattern = opcodes[i].pattern;
@@ -52,10 +42,10 @@ struct hb_hlo_op hb_hlo_op_of(struct hb_str name, struct hb_str opcode)
 		return op;
 	}
 	/* On a TPU, fusions of these names drive a collective. An async op can wrap anything. */
-	op.is_collective = take_prefix(&name, "async-collective");
+	op.is_collective = hb_str_take(&name, "async-collective");
 	if (op.is_collective)
 		op.phase = phase_of(name);
-	else if (take_prefix(&opcode, "async"))
+	else if (hb_str_take(&opcode, "async"))
 		op.phase = phase_of(opcode);
 	return op;
 }

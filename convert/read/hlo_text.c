@@ -9,15 +9,6 @@ static void advance(struct hb_str *rest, size_t len)
 	*rest = (struct hb_str){ rest->text + len, rest->len - len };
 }
 
-static bool take(struct hb_str *rest, const char *wanted)
-{
-	size_t len = strlen(wanted);
-	bool is_there = rest->len >= len && memcmp(rest->text, wanted, len) == 0;
-
-	advance(rest, is_there ? len : 0);
-	return is_there;
-}
-
 static bool is_in_word(char letter)
 {
 	return isalnum((unsigned char)letter) || letter == '_' || letter == '.' || letter == '-';
@@ -55,13 +46,13 @@ static bool seek(struct hb_str *rest, const char *mark)
 static bool take_shape(struct hb_str *rest, int depth, struct hb_hlo_shape *shape)
 {
 	*shape = (struct hb_hlo_shape){ 0, { HB_UNKNOWN, HB_UNKNOWN } };
-	if (take(rest, "/*"))
+	if (hb_str_take(rest, "/*"))
 		seek(rest, "*/");
-	if (take(rest, "(")) {
-		for (size_t i = 0; !take(rest, ")"); i++) {
+	if (hb_str_take(rest, "(")) {
+		for (size_t i = 0; !hb_str_take(rest, ")"); i++) {
 			struct hb_hlo_shape member;
 
-			if (depth == HB_HLO_MAX_NESTING || (i > 0 && !take(rest, ", ")) ||
+			if (depth == HB_HLO_MAX_NESTING || (i > 0 && !hb_str_take(rest, ", ")) ||
 			    !take_shape(rest, depth + 1, &member))
 				return false;
 			hb_hlo_add_member(shape, i, member.bytes);
@@ -72,17 +63,17 @@ static bool take_shape(struct hb_str *rest, int depth, struct hb_hlo_shape *shap
 	struct hb_str type = take_word(rest);
 	int64_t nr_elements = 1;
 
-	if (!take(rest, "["))
+	if (!hb_str_take(rest, "["))
 		return false;
-	for (size_t i = 0; !take(rest, "]"); i++) {
-		if (i > 0 && !take(rest, ","))
+	for (size_t i = 0; !hb_str_take(rest, "]"); i++) {
+		if (i > 0 && !hb_str_take(rest, ","))
 			return false;
-		take(rest, "<=");
-		nr_elements =
-			hb_hlo_widen(nr_elements, take(rest, "?") ? HB_UNKNOWN : take_count(rest));
+		hb_str_take(rest, "<=");
+		nr_elements = hb_hlo_widen(nr_elements,
+					   hb_str_take(rest, "?") ? HB_UNKNOWN : take_count(rest));
 	}
 	shape->bytes = hb_hlo_array_bytes(type, 0, nr_elements);
-	return !take(rest, "{") || seek(rest, "}");
+	return !hb_str_take(rest, "{") || seek(rest, "}");
 }
 
 /* Its shape and its sign are optional. */
@@ -91,9 +82,9 @@ static struct hb_str first_operand(struct hb_str rest)
 	struct hb_str after_shape = rest;
 	struct hb_hlo_shape shape;
 
-	if (take_shape(&after_shape, 0, &shape) && take(&after_shape, " "))
+	if (take_shape(&after_shape, 0, &shape) && hb_str_take(&after_shape, " "))
 		rest = after_shape;
-	take(&rest, "%");
+	hb_str_take(&rest, "%");
 	return take_word(&rest);
 }
 
@@ -105,22 +96,23 @@ static void read_groups(struct hb_str rest, struct hb_hlo_op *op)
 	const char *end = memmem(rest.text, rest.len, ", ", strlen(", "));
 
 	op->groups_hash = hb_hash_bytes(rest.text, end ? (size_t)(end - rest.text) : rest.len);
-	if (take(&rest, "[")) {
+	if (hb_str_take(&rest, "[")) {
 		nr_groups = take_count(&rest);
-		size = take(&rest, ",") ? take_count(&rest) : HB_UNKNOWN;
-		if (!take(&rest, "]"))
+		size = hb_str_take(&rest, ",") ? take_count(&rest) : HB_UNKNOWN;
+		if (!hb_str_take(&rest, "]"))
 			return;
-	} else if (take(&rest, "{")) {
-		for (; take(&rest, nr_groups > 0 ? ",{" : "{"); nr_groups++) {
+	} else if (hb_str_take(&rest, "{")) {
+		for (; hb_str_take(&rest, nr_groups > 0 ? ",{" : "{"); nr_groups++) {
 			int64_t nr = 0;
 
-			while ((nr == 0 || take(&rest, ",")) && take_count(&rest) != HB_UNKNOWN)
+			while ((nr == 0 || hb_str_take(&rest, ",")) &&
+			       take_count(&rest) != HB_UNKNOWN)
 				nr++;
 			size = nr_groups == 0 || nr == size ? nr : HB_UNKNOWN;
-			if (!take(&rest, "}"))
+			if (!hb_str_take(&rest, "}"))
 				return;
 		}
-		if (!take(&rest, "}"))
+		if (!hb_str_take(&rest, "}"))
 			return;
 		nr_groups = hb_max(nr_groups, 1);
 	}
@@ -134,7 +126,7 @@ static int read_attribute(struct hb_names *names, struct hb_str rest, const char
 	if (!seek(&rest, key))
 		return 0;
 
-	bool is_quoted = take(&rest, "\"");
+	bool is_quoted = hb_str_take(&rest, "\"");
 	struct hb_str value = is_quoted ? rest : take_word(&rest);
 
 	if (is_quoted ? !seek(&rest, "\"") : rest.len == 0)
@@ -146,16 +138,16 @@ int hb_hlo_parse_text(struct hb_names *names, struct hb_str text, struct hb_hlo_
 {
 	struct hb_hlo_shape shape;
 
-	take(&text, "ROOT ");
-	take(&text, "%");
+	hb_str_take(&text, "ROOT ");
+	hb_str_take(&text, "%");
 
 	struct hb_str name = take_word(&text);
-	if (!take(&text, " = ") || !take_shape(&text, 0, &shape) || !take(&text, " "))
+	if (!hb_str_take(&text, " = ") || !take_shape(&text, 0, &shape) || !hb_str_take(&text, " "))
 		return 0;
 
 	struct hb_str opcode = take_word(&text);
 	*out = hb_hlo_op_of(name, opcode);
-	if (!take(&text, "(") || (!out->is_collective && out->phase == HB_PHASE_WHOLE))
+	if (!hb_str_take(&text, "(") || (!out->is_collective && out->phase == HB_PHASE_WHOLE))
 		return 0;
 	hb_hlo_set_result(out, opcode, shape);
 

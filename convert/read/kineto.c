@@ -63,7 +63,7 @@ static int name_host_after_file(struct hb_profile *profile)
 		return 0;
 
 	const char *time = at + strlen(pid);
-	size_t nr_digits = strspn(time, "0123456789");
+	size_t nr_digits = hb_digits_at(time).len;
 	if (nr_digits == 0 || !hb_starts_with(time + nr_digits, USUAL_SUFFIX))
 		return 0;
 	HB_TRY(hb_names_intern(&profile->names, file, (size_t)(at - file), &host));

@@ -18,7 +18,7 @@ static void read_ranks(const char *list, struct hb_group *group)
 	int64_t rank;
 
 	for (size_t len; *(list += strspn(list, "[, ")) && *list != ']'; list += len) {
-		len = strspn(list, "0123456789");
+		len = hb_digits_at(list).len;
 		if (!hb_parse_integer((struct hb_str){ list, len }, &rank))
 			break;
 		hb_rank_list_add(&ranks, rank);

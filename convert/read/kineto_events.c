@@ -147,10 +147,10 @@ static bool vouches_for_tid(const struct hb_kineto_import *import, const struct 
 static int on_span(struct hb_kineto_import *import, const struct hb_chrome_event *event)
 {
 	struct hb_kineto_class class;
+	struct hb_range range;
 	uint32_t row;
 
-	if (event->time_ns == HB_UNKNOWN || event->duration_ns == HB_UNKNOWN ||
-	    event->time_ns + event->duration_ns > HB_MAX_TIME_NS)
+	if (!hb_chrome_range(event, &range))
 		return -EBADMSG;
 	HB_TRY(classify(import, event, &class));
 	/* CUPTI gives zeros for a task that it could not time. */
@@ -167,8 +167,8 @@ static int on_span(struct hb_kineto_import *import, const struct hb_chrome_event
 
 	struct hb_span *span = &import->profile->spans.items[import->profile->spans.nr++];
 	*span = (struct hb_span){
-		.start_ns = event->time_ns,
-		.end_ns = event->time_ns + event->duration_ns,
+		.start_ns = range.start_ns,
+		.end_ns = range.end_ns,
 		.name = event->name,
 		.lane = row,
 		.is_busy_copy = class.kind == HB_SPAN_COPY,

@@ -4,18 +4,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* PID_MAX_LIMIT of Linux. */
-#define MAX_TID (1 << 22)
-
-static bool is_possible_id(int64_t id)
-{
-	return id > 0 && id <= MAX_TID;
-}
-
 static bool is_real_thread(const struct hb_kineto_row *row)
 {
 	return row->key.place == HB_KINETO_THREAD && row->has_real_tid &&
-	       is_possible_id(row->key.pid) && is_possible_id(row->key.tid);
+	       hb_is_real_tid(row->key.pid) && hb_is_real_tid(row->key.tid);
 }
 
 static int describe_thread(struct hb_profile *profile, const struct hb_kineto_row *row,

@@ -22,7 +22,7 @@ static const char *after(const char *at, char mark)
 bool hb_pid_mapping_recognise(const char *head)
 {
 	const char *key = after(after(head, '{'), '"');
-	size_t nr_digits = key ? strspn(key, "0123456789") : 0;
+	size_t nr_digits = key ? hb_digits_at(key).len : 0;
 
 	return nr_digits > 0 && after(after(after(key + nr_digits, '"'), ':'), '{') &&
 	       strstr(key, "\"NSpid\"");

@@ -109,13 +109,14 @@ static int find_source(struct reader *reader, const struct hb_chrome_event *even
 
 static int add_span(struct reader *reader, const struct hb_chrome_event *source)
 {
-	if (source->time_ns == HB_UNKNOWN || source->duration_ns == HB_UNKNOWN ||
-	    source->time_ns + source->duration_ns > HB_MAX_TIME_NS)
+	struct hb_range range;
+
+	if (!hb_chrome_range(source, &range))
 		return -EBADMSG;
 
 	struct hb_xprof_event event = {
 		.name = source->name,
-		.range = { source->time_ns, source->time_ns + source->duration_ns },
+		.range = range,
 		.step = source->numbers[STEP],
 		.args = HB_NONE,
 		.ties = { .produces = HB_UNKNOWN,

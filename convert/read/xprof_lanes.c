@@ -4,8 +4,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#define PID_MAX_LIMIT (1 << 22)
-
 struct settler {
 	struct hb_xprof_import *import;
 	struct hb_profile *profile;
@@ -26,7 +24,7 @@ static int describe_thread(struct hb_xprof_import *import, const struct hb_xprof
 	int64_t named_id = row->id;
 	bool names_id = slash && slash > name && hb_parse_integer(hb_str_of(slash + 1), &named_id);
 
-	if (row->id <= 0 || row->id >= PID_MAX_LIMIT || named_id != row->id) {
+	if (!hb_is_real_tid(row->id) || named_id != row->id) {
 		lane->tid = HB_UNKNOWN;
 		return 0;
 	}

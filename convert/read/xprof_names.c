@@ -105,7 +105,7 @@ enum hb_xprof_plane hb_xprof_plane_of(const char *name, int64_t *device_id)
 		return HB_XPROF_IGNORED;
 
 	const char *number = name + strlen("/device:TPU:");
-	size_t len = strspn(number, "0123456789");
+	size_t len = hb_digits_at(number).len;
 	if (!hb_parse_integer((struct hb_str){ number, len }, device_id))
 		return HB_XPROF_IGNORED;
 	if (number[len] != '\0')

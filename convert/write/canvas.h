@@ -7,8 +7,6 @@
 
 /* Tracks are numbered from 1, in the order in which they are added. */
 #define HB_NO_TRACK 0
-/* Linux's ids are below this. */
-#define HB_PID_LIMIT (1 << 22)
 
 struct hb_canvas_track {
 	enum hb_track_kind {

@@ -10,7 +10,7 @@ static bool is_recognised(const char *name)
 	if (!hb_starts_with(name, stem))
 		return false;
 	name += strlen(stem);
-	return strcmp(name + strspn(name, "0123456789"), ".db") == 0;
+	return strcmp(name + hb_digits_at(name).len, ".db") == 0;
 }
 
 /* Insight lays files side by side as they are, and each rank's profiler had its own offset. */

@@ -6,12 +6,13 @@
  *   {host} {name}                     a word
  */
 #pragma once
+#include "core/limits.h"
 #include "core/text.h"
 
 #include <ctype.h>
 
 /* No rank or pid is larger. A number that is comes from two lines run together. */
-#define HB_MAX_LOG_ID (1 << 22)
+#define HB_MAX_LOG_ID HB_PID_LIMIT
 
 /* What the form lacks is HB_UNKNOWN or empty. */
 struct hb_captures {
