@@ -6,6 +6,7 @@
 #include "analyze/drift.h"
 #include "analyze/queue.h"
 #include "core/parallel.h"
+#include "core/progress.h"
 
 static int blame_bubbles(struct hb_walk *walk, struct hb_ledger *ledger,
 			 struct hb_device_report *device)
@@ -203,6 +204,7 @@ static int analyze_rank(void *ranks, size_t index)
 	int status = analyze_devices(job, &activities, &rank->report);
 	hb_activities_free(&activities);
 	free(job->timeline);
+	hb_progress_add_item();
 	return status;
 }
 
@@ -246,6 +248,7 @@ static int analyze_ranks(struct hb_job *job, struct hb_report *report)
 
 int hb_analyze(struct hb_job *job, struct hb_report *report)
 {
+	HB_PROGRESS("analysing", .nr_items = job->profiles.nr);
 	HB_TRY(analyze_ranks(job, report));
 	HB_EACH(profile, &job->profiles)
 		HB_TRY(add_dispatchers(job, *profile, report));
@@ -261,6 +264,7 @@ int hb_analyze(struct hb_job *job, struct hb_report *report)
 int hb_advise(struct hb_job *job, const struct hb_plan_options *options, struct hb_report *report,
 	      struct hb_error *err)
 {
+	HB_PROGRESS("analysing");
 	HB_TRY(hb_analyze(job, report));
 	if (job->profiles.nr > 0 && report->devices.nr == 0)
 		return hb_fail(err, ENODATA,

@@ -1,5 +1,6 @@
 #include "analyze/stats.h"
 #include "analyze/stats_tally.h"
+#include "core/progress.h"
 
 #include <fnmatch.h>
 
@@ -391,6 +392,7 @@ static int build(struct builder *builder, const char *only, struct hb_error *err
 int hb_stats_collect(struct hb_trace *trace, const char *only, struct hb_stats *stats,
 		     struct hb_warnings *warnings, struct hb_error *err)
 {
+	HB_PROGRESS("adding up");
 	struct hb_tally tally = { 0 };
 	struct builder builder = { trace, &tally, stats, .keeps_idle = !only };
 	int status = hb_tally_trace(trace, &tally, err);

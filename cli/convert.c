@@ -7,6 +7,7 @@
 #include "convert/overwrite.h"
 #include "convert/write/cut_request.h"
 #include "convert/write/writers.h"
+#include "core/progress.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -99,6 +100,7 @@ static int convert_one(const struct command *command, struct hb_hosts *hosts,
 static int convert(const struct command *command, struct hb_hosts *hosts,
 		   struct hb_warnings *warnings, struct hb_error *err)
 {
+	HB_PROGRESS("converting");
 	const char *path = command->output_path;
 
 	if (command->writer->holds_hosts)

@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 #include "cli/options.h"
+#include "cli/progress.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -124,5 +125,6 @@ static int finish_output(int status)
 
 int main(int argc, char **argv)
 {
+	cli_show_progress();
 	return finish_output(dispatch(argc, argv));
 }

@@ -11,12 +11,14 @@
 #include "core/feed.h"
 #include "core/input.h"
 #include "core/parallel.h"
+#include "core/progress.h"
 
 #include <inttypes.h>
 
 int hb_trace_open(const char *path, struct hb_trace **out, struct hb_warnings *warnings,
 		  struct hb_error *err)
 {
+	HB_PROGRESS("opening the trace");
 	struct hb_input in;
 
 	HB_TRY(hb_input_open(&in, path, 0, err));
@@ -65,6 +67,7 @@ static int read_rank(void *ranks, size_t index)
 
 	rank->status = rank->found->format->read(&rank->found->files, options->for_drawing,
 						 &profile, &rank->warnings, &rank->err);
+	hb_progress_add_item();
 	if (hb_explain_limit(rank->status, rank->found->files.list.items[0], &rank->err) < 0)
 		return rank->status == -ENOMEM ? -ENOMEM : 0;
 	if (options->has_only_rank && profile->rank != options->only_rank)
@@ -78,6 +81,7 @@ static int read_rank(void *ranks, size_t index)
 static int read_ranks(const struct hb_load_options *options, const struct hb_inputs *inputs,
 		      struct hb_job *job, struct hb_error *err)
 {
+	HB_PROGRESS("reading profiles", .nr_items = inputs->profiles.nr);
 	size_t nr = inputs->profiles.nr;
 
 	HB_TRY(HB_RESERVE(&job->profiles, nr));
@@ -178,6 +182,7 @@ int hb_job_read_trace(struct hb_job *job, const char *pid_mapping_path, struct h
 int hb_job_load_inputs(const struct hb_load_options *options, const struct hb_inputs *inputs,
 		       struct hb_job *job, struct hb_error *err)
 {
+	HB_PROGRESS("lining up the inputs");
 	const char *pid_mapping_path = inputs->pid_mapping_path;
 
 	if (pid_mapping_path && !inputs->trace_path)

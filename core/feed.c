@@ -1,4 +1,5 @@
 #include "core/feed.h"
+#include "core/progress.h"
 #include "core/relay.h"
 
 /* In the place of an event's kind. */
@@ -206,6 +207,7 @@ int hb_feed(struct hb_trace *trace,
 	    int (*consume)(void *self, const struct hb_event *events, size_t nr), void *self,
 	    struct hb_error *err)
 {
+	HB_PROGRESS("reading the trace", .total_bytes = trace->draft->source->total_bytes);
 	struct receiver receiver = { .trace = trace, .consume = consume, .self = self };
 	struct sender sender = { .relay = { .consume = receive, .context = &receiver },
 				 .draft = trace->draft };

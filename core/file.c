@@ -1,4 +1,5 @@
 #include "core/file.h"
+#include "core/progress.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -57,6 +58,7 @@ static int64_t read_pipe(int fd, const char *path, char *chunk, struct hb_error 
 static int pour(int from, struct hb_unpacker *unpacker, int to, const char *path,
 		struct hb_error *err)
 {
+	HB_PROGRESS(unpacker ? "unpacking" : "reading a pipe");
 	char chunk[CHUNK_BYTES];
 
 	for (;;) {

@@ -67,6 +67,7 @@ struct hb_event_source {
 	void (*free)(struct hb_event_source *source);
 	/* May be NULL. Prefetches for the next events, after other work has had the cache. */
 	void (*warm_up)(struct hb_event_source *source);
+	int64_t total_bytes; /* of the file, to show progress; 0 if unknown */
 };
 
 struct hb_trace {

@@ -1,5 +1,6 @@
 #include "core/unpack.h"
 #include "core/limits.h"
+#include "core/progress.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -43,6 +44,7 @@ int64_t hb_read_at(int fd, void *buffer, size_t size, int64_t offset)
 			return -errno;
 		done += got > 0 ? (size_t)got : 0;
 	}
+	hb_progress_add_bytes((int64_t)done);
 	return (int64_t)done;
 }
 

@@ -1,6 +1,7 @@
 #include "analyze/advise.h"
 #include "analyze/collectives/survey.h"
 #include "analyze/ranks/summarise.h"
+#include "core/progress.h"
 
 /* As Cloud TPU's manual counts them. */
 #define V4_CORES_PER_HOST 8
@@ -135,6 +136,7 @@ static int run_stages(struct hb_survey *survey, struct hb_error *err)
 int hb_collect_collectives(struct hb_job *job, const struct hb_collective_options *options,
 			   struct hb_collective_stats *out, struct hb_error *err)
 {
+	HB_PROGRESS("matching collectives");
 	struct hb_survey survey = { .job = job, .options = options, .stats = out };
 	int status = run_stages(&survey, err);
 

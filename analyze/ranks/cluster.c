@@ -1,5 +1,6 @@
 #include "analyze/ranks/rerun.h"
 #include "analyze/ranks/summarise.h"
+#include "core/progress.h"
 
 const char *hb_slowness_name(enum hb_slowness kind)
 {
@@ -95,6 +96,7 @@ static int compare(struct hb_race *race)
 int hb_compare_ranks(const struct hb_summary *summary, struct hb_cluster *out,
 		     struct hb_warnings *warnings)
 {
+	HB_PROGRESS("comparing ranks");
 	struct hb_race race = {
 		.cluster = out,
 		.members = summary->members.items,

@@ -319,7 +319,9 @@ int hb_dat_open(struct hb_trace *trace, struct hb_warnings *warnings, struct hb_
 
 	if (!dat)
 		return -ENOMEM;
-	dat->source = (struct hb_event_source){ next_event, free_source, warm_up };
+	dat->source = (struct hb_event_source){ .next = next_event,
+						.free = free_source,
+						.warm_up = warm_up };
 	dat->trace = trace;
 	dat->file = (struct hb_dat_file){ .path = trace->path, .fd = -1 };
 	trace->source = &dat->source;
@@ -328,6 +330,7 @@ int hb_dat_open(struct hb_trace *trace, struct hb_warnings *warnings, struct hb_
 	if (!dat->decoder)
 		return -ENOMEM;
 	HB_TRY(hb_dat_read_header(&dat->file, trace, dat->decoder, &dat->header, err));
+	dat->source.total_bytes = dat->file.bytes;
 	HB_TRY(choose_clock(dat, warnings, err));
 	warn_if_cut(dat, warnings);
 

@@ -43,9 +43,36 @@ static inline bool back_int(const char *line, const char **end, int32_t *out)
 	return hb_take_int(&start, out) && *out >= 0;
 }
 
+/* "645.937820" after a blank, as nearly every line has it. Anything else is left to back_time(). */
+static inline bool back_usual_time(const char *line, const char **end, int64_t *time_ns)
+{
+	const char *at = *end;
+	int64_t fraction = 0;
+	int64_t unit = 1;
+
+	for (; at > line && hb_is_digit(at[-1]) && unit < HB_NS_PER_S; unit *= 10)
+		fraction += (*--at - '0') * unit;
+	if (!back_char(line, &at, '.') || (unit != HB_NS_PER_S && unit != HB_NS_PER_S / 1000))
+		return false;
+
+	int64_t total_ns = unit == HB_NS_PER_S ? fraction : fraction * 1000;
+	for (unit = HB_NS_PER_S; at > line && hb_is_digit(at[-1]) && unit < HB_MAX_TIME_NS / 10;
+	     unit *= 10)
+		total_ns += (*--at - '0') * unit;
+	if (at == line || at[-1] != ' ')
+		return false;
+	*end = at;
+	*time_ns = total_ns;
+	return true;
+}
+
 static bool back_time(const char *line, const char **end, struct hb_ftrace_header *header,
 		      int64_t *time_ns)
 {
+	header->time_kind = HB_FTRACE_SECONDS;
+	if (back_usual_time(line, end, time_ns))
+		return true;
+
 	/* After "us" comes a mark for the length of the delay. */
 	bool is_relative = *end - line > 3 && (*end)[-3] == 'u' && (*end)[-2] == 's';
 	const char *last = is_relative ? *end - 3 : *end;
@@ -196,12 +223,15 @@ static void name_bare_event(struct hb_ftrace_header *header)
 static void parse_event_name(const char *at, struct hb_ftrace_header *header)
 {
 	/* trace-cmd's --ts-diff, or perf's period */
-	const char *after_number = at + strspn(at, "(+-0123456789)");
+	const char *after_number = *at >= 'a' ? at : at + strspn(at, "(+-0123456789)");
 
 	if (after_number > at && hb_is_blank(*after_number))
 		at = hb_skip_blanks(after_number);
 
-	const char *end = at + strcspn(at, ":( \t");
+	const char *end = at;
+	while ((unsigned char)*end > ':' ||
+	       (*end && *end != ':' && *end != '(' && !hb_is_blank(*end)))
+		end++;
 	header->is_perf = false;
 	if (*end == ':' && end[1] && !hb_is_blank(end[1])) {
 		const char *second_end = end + 1 + strcspn(end + 1, ": \t");

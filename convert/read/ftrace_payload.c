@@ -18,7 +18,8 @@ static inline bool take_number(const char **at, int32_t *out)
 	return true;
 }
 
-static inline bool take_field(const char **at, const char *key, int32_t *out)
+static inline __attribute__((always_inline)) bool take_field(const char **at, const char *key,
+							     int32_t *out)
 {
 	return hb_take(at, key) && take_number(at, out);
 }
@@ -32,8 +33,8 @@ static bool is_at_end(const char *at)
  * Reads "NAME<tid_key>12<prio_key>120". The name is any bytes, but too short to imitate all that
  * follows it. Without @prio_key the tid must end the line.
  */
-static inline bool take_task(const char **at, const char *tid_key, const char *prio_key,
-			     struct hb_event_task *task)
+static inline __attribute__((always_inline)) bool
+take_task(const char **at, const char *tid_key, const char *prio_key, struct hb_event_task *task)
 {
 	for (const char *key = *at; (key = strchr(key, ' ')); key++) {
 		const char *end = key;

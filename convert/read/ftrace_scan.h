@@ -22,11 +22,17 @@ static inline const char *hb_skip_blanks(const char *at)
 	return at;
 }
 
-static inline bool hb_take(const char **at, const char *text)
+/* With a literal @text this becomes a row of comparisons, which beats a call to strncmp(). */
+static inline __attribute__((always_inline)) bool hb_take(const char **at, const char *text)
 {
-	if (!hb_starts_with(*at, text))
-		return false;
-	*at += strlen(text);
+	size_t len = strlen(text);
+
+#pragma GCC unroll 16
+	for (size_t i = 0; i < len; i++) {
+		if ((*at)[i] != text[i])
+			return false;
+	}
+	*at += len;
 	return true;
 }
 

@@ -94,7 +94,8 @@ int hb_ftrace_unshift_states(struct hb_trace *trace)
 
 	if (!filter)
 		return -ENOMEM;
-	filter->source = (struct hb_event_source){ first_event, free_filter, warm_up };
+	filter->source = (struct hb_event_source){ first_event, free_filter, warm_up,
+						   trace->source->total_bytes };
 	filter->reader = trace->source;
 	filter->trace = trace;
 	trace->source = &filter->source;

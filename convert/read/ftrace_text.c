@@ -8,10 +8,12 @@
 #include "core/input.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 
 /* A payload has up to two names, and each byte of them may be a newline. */
 #define MAX_PAYLOAD_LINES (2 * HB_COMM_SIZE)
 #define MAX_JOINED_BYTES 512
+#define NR_RECENT_TYPES 256
 
 struct text_source {
 	struct hb_event_source source;
@@ -23,6 +25,10 @@ struct text_source {
 	bool is_put_back;
 
 	HB_VEC(struct hb_ftrace_meaning) meanings; /* by event type */
+	struct recent_type {
+		struct hb_str name;
+		uint32_t type;
+	} recent_types[NR_RECENT_TYPES]; /* by a hash that is quicker than the pool's */
 	struct hb_ftrace_frames frames;
 	struct hb_ftrace_perf perf;
 	struct hb_event perf_switch; /* the last event, if it was one: a stack may follow */
@@ -215,7 +221,18 @@ static int read_broken_payload(struct text_source *text, const struct hb_ftrace_
 
 static int find_type(struct text_source *text, struct hb_str name, uint32_t *out)
 {
+	size_t slot =
+		name.len * 8 + (unsigned char)name.text[0] + (unsigned char)name.text[name.len - 1];
+	struct recent_type *recent = &text->recent_types[slot % NR_RECENT_TYPES];
+
+	if (recent->name.len == name.len && memcmp(recent->name.text, name.text, name.len) == 0) {
+		*out = recent->type;
+		return 0;
+	}
 	HB_TRY(hb_trace_event_type(text->trace, name, out));
+	recent->type = *out;
+	recent->name = hb_str_of(
+		hb_names_text(&text->trace->names, text->trace->event_types.items[*out].name));
 	return *out < text->meanings.nr ? 0 : HB_PUSH(&text->meanings, hb_ftrace_meaning(name));
 }
 
@@ -410,11 +427,14 @@ static void free_source(struct hb_event_source *source)
 int hb_ftrace_text_open(struct hb_trace *trace, struct hb_error *err)
 {
 	struct text_source *text = calloc(1, sizeof(*text));
+	struct stat info;
 
 	if (!text)
 		return -ENOMEM;
 	text->source = (struct hb_event_source){ .next = next_event, .free = free_source };
 	text->trace = trace;
 	trace->source = &text->source;
-	return hb_input_open(&text->in, trace->path, 0, err);
+	HB_TRY(hb_input_open(&text->in, trace->path, 0, err));
+	text->source.total_bytes = fstat(text->in.fd, &info) == 0 ? info.st_size : 0;
+	return 0;
 }

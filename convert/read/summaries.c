@@ -1,6 +1,7 @@
 #include "convert/read/summaries.h"
 #include "convert/read/inputs.h"
 #include "core/file.h"
+#include "core/progress.h"
 
 /* Of the warnings that the hosts passed on, and of the files that were left out. */
 #define MOST_WARNINGS 40
@@ -115,6 +116,7 @@ static int keep_usable(struct merger *merger, struct hb_paths *rest)
 int hb_summaries_read(char *const *paths, size_t nr_paths, struct hb_summary *all,
 		      struct hb_paths *rest, struct hb_warnings *warnings, struct hb_error *err)
 {
+	HB_PROGRESS("looking for summaries");
 	struct merger merger = { .all = all, .warnings = warnings, .err = err };
 	int status = 0;
 

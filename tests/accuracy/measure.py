@@ -48,14 +48,23 @@ def run_once(command: Command, cores: int | None) -> Cost:
         return Cost(used.ru_utime + used.ru_stime, wall_s, int(usage.read()) * 1024 / 1e6)
 
 
-def measure(command: Command, runs: int = 3, cores: int | None = 1) -> Cost:
-    """The median times and the largest peak, on that many cores (None for all)."""
-    costs = [run_once(command, cores) for _ in range(runs)]
+def summarise(costs: Sequence[Cost]) -> Cost:
     return Cost(
         statistics.median(cost.cpu_s for cost in costs),
         statistics.median(cost.wall_s for cost in costs),
         max(cost.peak_mb for cost in costs),
     )
+
+
+def measure(command: Command, runs: int = 3, cores: int | None = 1) -> Cost:
+    """The median times and the largest peak, on that many cores (None for all)."""
+    return summarise([run_once(command, cores) for _ in range(runs)])
+
+
+def measure_in_turns(commands: Sequence[Command], runs: int) -> list[Cost]:
+    """As measure(), so that a slow spell of the machine hits all alike."""
+    rounds = [[run_once(command, 1) for command in commands] for _ in range(runs)]
+    return [summarise(costs) for costs in zip(*rounds, strict=True)]
 
 
 def make_trace(path: Path, nr_events: int, nr_cpus: int, events_a_birth: int = 0) -> dict[str, int]:

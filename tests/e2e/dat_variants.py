@@ -34,17 +34,29 @@ class Variant:
     def sized(self, width, data):
         return self.pack(width, len(data)) + data
 
+    def entry(self, kind, delta_ns, body):
+        bits = kind << 27 | delta_ns if self.order == ">" else kind | delta_ns << 5
+        return self.pack("I", bits) + body
+
+    def time_entry(self, kind, time_ns):
+        return self.entry(kind, time_ns % 2**27, self.pack("I", time_ns >> 27))
+
+    def switch(self, prev, state, following):
+        record = self.pack("HBBi16sii", SWITCH, 0, 0, prev[1], prev[0].encode(), prev[1], 120)
+        return record + self.pack("L16sii", state, following[0].encode(), following[1], 120)
+
     def page(self, *switches, lost=0):
         """Each switch is (time_ns, prev, state, following), under 134 ms after the one before."""
         data, last_ns = b"", switches[0][0]
-        for time_ns, (prev, prev_tid), state, (following, tid) in switches:
-            record = self.pack("HBBi16sii", SWITCH, 0, 0, prev_tid, prev.encode(), prev_tid, 120)
-            record += self.pack("L16sii", state, following.encode(), tid, 120)
-            words, delta_ns, last_ns = len(record) // 4, time_ns - last_ns, time_ns
-            bits = words << 27 | delta_ns if self.order == ">" else words | delta_ns << 5
-            data += self.pack("I", bits) + record
-        commit = len(data) | (MISSED_EVENTS | MISSED_COUNT_STORED if lost else 0)
-        data = self.pack("QL", switches[0][0], commit) + data + self.pack("L", lost)
+        for time_ns, *parties in switches:
+            record = self.switch(*parties)
+            data += self.entry(len(record) // 4, time_ns - last_ns, record)
+            last_ns = time_ns
+        return self.page_of(switches[0][0], data, lost)
+
+    def page_of(self, start_ns, entries, lost=0):
+        commit = len(entries) | (MISSED_EVENTS | MISSED_COUNT_STORED if lost else 0)
+        data = self.pack("QL", start_ns, commit) + entries + self.pack("L", lost)
         return data.ljust(self.page_bytes, b"\0")
 
     def write(self, path, buffers, clocks=None):

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import shutil
 
 import pytest
 from dat_variants import Variant
@@ -60,6 +61,30 @@ def test_trace_cmd_reads_the_same_files(tmp_path, variant):
     ).stdout
     assert re.search(r"\[002\] +5000.004800: sched_switch: +prev_pid=900 prev_state=S next", text)
     assert text.count("sched_switch") == 6
+
+
+@pytest.mark.parametrize("variant", [v for v in VARIANTS if v.version == 6], ids=str)
+def test_every_kind_of_entry_in_a_page(tmp_path, variant):
+    long_record, padding, extend, stamp = 0, 29, 30, 31
+    enter, leave = variant.switch(IDLE, 0, ACL), variant.switch(ACL, ASLEEP, IDLE)
+    words = len(enter) // 4
+    entries = [
+        variant.entry(words, 0, enter),
+        variant.time_entry(extend, 9_000_000_000),
+        variant.entry(words, 7, leave),
+        variant.entry(padding, 1000, variant.pack("I", len(enter)) + enter[4:]),
+        variant.entry(long_record, 30, variant.pack("I", len(enter) + 204) + enter + bytes(200)),
+        variant.time_entry(stamp, T0_NS + 20_000_000_000),
+        variant.entry(words, 0, leave),
+    ]
+    times_ns = [0, 9_000_000_007, 9_000_001_037, 20_000_000_000]
+    path = variant.write(tmp_path / "t.dat", {"": [variant.page_of(T0_NS, b"".join(entries))]})
+
+    (thread,) = stats(path)["threads"]
+    assert (thread["running_ns"], thread["sleeping_ns"]) == (20_000_000_000 - 1030, 1030)
+    if shutil.which("trace-cmd"):
+        theirs = re.findall(r"(\d+)\.(\d{9}): sched_switch", trace_cmd("report", "-t", path).stdout)
+        assert [int(seconds + ns) - T0_NS for seconds, ns in theirs] == times_ns
 
 
 @pytest.mark.parametrize("variant", VARIANTS, ids=str)

@@ -1,10 +1,10 @@
-"""Ranks are read and analysed at once, and nothing in the output may show it."""
+"""Work is spread over threads, and nothing in the output may show it."""
 
 import json
 import os
 
 import pytest
-from harness import SAMPLES, TRACES, hbtrace, needs_samples
+from harness import BUILD, SAMPLES, TRACES, hbtrace, needs_samples, run
 from planted_kineto import one_gpu_bubble
 
 
@@ -30,6 +30,27 @@ def test_warnings_come_in_the_order_of_the_files(tmp_path):
     assert [line.split(":")[0] for line in report["warnings"][:6]] == list(map(str, paths))
     assert "Going on without this profile" in report["warnings"][2]
     assert output == with_threads(1, "advise", "--json", *paths)
+
+
+@pytest.mark.parametrize("name", ["trace.dat", "trace.txt"])
+def test_a_trace_is_read_the_same_on_two_threads(tmp_path, name):
+    """Long enough for many batches, with threads that are born all through it."""
+    planted = json.loads(run(BUILD / "make-trace", tmp_path / name, 60_000, 80, 500).stdout)
+
+    def results(count):
+        out = tmp_path / "out.pftrace"
+        reports = [
+            with_threads(count, job, "--json", tmp_path / name) for job in ("stats", "advise")
+        ]
+        return (
+            *reports,
+            with_threads(count, "convert", tmp_path / name, "-o", out),
+            out.read_bytes(),
+        )
+
+    on_two = results(2)
+    assert json.loads(on_two[0][0])["events"]["sched_switch"] == planted["switches"]
+    assert on_two == results(1)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@
 #include "convert/read/logs/identify.h"
 #include "convert/read/logs/scan.h"
 #include "core/head.h"
+#include "core/progress.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -213,6 +214,7 @@ static int read_all(struct walk *walk, char *const *paths, size_t nr_paths)
 int hb_logs_read(char *const *paths, size_t nr_paths, struct hb_evidence *evidence,
 		 struct hb_error *err)
 {
+	HB_PROGRESS("reading logs");
 	struct walk walk = { .evidence = evidence,
 			     .err = err,
 			     .callers = calloc(HB_NR_KNOWN_CALLERS, sizeof(*walk.callers)) };

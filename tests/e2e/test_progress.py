@@ -1,0 +1,60 @@
+"""Long work shows a line on a terminal, and takes it away. A pipe that stays open makes it long."""
+
+import os
+import pty
+import re
+import select
+import subprocess
+
+import pytest
+from harness import HBTRACE, TRACES
+
+TRACE = TRACES / "sq-task" / "trace.dat"
+
+
+def read_some(terminal):
+    assert select.select([terminal], [], [], 60)[0], "nothing was shown"
+    try:
+        return os.read(terminal, 4096)
+    except OSError:  # the other end is closed
+        return b""
+
+
+def screen(shown):
+    """What a terminal has on it after those bytes."""
+    rows = []
+    for line in shown.decode().split("\r\n"):
+        rows.append("")
+        for part in line.split("\r"):
+            rows[-1] = part + rows[-1][len(part) :]
+    return "\n".join(row.rstrip() for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("command", "content"),
+    [("stats", TRACE.read_bytes()), ("triage", b"nothing to go on\n")],
+    ids=["result", "error"],
+)
+def test_progress_is_shown_and_leaves_nothing_behind(command, content):
+    ours, theirs = pty.openpty()
+    arguments = [command, "/dev/stdin"]
+    ends = {"stdin": subprocess.PIPE, "stdout": theirs, "stderr": theirs}
+    with subprocess.Popen(
+        [HBTRACE, *arguments], env=os.environ | {"TERM": "xterm"}, **ends
+    ) as child:
+        os.close(theirs)
+        shown = read_some(ours)
+        child.stdin.write(content)
+        child.stdin.close()
+        while more := read_some(ours):
+            shown += more
+    os.close(ours)
+
+    assert re.match(rb"\rhbtrace: [a-z ]+: \d+ s\r", shown)
+    piped = subprocess.run(
+        [HBTRACE, *arguments], input=content, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    )
+    assert sorted(screen(shown).splitlines()) == sorted(
+        screen(piped.stdout.replace(b"\n", b"\r\n")).splitlines()
+    )
+    assert b"\r" not in piped.stdout
