@@ -1,7 +1,7 @@
 #include "core/tracker.h"
 #include "core/feed.h"
 
-/* A softirq, a hard interrupt on it, and the IPI or chained interrupt inside that. */
+/* A softirq, a hard interrupt on it, and the chained interrupts inside that. */
 #define MAX_INTERRUPT_DEPTH 4
 
 /* sched_switch fires a little before the switch. Generous, for the sake of virtual machines. */
@@ -474,9 +474,24 @@ static int depth_of(const struct cpu *cpu, uint32_t interrupt)
 	return depth;
 }
 
+/* Newer arm64 kernels report each IPI twice: as an IRQ named "IPI", and inside it as ipi_entry. */
+static bool repeats_open_ipi(const struct hb_trace *trace, const struct cpu *cpu,
+			     uint32_t interrupt)
+{
+	if (cpu->depth == 0 || trace->interrupts.items[interrupt].kind != HB_INTERRUPT_VECTOR)
+		return false;
+
+	hb_name outer = trace->interrupts.items[cpu->open[cpu->depth - 1].interrupt].name;
+	return outer && strcmp(hb_names_text(&trace->names, outer), "IPI") == 0;
+}
+
 static int on_interrupt_entry(struct tracker *tracker, const struct hb_event *event)
 {
 	struct cpu *cpu = &tracker->cpus[event->cpu];
+
+	if (repeats_open_ipi(tracker->trace, cpu, event->interrupt))
+		return 0;
+
 	bool is_soft = tracker->trace->interrupts.items[event->interrupt].kind == HB_INTERRUPT_SOFT;
 	/* A softirq starts inside nothing, and nothing inside itself: those exits are missing. */
 	int stale_depth =

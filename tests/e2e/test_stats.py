@@ -119,6 +119,23 @@ def test_interrupts_by_victim_count_nested_time_once(simulated):
     assert sum(row["self_ns"] for row in report["interrupts"]) == stolen_ns
 
 
+@pytest.mark.parametrize(("is_wrapped", "name", "time_us"), [(True, "IPI", 8), (False, "ipi", 4)])
+def test_an_arm64_ipi_counts_once(tmp_path, is_wrapped, name, time_us):
+    trace = Trace()
+    trace.run(0, 1, ACL)
+    for us in (10, 30):
+        if is_wrapped:
+            trace.irq(us, us + 4, 1, ACL, 2, "IPI")
+        trace.event(us + 1, 1, ACL, "ipi_entry: (Function call interrupts)", "d.h1.")
+        trace.event(us + 3, 1, ACL, "ipi_exit: (Function call interrupts)", "d.h1.")
+    trace.sleep(50, 1, ACL)
+
+    rows = stats(trace.save(tmp_path / "trace.txt"))["interrupts"]
+    assert [(row["interrupt"], row["count"], row["self_ns"]) for row in rows] == [
+        (name, 2, time_us * 1000)
+    ]
+
+
 def starved(nr_rounds):
     """ACL waits on CPU 1 from time 10, while HOG runs 3 us and SQ 1 us, turn by turn."""
     trace = Trace()
