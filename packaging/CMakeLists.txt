@@ -2,6 +2,10 @@ include(GNUInstallDirs)
 
 add_library(hb_no_dlopen OBJECT no_dlopen.c) # for cmake/static.cmake
 
+if(NOT HB_STATIC)
+  # So that it still finds a libtracefs from outside /usr.
+  set_target_properties(hbtrace PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+endif()
 install(TARGETS hbtrace)
 install(FILES completion.bash RENAME hbtrace
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)

@@ -108,5 +108,5 @@ def test_an_old_libtracefs_is_refused_with_what_to_do(tmp_path):
     (tmp_path / "libtracefs.pc").write_text("Name: libtracefs\nDescription:\nVersion: 1.0.2\n")
     environment = os.environ | {"PKG_CONFIG_PATH": str(tmp_path)}
     done = run("cmake", "-S", ROOT, "-B", tmp_path / "build", env=environment, status=1)
-    assert "libtracefs 1.0.2 is too old: hbtrace needs 1.1" in done.stderr
+    assert "libtracefs 1.0.2 is too old: hbtrace needs 1.2.5" in done.stderr
     assert "scripts/package" in done.stderr
