@@ -4,6 +4,7 @@
 
 /* In a page's commit word, above the size of its data. */
 #define LOST_EVENTS_FLAG (UINT64_C(1) << 31)
+#define LOST_COUNT_FLAG (UINT64_C(1) << 30)
 
 /* The kernel declares it the same way, so this holds in either byte order. */
 struct record_header {
@@ -26,6 +27,8 @@ int hb_excerpt_new(const char *header_page, size_t page_size, struct hb_excerpt 
 	if (!excerpt)
 		return -ENOMEM;
 	excerpt->page_size = page_size;
+	excerpt->data_at =
+		sizeof(uint64_t) + (has_short_longs ? sizeof(uint32_t) : sizeof(uint64_t));
 	excerpt->page =
 		kbuffer_alloc(has_short_longs ? KBUFFER_LSIZE_4 : KBUFFER_LSIZE_8,
 			      __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? KBUFFER_ENDIAN_BIG
@@ -53,6 +56,41 @@ static int64_t page_time_ns(const char *page)
 	return time_ns;
 }
 
+/* A long of the kernel, whose size the place of a page's data tells. */
+static uint64_t long_at(const char *at, size_t data_at)
+{
+	uint32_t narrow;
+	uint64_t wide;
+
+	if (data_at == 2 * sizeof(uint64_t)) {
+		memcpy(&wide, at, sizeof(wide));
+		return wide;
+	}
+	memcpy(&narrow, at, sizeof(narrow));
+	return narrow;
+}
+
+/* Of the page that is loaded. */
+static size_t end_of_data(const struct hb_excerpt *excerpt)
+{
+	return excerpt->data_at + (size_t)kbuffer_subbuffer_size(excerpt->page);
+}
+
+/*
+ * The events lost before @page, which is loaded, or HB_UNKNOWN if it has no count.
+ * kbuffer_missed_events() gives 0 if the page begins with a time or with padding.
+ */
+static int64_t nr_lost_before(const struct hb_excerpt *excerpt, const char *page)
+{
+	size_t data_at = excerpt->data_at;
+	uint64_t commit = long_at(page + sizeof(uint64_t), data_at);
+
+	if (!(commit & LOST_EVENTS_FLAG))
+		return 0;
+	return commit & LOST_COUNT_FLAG ? (int64_t)long_at(page + end_of_data(excerpt), data_at)
+					: HB_UNKNOWN;
+}
+
 static void set_commit(char *page, size_t data_at, uint64_t commit)
 {
 	uint32_t narrow = (uint32_t)commit;
@@ -64,14 +102,14 @@ static void set_commit(char *page, size_t data_at, uint64_t commit)
 }
 
 /* Moves on to the first record at or after @limit_ns. Returns its offset, or the data's end. */
-static size_t seek(struct kbuffer *page, int64_t limit_ns, unsigned long long *time_ns)
+static size_t seek(const struct hb_excerpt *excerpt, int64_t limit_ns, unsigned long long *time_ns)
 {
+	struct kbuffer *page = excerpt->page;
 	const void *record = kbuffer_read_event(page, time_ns);
 
 	while (record && (int64_t)*time_ns < limit_ns)
 		record = kbuffer_next_event(page, time_ns);
-	return (size_t)(record ? kbuffer_curr_offset(page)
-			       : kbuffer_start_of_data(page) + kbuffer_subbuffer_size(page));
+	return record ? (size_t)kbuffer_curr_offset(page) : end_of_data(excerpt);
 }
 
 /* Returns whether any event is left. */
@@ -83,12 +121,12 @@ static bool cut_page(struct hb_excerpt *excerpt, char *page)
 
 	kbuffer_load_subbuffer(excerpt->page, page);
 
-	size_t data_at = (size_t)kbuffer_start_of_data(excerpt->page);
-	size_t data_end = data_at + (size_t)kbuffer_subbuffer_size(excerpt->page);
-	bool follows_loss = kbuffer_missed_events(excerpt->page) != 0;
-	size_t first = seek(excerpt->page, 0, &time_ns);
-	size_t from = seek(excerpt->page, excerpt->window.start_ns, &first_ns);
-	size_t to = seek(excerpt->page, excerpt->window.end_ns, &time_ns);
+	size_t data_at = excerpt->data_at;
+	size_t data_end = end_of_data(excerpt);
+	bool follows_loss = nr_lost_before(excerpt, page) != 0;
+	size_t first = seek(excerpt, 0, &time_ns);
+	size_t from = seek(excerpt, excerpt->window.start_ns, &first_ns);
+	size_t to = seek(excerpt, excerpt->window.end_ns, &time_ns);
 
 	if (from >= to || (from == first && to == data_end))
 		return from < to;
@@ -135,7 +173,7 @@ static void cut_and_count_losses(struct hb_chunk *chunk, void *context)
 	for (size_t at = 0; at < chunk->size; at += excerpt->page_size) {
 		kbuffer_load_subbuffer(excerpt->page, chunk->pages + at);
 
-		int nr_missed = kbuffer_missed_events(excerpt->page);
+		int64_t nr_missed = nr_lost_before(excerpt, chunk->pages + at);
 		excerpt->nr_gaps += nr_missed != 0;
 		*nr_lost =
 			nr_missed < 0 || *nr_lost == HB_UNKNOWN ? HB_UNKNOWN : *nr_lost + nr_missed;

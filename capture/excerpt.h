@@ -8,6 +8,7 @@
 struct hb_excerpt {
 	struct hb_range window;
 	size_t page_size;
+	size_t data_at; /* in a page; kbuffer_start_of_data() would skip a time at its start */
 	struct kbuffer *page;
 	/* Inside the window, by the pages' own marks. HB_UNKNOWN if one of those has no count. */
 	int64_t nr_lost[HB_MAX_CPUS];

@@ -29,6 +29,7 @@ struct address_set {
 struct scan {
 	struct kbuffer *page;
 	size_t page_size;
+	int long_bytes; /* the kernel's */
 	struct field prev_pid, prev_comm, next_pid, next_comm, work_function, ipi_reason;
 	struct field stack_depth, stack_frames;
 	HB_VEC(struct task_name) names;
@@ -70,8 +71,8 @@ static int prepare(struct scan *scan, const struct hb_formats *formats)
 	scan->next_comm = find_field(tep, "sched_switch", "next_comm");
 	scan->work_function = find_field(tep, "workqueue_execute_start", "function");
 	scan->ipi_reason = find_field(tep, "ipi_entry", "reason");
-	scan->page = kbuffer_alloc(tep_get_header_page_size(tep) == 4 ? KBUFFER_LSIZE_4
-								      : KBUFFER_LSIZE_8,
+	scan->long_bytes = tep_get_header_page_size(tep) == 4 ? 4 : 8;
+	scan->page = kbuffer_alloc(scan->long_bytes == 4 ? KBUFFER_LSIZE_4 : KBUFFER_LSIZE_8,
 				   __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? KBUFFER_ENDIAN_BIG
 									  : KBUFFER_ENDIAN_LITTLE);
 	tep_free(tep);
@@ -117,7 +118,7 @@ static int note_name(struct scan *scan, const char *record, struct field pid, st
 /* The format declares 8 frames, or none, however many the record holds. */
 static int note_frames(struct scan *scan, const char *record)
 {
-	int word_bytes = kbuffer_start_of_data(scan->page) - (int)sizeof(uint64_t);
+	int word_bytes = scan->long_bytes;
 	struct field frame = { .offset = scan->stack_frames.offset, .size = word_bytes };
 	uint64_t end_mark = word_bytes == sizeof(uint64_t) ? UINT64_MAX : UINT32_MAX;
 	uint64_t depth = read_number(record, scan->stack_depth);

@@ -3,6 +3,7 @@
 import itertools
 import re
 import shutil
+import struct
 
 import pytest
 from dat_variants import Variant
@@ -10,6 +11,7 @@ from harness import TRACES, hbtrace, needs_trace_cmd, stats, trace_cmd
 from planted import ACL, IDLE, MAIN, SQ, T0_NS
 
 PREEMPTED, ASLEEP = 0x100, 1
+TIME_EXTEND, TIME_STAMP = 30, 31
 CONTAINERS = [(6, "none"), (7, "none"), (7, "zlib"), (7, "zstd")]
 VARIANTS = [
     Variant(version, order, long_bytes, page_bytes, packer)
@@ -92,6 +94,28 @@ def test_loss_is_counted_and_blamed_on_nobody(tmp_path, variant):
     report = stats(variant.write(tmp_path / "t.dat", {"": job(variant, lost=812)}))
     assert (report["lost_events"], report["gap_ns"]) == (812, 3800_000)
     assert not [row for row in report["delays"] if row["culprit_tid"]]
+
+
+def after_entry(plain_page, kind, time_ns):
+    """The page with a time entry before its first record."""
+    start_ns, commit = struct.unpack_from("<QQ", plain_page)
+    entry = struct.pack("<Q", kind | time_ns % (1 << 59) << 5)
+    return struct.pack("<QQ", start_ns, commit + len(entry)) + entry + plain_page[16 : -len(entry)]
+
+
+def test_loss_on_a_page_that_begins_with_a_time_extension(tmp_path):
+    first, empty, last = job(Variant(), lost=812)
+    cpus = [first, empty, last[:4096] + after_entry(last[4096:], TIME_EXTEND, 0)]
+    report = stats(Variant().write(tmp_path / "t.dat", {"": cpus}))
+    assert (report["lost_events"], report["gap_ns"]) == (812, 3800_000)
+
+
+def test_absolute_time_on_a_clock_that_outgrows_its_bits(tmp_path):
+    tai_ns = 1_790_000_000 * 10**9
+    plain = Variant().page((tai_ns, IDLE, 0, ACL), (tai_ns + 900, ACL, ASLEEP, IDLE))
+    cpus = [after_entry(plain, TIME_STAMP, tai_ns + 50)]
+    report = stats(Variant().write(tmp_path / "t.dat", {"": cpus}, {"": "tai"}))
+    assert (report["first_ns"], report["last_ns"]) == (tai_ns + 50, tai_ns + 950)
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@
 #define PAGE_BYTES 4096
 #define NR_RECORDS 10
 #define STEP_NS 10
+#define TIME_EXTEND 30
 #define LOST (UINT64_C(1) << 31)
 #define LOST_AND_COUNTED (UINT64_C(3) << 30)
 
@@ -108,6 +109,23 @@ TEST(a_window_keeps_its_events_and_only_the_losses_inside_it)
 	finish();
 }
 
+TEST(a_loss_counts_on_a_page_that_begins_with_a_time_extension)
+{
+	struct page page = { 100, sizeof(page.records) | LOST_AND_COUNTED, .nr_lost = 77 };
+
+	start(1);
+	page.records[0] = (struct record){ TIME_EXTEND, 0, 0 };
+	for (uint32_t i = 1; i < NR_RECORDS; i++)
+		page.records[i] = (struct record){ 1, STEP_NS, 100 + i * STEP_NS };
+	assert_int_equal(hb_spool_append(spool, 0, &page, sizeof(page), &err), 0);
+	assert_int_equal(hb_excerpt_cut(excerpt, spool, (struct hb_range){ 0, 999 }, &err), 0);
+	assert_int_equal(excerpt->nr_lost[0], 77);
+	cut((struct hb_range){ 0, 150 });
+	assert_seen(0, 110, 140);
+	assert_int_equal(excerpt->nr_gaps, 1);
+	finish();
+}
+
 TEST(narrowing_frees_what_was_asked_at_either_end_of_a_spool_that_has_spilled)
 {
 	start(1);
@@ -169,6 +187,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TREE_TEST(a_window_keeps_its_events_and_only_the_losses_inside_it),
+		TREE_TEST(a_loss_counts_on_a_page_that_begins_with_a_time_extension),
 		TREE_TEST(narrowing_frees_what_was_asked_at_either_end_of_a_spool_that_has_spilled),
 		TREE_TEST(rotating_drops_the_oldest_segment),
 		TREE_TEST(trimming_keeps_the_bytes_asked_for_and_says_from_when),

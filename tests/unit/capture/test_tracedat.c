@@ -9,6 +9,7 @@
 
 #define PAGE_BYTES 65536
 #define NR_CPUS 640
+#define STACK_ID 4
 #define IPI_ID 20
 #define WORK_ID 21
 #define COMMON_FIELDS                                                                   \
@@ -30,6 +31,10 @@ static const struct hb_formats formats = {
 		       "\tfield: int overwrite;\toffset:8;\tsize:1;\tsigned:1;\n"
 		       "\tfield: char data;\toffset:16;\tsize:65520;\tsigned:0;\n",
 	.header_event = "",
+	.kernel_stack = "name: kernel_stack\nID: 4\n" COMMON_FIELDS
+			"\tfield:int size;\toffset:8;\tsize:4;\tsigned:1;\n"
+			"\tfield:unsigned long caller[];\toffset:16;\tsize:0;\tsigned:0;\n\n"
+			"print fmt: \"\"\n",
 	.events = { .items = events, .nr = HB_COUNT(events) },
 };
 
@@ -97,6 +102,33 @@ TEST(the_legend_names_only_what_was_seen)
 			    "0xffff800009000000 : \"Rescheduling interrupts\"\n");
 	assert_int_equal(legend.nr_events, 5);
 	assert_int_equal(legend.nr_unnamed_functions, 1);
+	hb_legend_free(&legend);
+	hb_spool_free(spool);
+}
+
+TEST(frames_are_named_on_a_page_that_begins_with_a_time_extension)
+{
+	static const struct __attribute__((packed)) {
+		uint64_t time_ns, commit;
+		uint32_t time_extend : 5, low_ns : 27, high_ns;
+		uint32_t nr_words : 5, delta_ns : 27;
+		uint16_t event_id, flags;
+		uint32_t pid, depth, padding;
+		uint64_t frame;
+		char rest[PAGE_BYTES - 52];
+	} page = { .commit = 36,
+		   .time_extend = 30,
+		   .nr_words = 6,
+		   .event_id = STACK_ID,
+		   .depth = 1,
+		   .frame = 0xffff800008020040 };
+	struct hb_legend legend = { 0 };
+
+	plant("ffff800008010000 T _stext\nffff800008020000 t pipe_read", "/kallsyms");
+	open_spool();
+	assert_int_equal(hb_spool_append(spool, 0, &page, sizeof(page), &err), 0);
+	build_legend(&legend);
+	assert_non_null(strstr(legend.kallsyms, "ffff800008020000 t pipe_read\n"));
 	hb_legend_free(&legend);
 	hb_spool_free(spool);
 }
@@ -173,6 +205,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TREE_TEST(the_legend_names_only_what_was_seen),
+		TREE_TEST(frames_are_named_on_a_page_that_begins_with_a_time_extension),
 		TREE_TEST(interleaved_pages_end_up_by_cpu_in_order_and_the_spool_empty),
 		TREE_TEST(a_file_that_takes_no_splice_is_written_to),
 	};
