@@ -1,16 +1,14 @@
 #include "convert/read/database.h"
+#include "convert/read/database_file.h"
 #include "core/file.h"
 #include "core/input.h"
 
 #include <inttypes.h>
 #include <limits.h>
-#include <pthread.h>
-#include <sqlite3.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define VFS_NAME "hbtrace-descriptor"
 #define MAX_COLUMNS 32
 /*
  * In a forged file, many pointers can lead to one page, or to one long value. So the pages that a
@@ -30,119 +28,6 @@ struct hb_database {
 struct hb_row {
 	sqlite3_stmt *statement;
 };
-
-/*
- * SQLite opens files by name, but an unpacked or piped copy has none. This file system takes the
- * number of a descriptor instead. Its files are immutable, so SQLite neither locks them nor looks
- * for a journal, and a database that a viewer left in WAL mode opens on a read-only disk.
- */
-struct descriptor_file {
-	sqlite3_file base;
-	int fd;
-	int64_t *work_left_bytes; /* NULL while it is being opened */
-};
-
-static int file_close(sqlite3_file *file)
-{
-	(void)file;
-	return SQLITE_OK;
-}
-
-static int file_read(sqlite3_file *file, void *buffer, int size, sqlite3_int64 offset)
-{
-	struct descriptor_file *self = (struct descriptor_file *)file;
-
-	if (self->work_left_bytes && (*self->work_left_bytes -= size) < 0)
-		return SQLITE_CORRUPT;
-
-	int64_t got = hb_read_at(self->fd, buffer, (size_t)size, offset);
-	if (got < 0)
-		return SQLITE_IOERR_READ;
-	memset((char *)buffer + got, 0, (size_t)(size - got));
-	return got == size ? SQLITE_OK : SQLITE_IOERR_SHORT_READ;
-}
-
-static int file_size(sqlite3_file *file, sqlite3_int64 *size)
-{
-	struct stat info;
-
-	if (fstat(((struct descriptor_file *)file)->fd, &info) != 0)
-		return SQLITE_IOERR_FSTAT;
-	*size = info.st_size;
-	return SQLITE_OK;
-}
-
-static int file_lock(sqlite3_file *file, int level)
-{
-	(void)file, (void)level;
-	return SQLITE_OK;
-}
-
-static int file_control(sqlite3_file *file, int request, void *argument)
-{
-	(void)file, (void)request, (void)argument;
-	return SQLITE_NOTFOUND;
-}
-
-static int file_traits(sqlite3_file *file)
-{
-	(void)file;
-	return SQLITE_IOCAP_IMMUTABLE;
-}
-
-static int vfs_open(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, int flags,
-		    int *out_flags)
-{
-	static const sqlite3_io_methods methods = {
-		.iVersion = 1,
-		.xClose = file_close,
-		.xRead = file_read,
-		.xFileSize = file_size,
-		.xLock = file_lock,
-		.xUnlock = file_lock,
-		.xFileControl = file_control,
-		.xDeviceCharacteristics = file_traits,
-	};
-	int64_t fd;
-
-	(void)vfs;
-	file->pMethods = NULL;
-	if (!(flags & SQLITE_OPEN_MAIN_DB) || !name || !hb_parse_integer(hb_str_of(name), &fd))
-		return SQLITE_CANTOPEN;
-	*(struct descriptor_file *)file = (struct descriptor_file){ { &methods }, (int)fd, NULL };
-	if (out_flags)
-		*out_flags = SQLITE_OPEN_READONLY;
-	return SQLITE_OK;
-}
-
-static int vfs_full_name(sqlite3_vfs *vfs, const char *name, int size, char *out)
-{
-	(void)vfs;
-	snprintf(out, (size_t)size, "%s", name);
-	return SQLITE_OK;
-}
-
-static int vfs_access(sqlite3_vfs *vfs, const char *name, int flags, int *exists)
-{
-	(void)vfs, (void)name, (void)flags;
-	*exists = 0;
-	return SQLITE_OK;
-}
-
-static void register_vfs(void)
-{
-	static sqlite3_vfs vfs;
-	const sqlite3_vfs *system = sqlite3_vfs_find(NULL);
-
-	if (!system)
-		return;
-	vfs = *system;
-	vfs.zName = VFS_NAME;
-	vfs.xOpen = vfs_open;
-	vfs.xFullPathname = vfs_full_name;
-	vfs.xAccess = vfs_access;
-	sqlite3_vfs_register(&vfs, false);
-}
 
 static int prepare(struct hb_database *database, const char *sql, sqlite3_stmt **out)
 {
@@ -175,16 +60,9 @@ static int execute(struct hb_database *database, const char *sql)
 
 static int open_handle(struct hb_database *database)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	char name[16];
-	struct descriptor_file *file = NULL;
+	int code =
+		hb_database_file_open(database->fd, &database->work_left_bytes, &database->handle);
 
-	/* Ranks are read at once. If that fails, so does opening. */
-	pthread_once(&once, register_vfs);
-	snprintf(name, sizeof(name), "%d", database->fd);
-
-	int code = sqlite3_open_v2(name, &database->handle,
-				   SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX, VFS_NAME);
 	if (code != SQLITE_OK)
 		return code;
 	sqlite3_db_config(database->handle, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
@@ -193,10 +71,6 @@ static int open_handle(struct hb_database *database)
 	sqlite3_db_config(database->handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
 	sqlite3_drop_modules(database->handle, NULL);
 	sqlite3_limit(database->handle, SQLITE_LIMIT_LENGTH, HB_INPUT_MAX_TOKEN_BYTES);
-	code = sqlite3_file_control(database->handle, "main", SQLITE_FCNTL_FILE_POINTER, &file);
-	if (code != SQLITE_OK)
-		return code;
-	file->work_left_bytes = &database->work_left_bytes;
 	code = execute(database, "PRAGMA cell_size_check = ON");
 	/* A scan needs no cache, and one would hide pages from the count. This reads the schema. */
 	return code == SQLITE_OK ? execute(database, "PRAGMA cache_size = 0") : code;

@@ -1,5 +1,6 @@
 #include "convert/write/insight_file.h"
 #include "convert/read/own_output.h"
+#include "convert/sqlite_vfs.h"
 #include "convert/write/outlet.h"
 #include "core/file.h"
 #include "core/parallel.h"
@@ -78,24 +79,11 @@ static int get_size(sqlite3_file *base, sqlite3_int64 *size)
 	return SQLITE_OK;
 }
 
-/* Nobody else can see the file yet, so there is nothing to lock or to sync. */
-static int do_nothing(sqlite3_file *base, int flags)
-{
-	(void)base, (void)flags;
-	return SQLITE_OK;
-}
-
 static int find_no_lock(sqlite3_file *base, int *is_locked)
 {
 	(void)base;
 	*is_locked = false;
 	return SQLITE_OK;
-}
-
-static int know_no_control(sqlite3_file *base, int operation, void *argument)
-{
-	(void)base, (void)operation, (void)argument;
-	return SQLITE_NOTFOUND;
 }
 
 static int promise_nothing(sqlite3_file *base)
@@ -113,12 +101,12 @@ static int open_handle(sqlite3_vfs *vfs, const char *name, sqlite3_file *base, i
 		.xRead = read_at,
 		.xWrite = write_at,
 		.xTruncate = truncate_to,
-		.xSync = do_nothing,
+		.xSync = hb_vfs_do_nothing,
 		.xFileSize = get_size,
-		.xLock = do_nothing,
-		.xUnlock = do_nothing,
+		.xLock = hb_vfs_do_nothing,
+		.xUnlock = hb_vfs_do_nothing,
 		.xCheckReservedLock = find_no_lock,
-		.xFileControl = know_no_control,
+		.xFileControl = hb_vfs_know_no_control,
 		.xSectorSize = promise_nothing,
 		.xDeviceCharacteristics = promise_nothing,
 	};
@@ -141,26 +129,6 @@ static int open_handle(sqlite3_vfs *vfs, const char *name, sqlite3_file *base, i
 	return SQLITE_OK;
 }
 
-static int delete_nothing(sqlite3_vfs *vfs, const char *name, int syncs)
-{
-	(void)vfs, (void)name, (void)syncs;
-	return SQLITE_OK;
-}
-
-static int find_nothing(sqlite3_vfs *vfs, const char *name, int flags, int *exists)
-{
-	(void)vfs, (void)name, (void)flags;
-	*exists = false;
-	return SQLITE_OK;
-}
-
-static int keep_name(sqlite3_vfs *vfs, const char *name, int size, char *out)
-{
-	(void)vfs;
-	snprintf(out, (size_t)size, "%s", name);
-	return SQLITE_OK;
-}
-
 int hb_db_file_fail(const struct hb_db_file *file, struct hb_error *err)
 {
 	if (file->code)
@@ -173,20 +141,12 @@ int hb_db_file_fail(const struct hb_db_file *file, struct hb_error *err)
 
 int hb_db_file_open(struct hb_db_file *file, const char *path, struct hb_error *err)
 {
-	const sqlite3_vfs *system = sqlite3_vfs_find(NULL);
-
 	*file = (struct hb_db_file){ 0 };
-	if (!system)
+	if (!hb_vfs_start(&file->vfs, "hbtrace", sizeof(struct handle)))
 		return -ENOMEM;
 	HB_TRY(hb_output_open(&file->output, path, 0666, err));
-	file->vfs = *system;
-	file->vfs.szOsFile = sizeof(struct handle);
-	file->vfs.zName = "hbtrace";
 	file->vfs.pAppData = file;
 	file->vfs.xOpen = open_handle;
-	file->vfs.xDelete = delete_nothing;
-	file->vfs.xAccess = find_nothing;
-	file->vfs.xFullPathname = keep_name;
 	sqlite3_vfs_register(&file->vfs, false);
 
 	int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
