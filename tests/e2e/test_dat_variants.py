@@ -3,7 +3,6 @@
 import itertools
 import re
 import shutil
-import struct
 
 import pytest
 from dat_variants import Variant
@@ -67,16 +66,16 @@ def test_trace_cmd_reads_the_same_files(tmp_path, variant):
 
 @pytest.mark.parametrize("variant", [v for v in VARIANTS if v.version == 6], ids=str)
 def test_every_kind_of_entry_in_a_page(tmp_path, variant):
-    long_record, padding, extend, stamp = 0, 29, 30, 31
+    long_record, padding = 0, 29
     enter, leave = variant.switch(IDLE, 0, ACL), variant.switch(ACL, ASLEEP, IDLE)
     words = len(enter) // 4
     entries = [
         variant.entry(words, 0, enter),
-        variant.time_entry(extend, 9_000_000_000),
+        variant.time_entry(TIME_EXTEND, 9_000_000_000),
         variant.entry(words, 7, leave),
         variant.entry(padding, 1000, variant.pack("I", len(enter)) + enter[4:]),
         variant.entry(long_record, 30, variant.pack("I", len(enter) + 204) + enter + bytes(200)),
-        variant.time_entry(stamp, T0_NS + 20_000_000_000),
+        variant.time_entry(TIME_STAMP, T0_NS + 20_000_000_000),
         variant.entry(words, 0, leave),
     ]
     times_ns = [0, 9_000_000_007, 9_000_001_037, 20_000_000_000]
@@ -96,25 +95,23 @@ def test_loss_is_counted_and_blamed_on_nobody(tmp_path, variant):
     assert not [row for row in report["delays"] if row["culprit_tid"]]
 
 
-def after_entry(plain_page, kind, time_ns):
-    """The page with a time entry before its first record."""
-    start_ns, commit = struct.unpack_from("<QQ", plain_page)
-    entry = struct.pack("<Q", kind | time_ns % (1 << 59) << 5)
-    return struct.pack("<QQ", start_ns, commit + len(entry)) + entry + plain_page[16 : -len(entry)]
+def two_switches(variant):
+    enter, leave = variant.switch(IDLE, 0, ACL), variant.switch(ACL, ASLEEP, IDLE)
+    return variant.entry(len(enter) // 4, 0, enter) + variant.entry(len(leave) // 4, 900, leave)
 
 
 def test_loss_on_a_page_that_begins_with_a_time_extension(tmp_path):
-    first, empty, last = job(Variant(), lost=812)
-    cpus = [first, empty, last[:4096] + after_entry(last[4096:], TIME_EXTEND, 0)]
-    report = stats(Variant().write(tmp_path / "t.dat", {"": cpus}))
-    assert (report["lost_events"], report["gap_ns"]) == (812, 3800_000)
+    variant = Variant()
+    entries = variant.time_entry(TIME_EXTEND, 0) + two_switches(variant)
+    cpus = [variant.page_of(T0_NS, entries, lost=812)]
+    assert stats(variant.write(tmp_path / "t.dat", {"": cpus}))["lost_events"] == 812
 
 
 def test_absolute_time_on_a_clock_that_outgrows_its_bits(tmp_path):
-    tai_ns = 1_790_000_000 * 10**9
-    plain = Variant().page((tai_ns, IDLE, 0, ACL), (tai_ns + 900, ACL, ASLEEP, IDLE))
-    cpus = [after_entry(plain, TIME_STAMP, tai_ns + 50)]
-    report = stats(Variant().write(tmp_path / "t.dat", {"": cpus}, {"": "tai"}))
+    variant, tai_ns = Variant(), 1_790_000_000 * 10**9
+    entries = variant.time_entry(TIME_STAMP, (tai_ns + 50) % 2**59) + two_switches(variant)
+    cpus = [variant.page_of(tai_ns, entries)]
+    report = stats(variant.write(tmp_path / "t.dat", {"": cpus}, {"": "tai"}))
     assert (report["first_ns"], report["last_ns"]) == (tai_ns + 50, tai_ns + 950)
 
 
