@@ -11,7 +11,7 @@ static inline int keep(const struct hb_timeline *timeline, struct hb_track *trac
 {
 	if (time_ns <= timeline->kept.start_ns)
 		hb_track_clear(track);
-	else if (time_ns > timeline->kept.end_ns && !hb_track_is_empty(track) &&
+	else if (time_ns > timeline->kept.end_ns && track->has_marks &&
 		 track->last_ns >= timeline->kept.end_ns && track->last_ns < time_ns)
 		return 0;
 	return hb_track_set(track, time_ns, value);
@@ -38,7 +38,7 @@ static int on_wake(void *self, const struct hb_wake *wake)
 	uint32_t state = states->last_value & HB_STATE_MASK;
 	uint32_t waker = wake->waker.index << HB_WAKER_KIND_BITS | wake->waker.kind;
 
-	if (hb_track_is_empty(states) || !hb_is_asleep(state))
+	if (!states->has_marks || !hb_is_asleep(state))
 		return 0;
 	return hb_track_set(states, states->last_ns, waker << HB_STATE_BITS | state);
 }
@@ -119,15 +119,21 @@ static uint32_t unknown_unless(uint32_t value, uint32_t state)
 	return (value & HB_STATE_MASK) == state ? value : HB_STATE_UNKNOWN;
 }
 
+static inline void expect_mark(const struct hb_track *track)
+{
+	__builtin_prefetch(track);
+	__builtin_prefetch(&track->bytes.capacity);
+}
+
 static void expect(void *self, struct hb_forecast forecast)
 {
 	const struct hb_timeline *timeline = self;
 
 	if (forecast.current >= timeline->threads.nr || forecast.subject >= timeline->threads.nr)
 		return;
-	HB_PREFETCH(&timeline->threads.items[forecast.current].states);
-	HB_PREFETCH(&timeline->threads.items[forecast.subject].states);
-	HB_PREFETCH(&timeline->cpus[forecast.cpu].runs);
+	expect_mark(&timeline->threads.items[forecast.current].states);
+	expect_mark(&timeline->threads.items[forecast.subject].states);
+	expect_mark(&timeline->cpus[forecast.cpu].runs);
 }
 
 static int fill(struct hb_timeline *timeline, struct hb_trace *trace, struct hb_error *err)

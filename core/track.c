@@ -6,7 +6,7 @@
 
 static struct hb_track_joint last_joint(const struct hb_track *track)
 {
-	return (struct hb_track_joint){ track->last_ns, track->bytes.nr };
+	return (struct hb_track_joint){ track->end_ns, track->bytes.nr };
 }
 
 /* The last one that follows a mark before @time_ns, or else the start of the track. */
@@ -55,21 +55,23 @@ struct hb_piece hb_track_from(struct hb_track *track, int64_t time_ns)
 {
 	if (time_ns == INT64_MAX)
 		return (struct hb_piece){ { INT64_MAX, INT64_MAX }, HB_NONE };
-	hb_track_seek(track, time_ns + 1);
-	return hb_track_at_cursor(track);
+	if (track->cursor.offset < track->bytes.nr) {
+		struct hb_track_joint next = hb_track_joint_after(track, track->cursor);
+
+		if (next.time_ns <= time_ns)
+			track->cursor = next;
+	}
+	return hb_track_near_cursor(track, time_ns + 1);
 }
 
-/* Removes the marks at and after @time_ns. */
+/* Removes the packed marks at and after @time_ns. */
 static void cut(struct hb_track *track, int64_t time_ns)
 {
 	struct hb_track_joint end = seek(track, last_joint(track), time_ns);
 
 	track->bytes.nr = end.offset;
-	track->last_ns = end.time_ns;
-	if (end.offset > 0) {
-		track->last_form = track->bytes.items[end.offset] >> HB_TRACK_FORM_BITS;
-		track->last_value = hb_track_value_before(track, end);
-	}
+	track->end_ns = end.time_ns;
+	track->end_form = track->bytes.items[end.offset] >> HB_TRACK_FORM_BITS;
 	while (track->signposts.nr > 0 && HB_LAST(&track->signposts)->offset > end.offset)
 		track->signposts.nr--;
 	if (track->cursor.offset > end.offset)
@@ -82,13 +84,10 @@ static inline void put_number(uint8_t *at, uint64_t number)
 	memcpy(at, &number, sizeof(number));
 }
 
-int hb_track_set(struct hb_track *track, int64_t time_ns, uint32_t value)
+static inline int pack_last_mark(struct hb_track *track)
 {
-	if (time_ns <= track->last_ns && !hb_track_is_empty(track))
-		cut(track, time_ns);
-
-	uint64_t step_ns = (uint64_t)time_ns - (uint64_t)track->last_ns;
-	uint32_t number = value + 1; /* so that HB_NONE is short */
+	uint64_t step_ns = (uint64_t)track->last_ns - (uint64_t)track->end_ns;
+	uint32_t number = track->last_value + 1; /* so that HB_NONE is short */
 	unsigned form = 4U * ((step_ns >> 16 > 0) + (step_ns >> 24 > 0) + (step_ns >> 32 > 0)) +
 			(number >> 8 > 0) + (number >> 16 > 0) + (number >> 24 > 0);
 	size_t start = track->bytes.nr;
@@ -96,45 +95,50 @@ int hb_track_set(struct hb_track *track, int64_t time_ns, uint32_t value)
 
 	HB_TRY(HB_RESERVE(&track->bytes, end + HB_TRACK_SLACK_BYTES));
 	if (start / HB_TRACK_BYTES_A_SIGNPOST != end / HB_TRACK_BYTES_A_SIGNPOST)
-		HB_TRY(HB_PUSH(&track->signposts, (struct hb_track_joint){ time_ns, end }));
+		HB_TRY(HB_PUSH(&track->signposts, (struct hb_track_joint){ track->last_ns, end }));
 
 	uint8_t *bytes = track->bytes.items;
 	/* Hundreds of tracks grow in turn, which defeats the hardware's prefetcher. */
 	if (end + HB_CACHE_LINE_BYTES < track->bytes.capacity)
 		__builtin_prefetch(bytes + end + HB_CACHE_LINE_BYTES, 1);
-	bytes[start] = (uint8_t)(track->last_form << HB_TRACK_FORM_BITS | form);
+	bytes[start] = (uint8_t)(track->end_form << HB_TRACK_FORM_BITS | form);
 	put_number(bytes + start + 1, step_ns);
 	put_number(bytes + start + 1 + hb_form_time_bytes(form), number);
 	bytes[end] = (uint8_t)(form << HB_TRACK_FORM_BITS);
 	track->bytes.nr = end;
-	track->last_ns = time_ns;
-	track->last_value = value;
-	track->last_form = (uint8_t)form;
+	track->end_ns = track->last_ns;
+	track->end_form = (uint8_t)form;
 	return 0;
 }
 
-/* Appends the marks of @from that follow @joint, changed by @change unless that is NULL. */
-static int copy_marks(const struct hb_track *from, struct hb_track_joint joint, struct hb_track *to,
-		      uint32_t (*change)(uint32_t value, uint32_t argument), uint32_t argument)
+int hb_track_set(struct hb_track *track, int64_t time_ns, uint32_t value)
 {
-	while (joint.offset < from->bytes.nr) {
-		joint = hb_track_joint_after(from, joint);
-
-		uint32_t value = hb_track_value_before(from, joint);
-		HB_TRY(hb_track_set(to, joint.time_ns, change ? change(value, argument) : value));
-	}
+	if (track->has_marks && time_ns > track->last_ns)
+		HB_TRY(pack_last_mark(track));
+	else if (track->bytes.nr > 0 && time_ns <= track->end_ns)
+		cut(track, time_ns);
+	track->has_marks = true;
+	track->last_ns = time_ns;
+	track->last_value = value;
 	return 0;
 }
 
 int hb_track_change(struct hb_track *track, int64_t time_ns,
 		    uint32_t (*change)(uint32_t value, uint32_t argument), uint32_t argument)
 {
-	struct hb_track tail = { 0 };
-	int status =
-		copy_marks(track, seek(track, last_joint(track), time_ns), &tail, change, argument);
+	struct hb_range rest = { time_ns, INT64_MAX };
+	struct hb_track changed = { 0 };
+	int status = 0;
 
-	if (status == 0)
-		status = copy_marks(&tail, (struct hb_track_joint){ 0 }, track, NULL, 0);
-	hb_track_free(&tail);
+	HB_EACH_PIECE(piece, track, rest) {
+		if (status == 0 && piece.range.start_ns >= hb_max(time_ns, INT64_MIN + 1))
+			status = hb_track_set(&changed, piece.range.start_ns,
+					      change(piece.value, argument));
+	}
+	HB_EACH_PIECE(piece, &changed, rest) {
+		if (status == 0 && piece.range.start_ns > INT64_MIN)
+			status = hb_track_set(track, piece.range.start_ns, piece.value);
+	}
+	hb_track_free(&changed);
 	return status;
 }

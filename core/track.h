@@ -24,12 +24,15 @@ struct hb_track_joint {
 };
 
 struct hb_track {
-	HB_VEC(uint8_t) bytes; /* up to the last joint; the marks are strictly ascending */
-	int64_t last_ns;       /* the last mark again, so that an append reads no other memory */
+	/* The last mark is often replaced, so it is packed only when the next one comes. */
+	int64_t last_ns;
 	uint32_t last_value;
-	uint8_t last_form;
-	struct hb_track_joint cursor; /* where the last look-up ended; makes nearby ones cheap */
+	bool has_marks;
+	uint8_t end_form; /* of the last packed mark, so that an append reads no other memory */
+	int64_t end_ns;	  /* likewise */
+	HB_VEC(uint8_t) bytes; /* up to the last joint; the marks are strictly ascending */
 	HB_VEC(struct hb_track_joint) signposts; /* the first in each stretch of bytes */
+	struct hb_track_joint cursor; /* where the last look-up ended; makes nearby ones cheap */
 };
 
 #define HB_TRACK_BYTES_A_SIGNPOST 256
@@ -90,16 +93,12 @@ static inline uint32_t hb_track_value_before(const struct hb_track *track,
 	return (uint32_t)hb_track_number(at - nr_bytes, nr_bytes) - 1;
 }
 
-static inline bool hb_track_is_empty(const struct hb_track *track)
-{
-	return track->bytes.nr == 0;
-}
-
 /* Removes all marks, and keeps the memory. */
 static inline void hb_track_clear(struct hb_track *track)
 {
 	track->bytes.nr = track->signposts.nr = 0;
-	track->last_ns = 0;
+	track->has_marks = false;
+	track->end_ns = 0;
 	track->cursor = (struct hb_track_joint){ 0 };
 }
 
@@ -110,21 +109,31 @@ int hb_track_set(struct hb_track *track, int64_t time_ns, uint32_t value);
 int hb_track_change(struct hb_track *track, int64_t time_ns,
 		    uint32_t (*change)(uint32_t value, uint32_t argument), uint32_t argument);
 
-/* Moves the cursor to the joint after the last mark that starts before @time_ns. */
+/* Moves the cursor to the joint after the last packed mark that starts before @time_ns. */
 void hb_track_seek(struct hb_track *track, int64_t time_ns);
 
-static inline struct hb_piece hb_track_at_cursor(const struct hb_track *track)
+/* Use hb_track_before() or hb_track_from(). */
+static inline struct hb_piece hb_track_near_cursor(struct hb_track *track, int64_t time_ns)
 {
-	struct hb_track_joint joint = track->cursor;
-	struct hb_piece piece = { HB_ALL_TIME, HB_NONE };
+	if (!track->has_marks)
+		return (struct hb_piece){ HB_ALL_TIME, HB_NONE };
+	if (time_ns > track->last_ns)
+		return (struct hb_piece){ { track->last_ns, INT64_MAX }, track->last_value };
 
-	if (joint.offset > 0) {
-		piece.range.start_ns = joint.time_ns;
-		piece.value = hb_track_value_before(track, joint);
+	for (bool has_sought = false;; has_sought = true) {
+		struct hb_track_joint joint = track->cursor;
+		struct hb_piece piece = { { INT64_MIN, track->last_ns }, HB_NONE };
+
+		if (joint.offset > 0) {
+			piece.range.start_ns = joint.time_ns;
+			piece.value = hb_track_value_before(track, joint);
+		}
+		if (joint.offset < track->bytes.nr)
+			piece.range.end_ns = hb_track_joint_after(track, joint).time_ns;
+		if (has_sought || (piece.range.start_ns < time_ns && time_ns <= piece.range.end_ns))
+			return piece;
+		hb_track_seek(track, time_ns);
 	}
-	if (joint.offset < track->bytes.nr)
-		piece.range.end_ns = hb_track_joint_after(track, joint).time_ns;
-	return piece;
 }
 
 /* The piece that holds the nanosecond before @time_ns: the next step of a backward walk. */
@@ -132,15 +141,10 @@ static inline struct hb_piece hb_track_before(struct hb_track *track, int64_t ti
 {
 	if (track->cursor.offset > 0 && track->cursor.time_ns >= time_ns)
 		track->cursor = hb_track_joint_before(track, track->cursor);
-
-	struct hb_piece piece = hb_track_at_cursor(track);
-	if (piece.range.start_ns < time_ns && time_ns <= piece.range.end_ns)
-		return piece;
-	hb_track_seek(track, time_ns);
-	return hb_track_at_cursor(track);
+	return hb_track_near_cursor(track, time_ns);
 }
 
-/* As hb_track_before(), for a forward walk. After the last piece, the range is empty. */
+/* The piece that holds @time_ns: the next step of a forward walk. After the last, an empty one. */
 struct hb_piece hb_track_from(struct hb_track *track, int64_t time_ns);
 
 /* Declares @piece as each that overlaps @window, in order and not clipped. */

@@ -9,7 +9,8 @@ struct hb_replay {
 	struct hb_track copies;		   /* the span of a copy that does not count as busy */
 	struct hb_collective_links *apart; /* or NULL */
 	uint32_t open_edge;
-	int64_t *times_ns; /* by node, in the last run */
+	HB_VEC(uint32_t) last_parts; /* by account */
+	int64_t *times_ns;	     /* by node, in the last run */
 };
 
 void hb_replay_free(struct hb_replay *replay)
@@ -18,6 +19,7 @@ void hb_replay_free(struct hb_replay *replay)
 		return;
 	hb_graph_free(&replay->graph);
 	hb_track_free(&replay->copies);
+	free(replay->last_parts.items);
 	if (replay->apart)
 		hb_collective_links_free(replay->apart);
 	free(replay->apart);
@@ -79,7 +81,7 @@ static int link_all(struct hb_replay *replay, struct hb_builder *builder)
 
 static int explain_copies(struct hb_replay *replay, struct hb_range range)
 {
-	while (!hb_track_is_empty(&replay->copies) && hb_range_ns(range) > 0) {
+	while (replay->copies.has_marks && hb_range_ns(range) > 0) {
 		struct hb_piece piece = hb_track_before(&replay->copies, range.end_ns);
 		struct hb_range part = hb_range_clip(piece.range, range);
 
@@ -120,16 +122,21 @@ static int explain_edge(struct hb_replay *replay, const struct hb_edge *edge)
 					   : hb_explain_lane(walk, range);
 }
 
+/* An edge has one part for each account, however often the account's delays recur inside it. */
 static int add_part(struct hb_replay *replay, uint32_t account, int64_t ns)
 {
-	struct hb_part *last = replay->graph.parts.nr > 0 ? HB_LAST(&replay->graph.parts) : NULL;
+	__typeof__(replay->graph.parts) *parts = &replay->graph.parts;
 
-	if (last && last->edge == replay->open_edge && last->account == account &&
-	    ns != HB_WHOLE_EDGE_NS) {
-		last->ns += ns;
+	HB_TRY(HB_EXTEND(&replay->last_parts, account + 1));
+
+	uint32_t last = replay->last_parts.items[account];
+	if (last < parts->nr && parts->items[last].edge == replay->open_edge &&
+	    parts->items[last].account == account && ns != HB_WHOLE_EDGE_NS) {
+		parts->items[last].ns += ns;
 		return 0;
 	}
-	return HB_PUSH(&replay->graph.parts, (struct hb_part){ replay->open_edge, account, ns });
+	replay->last_parts.items[account] = (uint32_t)parts->nr;
+	return HB_PUSH(parts, (struct hb_part){ replay->open_edge, account, ns });
 }
 
 static int take_part(void *self, const struct hb_charge *charge, const struct hb_chain *chain)
