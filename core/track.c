@@ -3,6 +3,8 @@
 
 /* Farther than this, a signpost is nearer than the cursor. */
 #define MAX_STEPS_FROM_CURSOR 8
+/* Enough for the widest mark and the slack. */
+#define MIN_GROWTH_BYTES 40
 
 static struct hb_track_joint last_joint(const struct hb_track *track)
 {
@@ -84,6 +86,19 @@ static inline void put_number(uint8_t *at, uint64_t number)
 	memcpy(at, &number, sizeof(number));
 }
 
+/* By less than a vector does: with thousands of tracks, unused room is resident too. */
+static int grow(struct hb_track *track)
+{
+	size_t capacity = track->bytes.capacity + track->bytes.capacity / 5 + MIN_GROWTH_BYTES;
+	uint8_t *moved = realloc(track->bytes.items, capacity);
+
+	if (!moved)
+		return -ENOMEM;
+	track->bytes.items = moved;
+	track->bytes.capacity = capacity;
+	return 0;
+}
+
 static inline int pack_last_mark(struct hb_track *track)
 {
 	uint64_t step_ns = (uint64_t)track->last_ns - (uint64_t)track->end_ns;
@@ -93,7 +108,8 @@ static inline int pack_last_mark(struct hb_track *track)
 	size_t start = track->bytes.nr;
 	size_t end = start + hb_form_bytes(form);
 
-	HB_TRY(HB_RESERVE(&track->bytes, end + HB_TRACK_SLACK_BYTES));
+	if (end + HB_TRACK_SLACK_BYTES > track->bytes.capacity)
+		HB_TRY(grow(track));
 	if (start / HB_TRACK_BYTES_A_SIGNPOST != end / HB_TRACK_BYTES_A_SIGNPOST)
 		HB_TRY(HB_PUSH(&track->signposts, (struct hb_track_joint){ track->last_ns, end }));
 

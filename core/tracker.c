@@ -1,103 +1,13 @@
 #include "core/tracker.h"
 #include "core/feed.h"
-
-/* A softirq, a hard interrupt on it, and the chained interrupts inside that. */
-#define MAX_INTERRUPT_DEPTH 4
+#include "core/tracker_state.h"
 
 /* sched_switch fires a little before the switch. Generous, for the sake of virtual machines. */
 #define MAX_SWITCH_NS HB_NS_PER_MS
 
-/* A CPU with a thread queued on it shows some event sooner than this, if it is recorded. */
-#define MAX_SILENT_WAIT_NS HB_NS_PER_MS
-
-#define NR_RECENT_TIDS (1 << 16)
 /* With more threads than this their state outgrows the cache, and is fetched some events ahead. */
 #define MAX_CACHED_THREADS 512
 #define EVENTS_AHEAD 16
-
-#define TELL(tracker, callback, ...) \
-	((tracker)->sink->callback ? (tracker)->sink->callback((tracker)->self, __VA_ARGS__) : 0)
-
-/* At the same index as its hb_thread. All that most events need, in the size of a cache line. */
-struct task {
-	char comm[HB_COMM_SIZE];
-	int64_t since_ns;
-	int64_t running_ns;
-	int64_t runnable_ns;
-	int64_t sleeping_ns;
-	int32_t tid;
-	enum hb_state state;
-	int32_t cpu;
-	bool has_history;
-	bool has_early_wake;
-	bool in_futex_wait;
-	bool in_stall;
-};
-
-/* The rest of it. */
-struct task_details {
-	int64_t stall_start_ns;
-	struct hb_wake early_wake;
-};
-
-struct cpu {
-	uint32_t current; /* HB_NONE before the first event, and in a gap */
-	int32_t current_tid;
-	int64_t last_ns;
-	bool in_gap;
-	uint32_t just_woken; /* by the previous event here, or HB_NONE */
-	uint32_t just_left;  /* until its successor shows itself; else HB_NONE */
-	bool left_asleep;
-	int depth;
-	struct open_interrupt {
-		int64_t start_ns;
-		uint32_t interrupt;
-	} open[MAX_INTERRUPT_DEPTH];
-};
-
-struct tracker {
-	struct hb_trace *trace;
-	const struct hb_sched_sink *sink;
-	void *self;
-	HB_VEC(struct task) tasks;
-	HB_VEC(struct task_details) details;
-	bool has_futex_exits;
-	struct cpu cpus[HB_MAX_CPUS];
-	uint32_t recent[NR_RECENT_TIDS]; /* by a tid's low bits, the thread last seen with them */
-};
-
-static inline uint32_t *recent_thread(struct tracker *tracker, int32_t tid)
-{
-	return &tracker->recent[(uint32_t)tid % NR_RECENT_TIDS];
-}
-
-static int add_thread(struct tracker *tracker, int32_t tid, uint32_t *out)
-{
-	HB_TRY(hb_trace_add_thread(tracker->trace, tid, out));
-	HB_TRY(HB_EXTEND(&tracker->tasks, *out + 1));
-	tracker->trace->threads.items[*out].has_events = true;
-	tracker->tasks.items[*out].tid = tid;
-	*recent_thread(tracker, tid) = *out;
-	return HB_EXTEND(&tracker->details, *out + 1);
-}
-
-static int look_up_thread(struct tracker *tracker, int32_t tid, uint32_t *out)
-{
-	*out = hb_map_get(&tracker->trace->thread_by_tid, (uint32_t)tid);
-	if (*out == HB_NONE || tracker->tasks.items[*out].state == HB_STATE_DEAD)
-		return add_thread(tracker, tid, out);
-	*recent_thread(tracker, tid) = *out;
-	return 0;
-}
-
-static inline int find_thread(struct tracker *tracker, int32_t tid, uint32_t *out)
-{
-	*out = *recent_thread(tracker, tid);
-
-	const struct task *task = &tracker->tasks.items[*out];
-	return task->tid == tid && task->state != HB_STATE_DEAD ? 0
-								: look_up_thread(tracker, tid, out);
-}
 
 /* The name is looked up only when its bytes change. */
 static inline int note_name(struct tracker *tracker, uint32_t thread, const char *comm)
@@ -115,33 +25,6 @@ static inline int find_subject(struct tracker *tracker, const struct hb_event *e
 {
 	HB_TRY(find_thread(tracker, event->task.tid, out));
 	return note_name(tracker, *out, event->task.comm);
-}
-
-static inline void account(struct task *task, int64_t until_ns)
-{
-	int64_t length_ns = until_ns - task->since_ns;
-
-	if (task->state == HB_STATE_RUNNING)
-		task->running_ns += length_ns;
-	else if (hb_is_runnable(task->state))
-		task->runnable_ns += length_ns;
-	else if (hb_is_asleep(task->state))
-		task->sleeping_ns += length_ns;
-	task->since_ns = until_ns;
-}
-
-static inline int set_state(struct tracker *tracker, uint32_t thread, int64_t time_ns,
-			    enum hb_state state, int cpu)
-{
-	struct task *task = &tracker->tasks.items[thread];
-
-	if (thread == HB_IDLE_THREAD)
-		return 0;
-	account(task, time_ns);
-	task->state = state;
-	task->cpu = cpu;
-	task->has_history = true;
-	return TELL(tracker, state, thread, time_ns, state, cpu);
 }
 
 static int checked_cpu(int32_t cpu)
@@ -172,137 +55,6 @@ static inline int confirm_early_wake(struct tracker *tracker, uint32_t thread)
 	wake->time_ns = task->since_ns;
 	wake->is_early = true;
 	return apply_wake(tracker, wake);
-}
-
-/* Ends the interrupts on a CPU above @depth. The outermost of them is paired if @has_exit. */
-static int close_interrupts(struct tracker *tracker, int cpu_id, int depth, int64_t time_ns,
-			    bool has_exit)
-{
-	struct cpu *cpu = &tracker->cpus[cpu_id];
-
-	while (cpu->depth > depth) {
-		const struct open_interrupt *open = &cpu->open[--cpu->depth];
-
-		HB_TRY(TELL(tracker, interrupted, cpu_id,
-			    (struct hb_range){ open->start_ns, time_ns }, open->interrupt,
-			    has_exit && cpu->depth == depth));
-	}
-	return TELL(tracker, innermost, cpu_id, time_ns,
-		    depth > 0 ? cpu->open[depth - 1].interrupt : HB_NONE);
-}
-
-/* The end of a stall is missing, so it may have been short. */
-static inline int withdraw_stall(struct tracker *tracker, uint32_t thread)
-{
-	struct task *task = &tracker->tasks.items[thread];
-
-	if (!task->in_stall)
-		return 0;
-	task->in_stall = false;
-	return TELL(tracker, stall, thread, tracker->details.items[thread].stall_start_ns, HB_NONE);
-}
-
-/* What @thread did after @time_ns is hidden by a gap on @cpu_id. */
-static int forget(struct tracker *tracker, uint32_t thread, int cpu_id, int64_t time_ns)
-{
-	struct task *task = &tracker->tasks.items[thread];
-
-	time_ns = hb_max(time_ns, task->since_ns);
-	task->has_early_wake = task->in_futex_wait = false;
-	HB_TRY(withdraw_stall(tracker, thread));
-	if (hb_is_runnable(task->state))
-		HB_TRY(TELL(tracker, wait_hidden, cpu_id, time_ns, thread));
-	return set_state(tracker, thread, time_ns, HB_STATE_UNKNOWN, HB_UNKNOWN_CPU);
-}
-
-/* A thread that was sent to a CPU with no events may have run there all along. */
-static inline int drop_unseen_wait(struct tracker *tracker, uint32_t thread, int64_t time_ns)
-{
-	const struct task *task = &tracker->tasks.items[thread];
-
-	if (!hb_is_runnable(task->state) || time_ns - task->since_ns <= MAX_SILENT_WAIT_NS ||
-	    task->cpu == HB_UNKNOWN_CPU || hb_cpuset_has(&tracker->trace->cpus, task->cpu))
-		return 0;
-	return forget(tracker, thread, task->cpu, task->since_ns);
-}
-
-/* Nothing is known of a CPU after its last event: any thread that belonged there may have run. */
-static int open_gap(struct tracker *tracker, int cpu_id, bool forgets_sleepers)
-{
-	struct cpu *cpu = &tracker->cpus[cpu_id];
-
-	cpu->in_gap = true;
-	if (cpu->current == HB_NONE)
-		return 0;
-	cpu->current = cpu->just_woken = cpu->just_left = HB_NONE;
-	if (cpu->depth > 0)
-		HB_TRY(close_interrupts(tracker, cpu_id, 0, cpu->last_ns, false));
-	HB_TRY(TELL(tracker, run, cpu_id, cpu->last_ns, HB_NONE));
-
-	for (uint32_t thread = HB_IDLE_THREAD + 1; thread < tracker->tasks.nr; thread++) {
-		const struct task *task = &tracker->tasks.items[thread];
-
-		if (task->cpu == cpu_id &&
-		    (task->state == HB_STATE_RUNNING || hb_is_runnable(task->state) ||
-		     (forgets_sleepers && hb_is_asleep(task->state))))
-			HB_TRY(forget(tracker, thread, cpu_id, cpu->last_ns));
-	}
-	return 0;
-}
-
-static int close_gap(struct tracker *tracker, int cpu_id, int64_t time_ns)
-{
-	struct cpu *cpu = &tracker->cpus[cpu_id];
-
-	if (!cpu->in_gap)
-		return 0;
-	cpu->in_gap = false;
-	return TELL(
-		tracker, gap, cpu_id,
-		(struct hb_range){ hb_max(cpu->last_ns, tracker->trace->range.start_ns), time_ns });
-}
-
-static int miss_switch(struct tracker *tracker, int cpu_id)
-{
-	tracker->trace->oddities[HB_ODD_MISSING_SWITCH]++;
-	return open_gap(tracker, cpu_id, false);
-}
-
-static inline int put_on_cpu(struct tracker *tracker, uint32_t thread, int cpu_id, int64_t time_ns)
-{
-	struct cpu *cpu = &tracker->cpus[cpu_id];
-
-	tracker->tasks.items[thread].has_early_wake = false;
-	cpu->current = thread;
-	cpu->current_tid = tracker->tasks.items[thread].tid;
-	HB_TRY(TELL(tracker, run, cpu_id, time_ns, thread));
-	return set_state(tracker, thread, time_ns, HB_STATE_RUNNING, cpu_id);
-}
-
-/* An event shows a thread on a CPU that no switch put there. */
-static int adopt(struct tracker *tracker, const struct hb_event *event, int32_t tid)
-{
-	struct hb_trace *trace = tracker->trace;
-	struct cpu *cpu = &tracker->cpus[event->cpu];
-	uint32_t thread;
-
-	if (cpu->current != HB_NONE)
-		HB_TRY(miss_switch(tracker, event->cpu));
-	HB_TRY(find_thread(tracker, tid, &thread));
-	HB_TRY(drop_unseen_wait(tracker, thread, event->time_ns));
-
-	const struct task *task = &tracker->tasks.items[thread];
-	if (task->state == HB_STATE_RUNNING)
-		HB_TRY(miss_switch(tracker, task->cpu));
-	else if (task->state != HB_STATE_UNKNOWN)
-		HB_TRY(forget(tracker, thread, event->cpu, cpu->last_ns));
-
-	/* Had it come onto the CPU since tracing began, there would be a switch. */
-	bool ran_from_start = !cpu->in_gap && !trace->lost_its_start && !task->has_history;
-	hb_cpuset_add(&trace->cpus, event->cpu);
-	HB_TRY(close_gap(tracker, event->cpu, event->time_ns));
-	return put_on_cpu(tracker, thread, event->cpu,
-			  ran_from_start ? trace->range.start_ns : event->time_ns);
 }
 
 static enum hb_state state_after(uint32_t leave_state)
@@ -344,7 +96,7 @@ static int on_switch(struct tracker *tracker, const struct hb_event *event)
 	HB_TRY(confirm_early_wake(tracker, change.next));
 	HB_TRY(drop_unseen_wait(tracker, change.next, event->time_ns));
 	if (next->state == HB_STATE_RUNNING && next->cpu != event->cpu)
-		HB_TRY(miss_switch(tracker, next->cpu));
+		HB_TRY(hb_tracker_miss_switch(tracker, next->cpu));
 	/* It moved unseen, so we cannot say behind whom it waited. */
 	if (hb_is_runnable(next->state) && next->cpu != event->cpu)
 		HB_TRY(set_state(tracker, change.next, next->since_ns, next->state,
@@ -455,7 +207,7 @@ static int on_birth(struct tracker *tracker, const struct hb_event *event)
 		return 0;
 	/* task_newtask and sched_process_fork announce the same birth. */
 	if (index == HB_NONE || tracker->tasks.items[index].has_history) {
-		HB_TRY(add_thread(tracker, event->task.tid, &index));
+		HB_TRY(hb_tracker_add_thread(tracker, event->task.tid, &index));
 		trace->threads.items[index].born_ns = event->time_ns;
 		trace->threads.items[index].creator = tracker->cpus[event->cpu].current;
 	}
@@ -575,7 +327,7 @@ static inline int on_event(struct tracker *tracker, const struct hb_event *event
 		if (__builtin_add_overflow(trace->nr_lost_events, event->nr_lost,
 					   &trace->nr_lost_events))
 			trace->nr_lost_events = INT64_MAX;
-		return open_gap(tracker, event->cpu, true);
+		return hb_tracker_open_gap(tracker, event->cpu, true);
 	}
 	if (event->kind == HB_EVENT_CALL_CHAIN)
 		return on_stack(tracker, event);
@@ -601,7 +353,7 @@ static inline int on_event(struct tracker *tracker, const struct hb_event *event
 		if (event->kind == HB_EVENT_OTHER && is_parting(tracker, event) &&
 		    event->time_ns - cpu->last_ns < MAX_SWITCH_NS)
 			return 0;
-		HB_TRY(adopt(tracker, event, tid));
+		HB_TRY(hb_tracker_adopt(tracker, event, tid));
 	}
 	cpu->last_ns = event->time_ns;
 
@@ -667,7 +419,7 @@ static int finish(struct tracker *tracker, struct hb_error *err)
 		trace->oddities[HB_ODD_MISSING_SWITCH] = 0;
 
 	for (int cpu = 0; cpu < HB_MAX_CPUS; cpu++) {
-		HB_TRY(close_gap(tracker, cpu, trace->range.end_ns));
+		HB_TRY(hb_tracker_close_gap(tracker, cpu, trace->range.end_ns));
 		if (tracker->cpus[cpu].depth > 0)
 			HB_TRY(close_interrupts(tracker, cpu, 0, trace->range.end_ns, false));
 	}
@@ -740,6 +492,7 @@ int hb_track_scheduler(struct hb_trace *trace, const struct hb_sched_sink *sink,
 	int status = hb_explain_limit(track(tracker, err), trace->path, err);
 	free(tracker->tasks.items);
 	free(tracker->details.items);
+	free(tracker->living.items);
 	free(tracker);
 	return status;
 }

@@ -251,6 +251,9 @@ static void parse_event_name(const char *at, struct hb_ftrace_header *header)
 /* A name can imitate a header, but only one that is shorter than any real one. */
 static bool is_imitation(struct hb_str name, const char *colon)
 {
+	if (colon + 1 - (name.text + name.len) >= HB_COMM_SIZE)
+		return false;
+
 	/* The imitation ends its "name" early, so an instance's may still be stuck to it. */
 	const char *instance_end = memrchr(name.text, ':', name.len);
 	const char *start = instance_end && instance_end[1] == ' '

@@ -1,4 +1,4 @@
-"""Measures stats and advise on scheduler traces: beside their peers, as traces grow, and on two cores.
+"""Measures stats and advise on traces: beside their peers, as traces grow, and on two cores.
 
 The traces are those of a simulated host, and one recorded here where that is permitted.
 """
@@ -56,7 +56,7 @@ class Bench:
         return [self.trace, *covering_profile(self.directory / "profiles", planted, 1)]
 
     def record(self) -> bool:
-        """Two threads that do nothing but switch. A round is two switches and one or two wakings."""
+        """Two threads that only switch. A round is two switches, and one or two wakings."""
         job: Command = [BUILD / "ping-pong", str(LIVE_EVENTS * 2 // 7)]
         options: Command = ["-o", self.trace, "--buffer-kb", "32768"]
         done = subprocess.run([HBTRACE, "record", *options, "--", *job], capture_output=True)
@@ -86,22 +86,22 @@ class Bench:
             self.print_beside_peers(f"Simulated, {nr_cpus} CPUs", self.trace)
 
     def growth(self) -> None:
-        stats_titles = ["`stats`, CPU ns an event", "Peak MB"]
-        advise_titles = ["`advise`, CPU ns an event", "Times `stats`", "Peak MB", "Bytes an event"]
-        print_head("CPUs", "M events", *stats_titles, *advise_titles)
+        titles = ["`stats`, CPU ns an event", "Peak MB"]
+        for inputs in "the trace alone", "with a profile":
+            titles += [f"`advise`, {inputs}: times `stats`", "Peak bytes an event"]
+        print_head("CPUs", "M events", *titles)
         for nr_cpus in CPU_COUNTS:
             for millions in self.millions:
                 trace, profile = self.job(millions * MILLION, nr_cpus)
                 commands: list[Command] = [
                     [HBTRACE, "stats", trace],
+                    [HBTRACE, "advise", trace],
                     [HBTRACE, "advise", trace, profile],
                 ]
-                stats, advise = measure_in_turns(commands, self.runs if millions < 50 else 1)
-                cells = [
-                    *(f"{stats.cpu_s * 1000 / millions:.0f}", f"{stats.peak_mb:.0f}"),
-                    *(f"{advise.cpu_s * 1000 / millions:.0f}", f"{advise.cpu_s / stats.cpu_s:.2f}"),
-                    *(f"{advise.peak_mb:.0f}", f"{advise.peak_mb / millions:.1f}"),
-                ]
+                stats, *advice = measure_in_turns(commands, self.runs if millions < 50 else 1)
+                cells = [f"{stats.cpu_s * 1000 / millions:.0f}", f"{stats.peak_mb:.0f}"]
+                for cost in advice:
+                    cells += [f"{cost.cpu_s / stats.cpu_s:.2f}", f"{cost.peak_mb / millions:.1f}"]
                 print_row([str(nr_cpus), str(millions), *cells])
 
     def text(self) -> None:
