@@ -129,6 +129,7 @@ static bool parse_wake(const char *payload, struct hb_event *event)
 		at = payload;
 		if (!take_short_task(&at, &event->task))
 			return false;
+		hb_take(&at, "<CANT FIND FIELD success>"); /* trace-cmd 2.9, on a newer kernel */
 	}
 	if (event->kind == HB_EVENT_MIGRATE)
 		return take_field(&at, " orig_cpu=", &event->from_cpu) &&

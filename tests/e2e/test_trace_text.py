@@ -88,6 +88,15 @@ def test_wakeup_alone_starts_a_wait(tmp_path, success, expected_us):
     assert culprits(stats(path)).get((101, 900), 0) == expected_us
 
 
+def test_a_wakeup_from_a_trace_cmd_older_than_the_kernel(tmp_path):
+    trace = Trace()
+    trace.switch(0, 1, ACL, "S", SQ)
+    trace.event(1000, 1, SQ, "sched_wakeup: acl_thread:101 [120]<CANT FIND FIELD success> CPU:001")
+    trace.switch(4000, 1, SQ, "S", ACL)
+    report = stats(trace.save(tmp_path / "t.txt"))
+    assert culprits(report) == {(101, 900): 3000} and report["warnings"] == []
+
+
 @pytest.mark.parametrize(
     "marker, count",
     [
