@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -59,6 +60,8 @@ def succeeds_with_private_mounts(*command):
 
 
 def trace_cmd(*arguments, **options):
+    if not HAS_TRACE_CMD:
+        pytest.skip("needs trace-cmd 3.1")
     prefix = PRIVATE_MOUNTS if succeeds_with_private_mounts("true") else []
     return run(*prefix, "trace-cmd", *arguments, **options)
 
@@ -70,9 +73,20 @@ def may_trace():
     )
 
 
+def has_version(program, least):
+    """Whether the program is there, and its (major, minor) version is new enough."""
+    if not shutil.which(program):
+        return False
+    found = re.search(r"(\d+)\.(\d+)", run(program, "--version", status=None).stdout)
+    return bool(found) and (int(found[1]), int(found[2])) >= least
+
+
+# Older ones know no version 7, and complain of newer kernels' events.
+HAS_TRACE_CMD = has_version("trace-cmd", (3, 1))
+
 needs_tracefs = pytest.mark.skipif(not may_trace(), reason="needs root and tracefs")
 needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason=f"no public samples in {SAMPLES}")
-needs_trace_cmd = pytest.mark.skipif(not shutil.which("trace-cmd"), reason="needs trace-cmd")
+needs_trace_cmd = pytest.mark.skipif(not HAS_TRACE_CMD, reason="needs trace-cmd 3.1")
 
 
 def in_guest(script, out, *options):

@@ -4,13 +4,13 @@ import contextlib
 import json
 import os
 import re
-import shutil
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
 from harness import (
+    HAS_TRACE_CMD,
     HBTRACE,
     PRIVATE_MOUNTS,
     run,
@@ -76,7 +76,7 @@ def assert_whole(path):
     assert list(path.parent.iterdir()) == [path]
     pid = snapshot_of(path)["recorder_pid"]
     assert pid is None or instances_of(pid) == []
-    if shutil.which("trace-cmd"):
+    if HAS_TRACE_CMD:
         assert "sched_switch" in report(path)
 
 

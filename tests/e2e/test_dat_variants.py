@@ -2,11 +2,10 @@
 
 import itertools
 import re
-import shutil
 
 import pytest
 from dat_variants import Variant
-from harness import TRACES, hbtrace, needs_trace_cmd, stats, trace_cmd
+from harness import HAS_TRACE_CMD, TRACES, hbtrace, needs_trace_cmd, stats, trace_cmd
 from planted import ACL, IDLE, MAIN, SQ, T0_NS
 
 PREEMPTED, ASLEEP = 0x100, 1
@@ -83,7 +82,7 @@ def test_every_kind_of_entry_in_a_page(tmp_path, variant):
 
     (thread,) = stats(path)["threads"]
     assert (thread["running_ns"], thread["sleeping_ns"]) == (20_000_000_000 - 1030, 1030)
-    if shutil.which("trace-cmd"):
+    if HAS_TRACE_CMD:
         theirs = re.findall(r"(\d+)\.(\d{9}): sched_switch", trace_cmd("report", "-t", path).stdout)
         assert [int(seconds + ns) - T0_NS for seconds, ns in theirs] == times_ns
 
