@@ -1,149 +1,15 @@
-/* Welch's test on each device, with a floor for what differs between runs but not within one. */
+/* Pairs the devices of two runs, and judges each pair's change against its noise. */
 #include "analyze/compare/compare.h"
+#include "analyze/compare/verdict.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-/* How often two runs of one job may be called different, over all their devices together. */
-#define FALSE_ALARM_RATE 0.01
-#define LEAST_CHANGE 0.01
-/* Stalls raise the noise along with the mean, and must not hide in it. */
-#define MOST_STEP_NOISE 0.25
-#define MOST_FREE_NOISE 0.1
-/* Where noise cannot be measured. */
-#define ASSUMED_STEP_NOISE 0.1
-#define ASSUMED_FREE_NOISE 0.02
-#define FEWEST_SAMPLES 3
-/* Student's t is as good as normal from here on. */
-#define MAX_FREEDOM 200
 #define OTHER_WORK_SHARE 0.05
-
-struct sample {
-	double count;
-	double mean;
-	double squares; /* of the deviations */
-};
 
 const char *hb_verdict_name(enum hb_verdict verdict)
 {
 	return (const char *[]){ "same", "better", "worse" }[verdict];
-}
-
-static void observe(struct sample *sample, double value)
-{
-	double deviation = value - sample->mean;
-
-	sample->mean += deviation / ++sample->count;
-	sample->squares += deviation * (value - sample->mean);
-}
-
-static struct sample step_times(const struct hb_digest_device *device)
-{
-	struct sample sample = { 0 };
-
-	HB_EACH(step, &device->steps) {
-		if (step->period_ns > 0)
-			observe(&sample, (double)step->period_ns);
-	}
-	return sample;
-}
-
-static struct sample free_shares(const struct hb_digest_device *device)
-{
-	struct sample sample = { 0 };
-
-	HB_EACH(slice, &device->slices) {
-		if (slice->span_ns > 0 && slice->free_ns >= 0)
-			observe(&sample, (double)slice->free_ns / (double)slice->span_ns);
-	}
-	return sample;
-}
-
-/* P(|T| < sqrt(freedom) * tan(angle)), by the finite series of Abramowitz and Stegun, 26.7.3-4. */
-static double student_within(double angle, int freedom)
-{
-	double term = freedom % 2 ? cos(angle) : 1;
-	double sum = 0;
-
-	for (int power = freedom % 2; power <= freedom - 2; power += 2) {
-		sum += term;
-		term *= cos(angle) * cos(angle) * (power + 1) / (power + 2);
-	}
-	return freedom % 2 ? (angle + sin(angle) * sum) / M_PI_2 : sin(angle) * sum;
-}
-
-static double student_limit(double rate, int freedom)
-{
-	double low = 0;
-	double high = M_PI_2;
-
-	for (int i = 0; i < 50; i++)
-		*(student_within((low + high) / 2, freedom) < 1 - rate ? &low : &high) =
-			(low + high) / 2;
-	return sqrt(freedom) * tan(low);
-}
-
-/* The largest difference of the means that chance explains. */
-static double noise_of(struct sample a, struct sample b, double rate)
-{
-	double a_variance = a.squares / (a.count - 1) / a.count;
-	double b_variance = b.squares / (b.count - 1) / b.count;
-	double variance = a_variance + b_variance;
-
-	if (variance <= 0)
-		return 0;
-
-	double freedom =
-		variance * variance /
-		(a_variance * a_variance / (a.count - 1) + b_variance * b_variance / (b.count - 1));
-	return student_limit(rate, (int)fmin(fmax(freedom + 1e-9, 1), MAX_FREEDOM)) *
-	       sqrt(variance);
-}
-
-static double free_share(const struct hb_digest_device *device)
-{
-	return (double)device->free_ns / (double)device->span_ns;
-}
-
-static void set_noise(struct hb_device_change *pair, double measured, double most)
-{
-	pair->noise = fmin(fmax(measured, LEAST_CHANGE), most);
-	pair->is_too_noisy = measured > most;
-}
-
-static void judge_by_free(struct hb_device_change *pair, double rate)
-{
-	struct sample before = free_shares(pair->before);
-	struct sample after = free_shares(pair->after);
-
-	pair->basis = fmin(before.count, after.count) >= FEWEST_SAMPLES ? HB_BASIS_SLICES
-									: HB_BASIS_TOTALS;
-	pair->change = free_share(pair->after) - free_share(pair->before);
-	set_noise(pair,
-		  pair->basis == HB_BASIS_SLICES ? noise_of(before, after, rate)
-						 : ASSUMED_FREE_NOISE,
-		  MOST_FREE_NOISE);
-}
-
-static void judge(struct hb_device_change *pair, double rate)
-{
-	struct sample before = step_times(pair->before);
-	struct sample after = step_times(pair->after);
-
-	if (fmin(before.count, after.count) >= FEWEST_SAMPLES) {
-		pair->basis = HB_BASIS_STEPS;
-		pair->change = after.mean / before.mean - 1;
-		set_noise(pair, noise_of(before, after, rate) / before.mean, MOST_STEP_NOISE);
-	} else if (pair->before->step_ns > 0 && pair->after->step_ns > 0) {
-		pair->basis = HB_BASIS_FEW_STEPS;
-		pair->change = (double)pair->after->step_ns / (double)pair->before->step_ns - 1;
-		pair->noise = ASSUMED_STEP_NOISE;
-	} else {
-		judge_by_free(pair, rate);
-	}
-	pair->verdict = fabs(pair->change) <= pair->noise ? HB_VERDICT_SAME
-			: pair->change < 0		  ? HB_VERDICT_BETTER
-							  : HB_VERDICT_WORSE;
 }
 
 struct hb_label hb_digest_title(const struct hb_digest_device *device)
@@ -213,22 +79,25 @@ static double work_per_step_ns(const struct hb_digest_device *device)
 
 static void warn_of_pair(struct hb_comparison *out, const struct hb_device_change *pair)
 {
-	if (pair->basis != HB_BASIS_STEPS)
+	if (pair->basis != HB_BASIS_STEPS && pair->basis != HB_BASIS_TYPICAL_STEPS)
 		hb_warn(&out->warnings,
 			"a run has fewer than %d steps, so the verdict is coarse; profile 10 or "
 			"more",
-			FEWEST_SAMPLES + 1);
+			HB_FEWEST_SAMPLES + 1);
 	else if (pair->is_too_noisy)
 		hb_warn(&out->warnings,
 			"%s: its steps vary so much that the verdict is unsure; profile more of "
 			"them",
 			hb_digest_title(pair->before).text);
+	else if (pair->is_unclear && out->is_unclear)
+		hb_warn(&out->warnings, "the steps vary too much to tell whether the runs differ; "
+					"profile more of them");
 	if (pair->before->computing_ns <= 0 || pair->after->computing_ns <= 0 ||
 	    pair->before->step_ns <= 0 || pair->after->step_ns <= 0)
 		return;
 
 	double change = work_per_step_ns(pair->after) / work_per_step_ns(pair->before) - 1;
-	if (fabs(change) > OTHER_WORK_SHARE + pair->noise)
+	if (fabs(change) > OTHER_WORK_SHARE + fmin(pair->noise, HB_MOST_STEP_NOISE))
 		hb_warn(&out->warnings,
 			"%s: the device's own work in a step changed by %+.0f%%, so these may "
 			"not be runs of the same job",
@@ -264,11 +133,9 @@ int hb_compare_runs(const struct hb_digest *before, const struct hb_digest *afte
 		hb_warn(&out->warnings,
 			"%s: part of a profile was missing or damaged, so the verdict may be wrong",
 			before->incomplete ? before->path : after->path);
-	HB_EACH(pair, &out->devices) {
-		judge(pair, FALSE_ALARM_RATE / (double)nr_pairs);
+	HB_TRY(hb_judge_changes(out));
+	HB_EACH(pair, &out->devices)
 		warn_of_pair(out, pair);
-		out->verdict = (enum hb_verdict)hb_max(out->verdict, pair->verdict);
-	}
 	return 0;
 }
 

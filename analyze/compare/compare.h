@@ -49,21 +49,23 @@ enum hb_verdict {
 	HB_VERDICT_SAME,
 	HB_VERDICT_BETTER,
 	HB_VERDICT_WORSE,
+	HB_NR_VERDICTS,
 };
 
 const char *hb_verdict_name(enum hb_verdict verdict);
 
 /* What a verdict rests on. */
 enum hb_basis {
-	HB_BASIS_STEPS,	    /* their times */
-	HB_BASIS_FEW_STEPS, /* the same, with no measure of their noise */
-	HB_BASIS_SLICES,    /* Free, in equal parts of the span */
-	HB_BASIS_TOTALS,    /* Free, with no measure of its noise */
+	HB_BASIS_STEPS,		/* their times */
+	HB_BASIS_TYPICAL_STEPS, /* the same, without the longest and the shortest */
+	HB_BASIS_FEW_STEPS,	/* their times, with no measure of their noise */
+	HB_BASIS_SLICES,	/* Free, in equal parts of the span */
+	HB_BASIS_TOTALS,	/* Free, with no measure of its noise */
 };
 
 static inline bool hb_is_by_steps(enum hb_basis basis)
 {
-	return basis == HB_BASIS_STEPS || basis == HB_BASIS_FEW_STEPS;
+	return basis != HB_BASIS_SLICES && basis != HB_BASIS_TOTALS;
 }
 
 struct hb_device_change {
@@ -75,11 +77,13 @@ struct hb_device_change {
 	double change;
 	double noise;	   /* a change up to this is `same` */
 	bool is_too_noisy; /* the measured noise was above what is ever allowed for */
+	bool is_unclear;   /* `same`, but the noise could hide a change that matters */
 };
 
 /* Start zeroed, and release with hb_comparison_free(). It points into the digests. */
 struct hb_comparison {
 	enum hb_verdict verdict; /* worse if any device is, else better if any is */
+	bool is_unclear;	 /* `same`, and some device is unclear */
 	HB_VEC(struct hb_device_change) devices;
 	size_t nr_missing; /* devices of the first run that the second lacks */
 	bool has_plan;	   /* set by the caller: the prediction is a plan's */

@@ -54,6 +54,18 @@ static bool has_namesake(const struct hb_comparison *comparison,
 	return false;
 }
 
+const char *hb_verdict_word(enum hb_verdict verdict, bool is_unclear)
+{
+	return is_unclear ? "unclear" : hb_verdict_name(verdict);
+}
+
+static const char *measure_of(enum hb_basis basis)
+{
+	if (basis == HB_BASIS_TYPICAL_STEPS)
+		return "a typical step";
+	return hb_is_by_steps(basis) ? "step time" : "Free";
+}
+
 struct hb_sentence hb_describe_change(const struct hb_device_change *pair)
 {
 	const char *unit = hb_is_by_steps(pair->basis) ? "%" : " points";
@@ -63,7 +75,7 @@ struct hb_sentence hb_describe_change(const struct hb_device_change *pair)
 
 	snprintf(sentence.text, sizeof(sentence.text),
 		 "%s: %s changed by %+.1f%s; up to %.1f%s either way %s.",
-		 hb_verdict_name(pair->verdict), hb_is_by_steps(pair->basis) ? "step time" : "Free",
+		 hb_verdict_word(pair->verdict, pair->is_unclear), measure_of(pair->basis),
 		 100 * pair->change, unit, 100 * pair->noise, unit,
 		 is_assumed ? "is taken for noise" : "would be noise");
 	return sentence;
@@ -97,44 +109,62 @@ static void print_device(const struct hb_comparison *comparison,
 	fprintf(out, "  %s\n", hb_describe_change(pair).text);
 }
 
+static bool has_whole_verdict(const struct hb_comparison *comparison,
+			      const struct hb_device_change *pair)
+{
+	return pair->verdict == comparison->verdict && pair->is_unclear == comparison->is_unclear;
+}
+
 const struct hb_device_change *hb_decisive_change(const struct hb_comparison *comparison)
 {
 	const struct hb_device_change *decisive = comparison->devices.items;
 
 	HB_EACH(pair, &comparison->devices) {
-		if (pair->verdict == comparison->verdict &&
-		    (decisive->verdict != comparison->verdict ||
+		if (has_whole_verdict(comparison, pair) &&
+		    (!has_whole_verdict(comparison, decisive) ||
 		     fabs(pair->change) > fabs(decisive->change)))
 			decisive = pair;
 	}
 	return decisive;
 }
 
+static struct hb_label tally_of(const struct hb_comparison *comparison)
+{
+	size_t counts[HB_NR_VERDICTS] = { 0 };
+	size_t nr_unclear = 0;
+
+	if (comparison->devices.nr == 1)
+		return (struct hb_label){ "" };
+	HB_EACH(pair, &comparison->devices) {
+		counts[pair->verdict]++;
+		nr_unclear += pair->is_unclear;
+	}
+	return hb_label_of(" Devices: %zu better, %zu worse, %zu the same%s.",
+			   counts[HB_VERDICT_BETTER], counts[HB_VERDICT_WORSE],
+			   counts[HB_VERDICT_SAME] - nr_unclear,
+			   nr_unclear > 0 ? hb_label_of(", %zu unclear", nr_unclear).text : "");
+}
+
 struct hb_sentence hb_describe_comparison(const struct hb_comparison *comparison)
 {
-	static const char *const openings[] = { "Same", "Better", "Worse" };
+	static const char *const openings[HB_NR_VERDICTS] = { "Same", "Better", "Worse" };
 	const struct hb_device_change *decisive = hb_decisive_change(comparison);
 	struct totals before = totals_of(comparison, false);
 	struct totals after = totals_of(comparison, true);
-	size_t counts[HB_COUNT(openings)] = { 0 };
+	const char *opening = openings[comparison->verdict];
 	struct hb_label steps = { "" };
-	struct hb_label tally = { "" };
 	struct hb_sentence sentence;
 
-	HB_EACH(pair, &comparison->devices)
-		counts[pair->verdict]++;
+	if (comparison->is_unclear)
+		opening = decisive->basis == HB_BASIS_FEW_STEPS ? "Too few steps to tell"
+								: "Too noisy to tell";
 	if (hb_is_by_steps(decisive->basis))
-		steps = hb_label_of("step time changed by %s%+.1f%%, and ",
+		steps = hb_label_of("%s changed by %s%+.1f%%, and ", measure_of(decisive->basis),
 				    comparison->devices.nr > 1 ? "up to " : "",
 				    100 * decisive->change);
-	if (comparison->devices.nr > 1)
-		tally = hb_label_of(" Devices: %zu better, %zu worse, %zu the same.",
-				    counts[HB_VERDICT_BETTER], counts[HB_VERDICT_WORSE],
-				    counts[HB_VERDICT_SAME]);
-	snprintf(sentence.text, sizeof(sentence.text), "%s: %sFree went from %s to %s.%s",
-		 openings[comparison->verdict], steps.text,
-		 hb_percent(before.free_ns, before.span_ns).text,
-		 hb_percent(after.free_ns, after.span_ns).text, tally.text);
+	snprintf(sentence.text, sizeof(sentence.text), "%s: %sFree went from %s to %s.%s", opening,
+		 steps.text, hb_percent(before.free_ns, before.span_ns).text,
+		 hb_percent(after.free_ns, after.span_ns).text, tally_of(comparison).text);
 	return sentence;
 }
 
@@ -186,11 +216,13 @@ static int64_t in_ppm(double share)
 
 static void put_device(struct hb_json_writer *json, const struct hb_device_change *pair)
 {
-	static const char *const bases[] = { "steps", "few_steps", "slices", "totals" };
+	static const char *const bases[] = { "steps", "typical_steps", "few_steps", "slices",
+					     "totals" };
 
 	hb_json_open_object(json, NULL);
 	hb_json_put_integer(json, "rank", pair->before->rank);
 	hb_json_put_string(json, "verdict", hb_verdict_name(pair->verdict));
+	hb_json_put_bool(json, "unclear", pair->is_unclear);
 	hb_json_put_string(json, "basis", bases[pair->basis]);
 	hb_json_put_integer(json, "change_ppm", in_ppm(pair->change));
 	hb_json_put_integer(json, "noise_ppm", in_ppm(pair->noise));
@@ -211,6 +243,7 @@ void hb_comparison_write_json(const struct hb_comparison *comparison, FILE *out)
 	hb_json_open_object(&json, NULL);
 	hb_json_put_integer(&json, "schema", SCHEMA);
 	hb_json_put_string(&json, "verdict", hb_verdict_name(comparison->verdict));
+	hb_json_put_bool(&json, "unclear", comparison->is_unclear);
 	put_totals(&json, "before", totals_of(comparison, false));
 	put_totals(&json, "after", totals_of(comparison, true));
 	hb_json_open_array(&json, "devices");

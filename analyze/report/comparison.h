@@ -5,6 +5,8 @@
 
 #include <stdio.h>
 
+/* For people, who would read `same` as proof that nothing changed. */
+const char *hb_verdict_word(enum hb_verdict verdict, bool is_unclear);
 /* Of the devices that have the whole verdict, the one that changed most. */
 const struct hb_device_change *hb_decisive_change(const struct hb_comparison *comparison);
 /* "Better: step time changed by -16.7%, and Free went from 21.7% to 8.5%." */

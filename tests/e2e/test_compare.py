@@ -7,6 +7,7 @@ import statistics
 import pytest
 from harness import TRACES, advise, hbtrace
 from planted import Profile
+from planted_steps import draw_run, saved
 
 BUSY_US = 9000
 
@@ -30,19 +31,9 @@ def compare(*arguments, **options):
     return json.loads(hbtrace("compare", "--json", *arguments, **options).stdout)
 
 
-def saved(path, *devices):
-    """A report with only what compare reads. A device is its list of step times."""
-    rows = [
-        {
-            "rank": rank,
-            "span_ns": 10**9,
-            "free_ns": 10**8,
-            "steps": [{"period_ns": ns} for ns in steps],
-        }
-        for rank, steps in enumerate(devices)
-    ]
-    path.write_text(json.dumps({"schema": 1, "devices": rows}))
-    return path
+def compare_steps(tmp_path, before, after):
+    """Each run is a list of devices, and each of those a list of step times."""
+    return compare(saved(tmp_path / "a.json", *before), saved(tmp_path / "b.json", *after))
 
 
 def test_figures_verdicts_and_exit_status(tmp_path):
@@ -56,7 +47,8 @@ def test_figures_verdicts_and_exit_status(tmp_path):
     assert device["change_ppm"] == -166_667 and sum(device["after"]["causes"].values()) == 5_000_000
     assert compare(quick, slow)["verdict"] == "worse"
     assert compare(quick, slow, "--fail-if-worse", status=3)["verdict"] == "worse"
-    assert compare(quick, quick, "--fail-if-worse")["verdict"] == "same"
+    result = compare(quick, quick, "--fail-if-worse")
+    assert (result["verdict"], result["unclear"]) == ("same", False)
     headline = hbtrace("compare", slow, quick).stdout.splitlines()[0]
     assert headline == "Better: step time changed by -16.7%, and Free went from 21.7% to 8.5%."
 
@@ -104,11 +96,78 @@ def test_stalls_do_not_hide_in_their_own_noise(tmp_path):
     assert result["verdict"] == "worse" and "unsure" in result["warnings"][0]
 
 
+@pytest.mark.parametrize("nr_ranks", [1, 16])
+def test_one_slow_step_does_not_hide_a_gain(tmp_path, nr_ranks):
+    slow, quick = [1000, 1030, 970, 1020, 980, 1000], [780, 800, 760, 1250, 790, 770]
+    for before, after, verdict in [(slow, quick, "better"), (quick, slow, "worse")]:
+        result = compare_steps(tmp_path, [before] * nr_ranks, [after] * nr_ranks)
+        assert (result["verdict"], result["unclear"], result["warnings"]) == (verdict, False, [])
+        assert {device["basis"] for device in result["devices"]} == {"typical_steps"}
+    text = hbtrace("compare", tmp_path / "b.json", tmp_path / "a.json").stdout
+    assert "better: a typical step changed by -21.5%" in text
+
+
+def test_noise_of_typical_steps_is_yuens(tmp_path):
+    """Of 10 steps 6 are kept, which gives 10 degrees of freedom, and a 1% point of 3.169."""
+    kept = [10**7 + 2 * 10**5 * n for n in range(6)]
+    steps = [9 * 10**6, 98 * 10**5, *kept, 2 * 10**7, 3 * 10**7]
+    squares = 10 * statistics.pvariance([kept[0]] * 2 + kept + [kept[-1]] * 2)
+    limit_ns = 3.169 * (2 * squares / (6 * 5)) ** 0.5
+    for factor, verdict in [(0.99, "same"), (1.01, "worse")]:
+        later = [ns + round(factor * limit_ns) for ns in steps]
+        assert compare_steps(tmp_path, [steps], [later])["verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        [1000, 1010, 990, 9000, 1000, 1000],
+        [780, 790, 770, 2000, 780, 780],
+        [700, 1100, 750, 1000, 650, 1050],
+    ],
+    ids=["one long stall", "a stall that undoes a gain", "scatter"],
+)
+def test_too_much_noise_is_not_called_no_change(tmp_path, after):
+    result = compare_steps(tmp_path, [[1000, 1010, 990, 1000, 1005, 995]], [after])
+    (device,) = result["devices"]
+    assert (result["verdict"], result["unclear"], device["unclear"]) == ("same", True, True)
+    assert abs(device["change_ppm"]) <= device["noise_ppm"]
+    assert "vary too much to tell" in result["warnings"][0]
+    page = tmp_path / "page.html"
+    runs = [tmp_path / "a.json", tmp_path / "b.json"]
+    text = hbtrace("compare", *runs, "--fail-if-worse", "--html", page).stdout
+    assert text.startswith("Too noisy to tell: ") and "same" not in text.lower()
+    assert "<h1>Too noisy to tell: " in page.read_text() and "? unclear<" in page.read_text()
+
+
+def test_ranks_that_move_together_need_no_more_proof_than_two(tmp_path):
+    """t is 4.0. With 10 degrees of freedom, 0.5% needs 3.58, and 1% shared by 16 needs over 4.5."""
+    steps = [10**7 + 5 * 10**5 * (n % 3) for n in range(6)]
+    later = [ns + round(4.0 * statistics.stdev(steps) * (2 / 6) ** 0.5) for ns in steps]
+    for nr_later, verdict in [(8, "worse"), (7, "same")]:
+        after = [later] * nr_later + [steps] * (16 - nr_later)
+        assert compare_steps(tmp_path, [steps] * 16, after)["verdict"] == verdict
+
+
+def test_long_stalls_seldom_raise_an_alarm_or_hide_a_gain(tmp_path):
+    draw = random.Random(3)
+
+    def results(gain):
+        runs = [[draw_run(draw, 4, 7, "long", each) for each in (0, gain)] for _ in range(40)]
+        return [compare_steps(tmp_path, *pair) for pair in runs]
+
+    assert [result["verdict"] for result in results(0)].count("same") >= 39
+    quicker = results(0.22)
+    assert all(result["unclear"] for result in quicker if result["verdict"] == "same")
+    assert [result["verdict"] for result in quicker].count("better") >= 26
+
+
 def test_few_steps_give_a_coarse_verdict(tmp_path):
     before = run_of(tmp_path / "before", [1000])
     for gap_us, verdict in [(1900, "same"), (2100, "worse")]:
         result = compare(before, run_of(tmp_path / verdict, [gap_us]))
         assert result["verdict"] == verdict and "coarse" in result["warnings"][0]
+    assert hbtrace("compare", before, tmp_path / "same").stdout.startswith("Too few steps to tell")
 
 
 def test_missing_rank_fails_a_check(tmp_path):

@@ -114,7 +114,8 @@ static void put_rows(const void *context, size_t first, size_t end)
 			hb_put(html, " (%s)", hb_printable(pair->before->host).text);
 		hb_put(html, "<td><span class=\"tag %s\" title=\"%s\">%s %s</span>",
 		       hb_verdict_name(pair->verdict), hb_describe_change(pair).text,
-		       signs[pair->verdict], hb_verdict_name(pair->verdict));
+		       pair->is_unclear ? "?" : signs[pair->verdict],
+		       hb_verdict_word(pair->verdict, pair->is_unclear));
 		hb_put(html, "<td class=n>%s &rarr; %s", time_of(pair->before->step_ns).text,
 		       time_of(pair->after->step_ns).text);
 		hb_html_put_figure(html, time_of(pair->before->predicted_step_ns).text);
@@ -271,9 +272,10 @@ static void put_page(const struct sheet *sheet, const char *before_path, const c
 	const struct hb_comparison *comparison = sheet->comparison;
 	struct hb_html *html = sheet->html;
 
-	hb_html_begin(
-		html,
-		hb_label_of("hbtrace compare: %s", hb_verdict_name(comparison->verdict)).text);
+	hb_html_begin(html,
+		      hb_label_of("hbtrace compare: %s",
+				  hb_verdict_word(comparison->verdict, comparison->is_unclear))
+			      .text);
 	hb_html_put_subject(html, "Did the change help?");
 	hb_put(html, "<span>%s &rarr; %s</span>", before_path, after_path);
 	put_verdict(sheet);
