@@ -10,7 +10,7 @@
 
 // clang-format off
 static const char help[] =
-	"usage: hbtrace advise INPUT... [--json] [--html FILE]  [--bubble N] [--plan FILE] [--summary FILE]\n\n"
+	"usage: hbtrace advise INPUT... [--json] [--html FILE] [--bubble N] [--plan FILE] [--summary FILE]\n\n"
 	"Says how long each device sat idle, who caused it and what to do. It works best with a\n"
 	"trace and a profile of the same run, and also with either alone. Given several ranks, or\n"
 	"the summaries of several hosts, it names the slow ones.\n\n"

@@ -9,7 +9,7 @@
 #include "core/file.h"
 
 static const char help[] =
-	"usage: hbtrace compare BEFORE AFTER [--json] [--html FILE]  [--plan FILE] "
+	"usage: hbtrace compare BEFORE AFTER [--json] [--html FILE] [--plan FILE] "
 	"[--fail-if-worse]\n\n"
 	"Says whether a change helped: Free, step time and each cause, side by side for each "
 	"rank.\n"
@@ -149,6 +149,12 @@ int cli_compare(int argc, char **argv)
 	}
 	if (request.page_path && cli_check_page_path("compare", &request.page_path) != CLI_OK)
 		return CLI_USAGE;
+	if (argc - optind > 2)
+		return cli_usage_error(
+			"compare",
+			"compare takes two runs, not %d files; put each run's trace and profiles "
+			"in one directory, or save each with 'hbtrace advise --json'",
+			argc - optind);
 	if (argc - optind != 2)
 		return cli_usage_error("compare",
 				       "compare takes two runs: the one before, and the one after");

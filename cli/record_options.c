@@ -117,7 +117,11 @@ static int parse_buffer_kb(const char *flag, int64_t *buffer_kb)
 
 static bool parse_seconds(int64_t *ns)
 {
-	return hb_parse_decimal(hb_str_of(optarg), 9, ns) && *ns <= HB_MAX_TIME_NS;
+	struct hb_str number = hb_str_of(optarg);
+
+	if (number.len > 0 && number.text[number.len - 1] == 's')
+		number.len--;
+	return hb_parse_decimal(number, 9, ns) && *ns <= HB_MAX_TIME_NS;
 }
 
 /* Bytes, or with K, M, G or T powers of 1024, which "B" or "iB" may follow. */

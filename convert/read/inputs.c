@@ -105,6 +105,12 @@ static int refuse(const char *path, struct hb_str head, struct hb_error *err)
 	}
 	if (head.len > tar_magic_at && hb_starts_with(head.text + tar_magic_at, tar_magic))
 		return hb_fail(err, ENOTSUP, "%s: is a tar archive; unpack it with 'tar xf'", path);
+	if (memchr(head.text, '\0', head.len))
+		return hb_fail(err, EINVAL,
+			       "%s: is binary, but not a trace.dat or a profile (Ascend, Kineto, "
+			       "XProf); give one of those. A Perfetto trace cannot be read",
+			       path);
+	head.text += strspn(head.text, "\r\n");
 	return hb_fail(err, EINVAL,
 		       "%s: starts with '%.*s', so is not a trace.dat, ftrace text or a profile "
 		       "(Ascend, Kineto, XProf); give one of those, with nothing before it",
@@ -333,11 +339,12 @@ static int add_directory(struct finder *finder, const char *path, struct hb_erro
 	}
 	if (finder->unread.list.nr > 0)
 		return hb_fail(err, ENOENT, "%s: %s", *HB_LAST(&finder->unread.list), not_exported);
-	return hb_fail(err, ENOENT,
-		       "%s: holds no trace and no profile that can be read; give a trace.dat, a "
-		       "*_ascend_pt or PROF_* directory, "
-		       "a Kineto or XProf file, or their parent",
-		       path);
+	return hb_fail(
+		err, ENOENT,
+		"%s: holds no trace and no profile that can be read; give a trace.dat, a "
+		"*_ascend_pt or PROF_* directory, "
+		"a Kineto or XProf file, or their parent. For a job's logs, use 'hbtrace triage'",
+		path);
 }
 
 static int find(struct finder *finder, char *const *paths, size_t nr_paths, struct hb_error *err)

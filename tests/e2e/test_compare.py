@@ -227,3 +227,4 @@ def test_runs_that_cannot_be_compared(tmp_path):
         done = hbtrace("compare", good, path, status=1)
         assert words in done.stderr and str(path) in done.stderr and done.stdout == ""
     hbtrace("compare", good, status=2)
+    assert "in one directory" in hbtrace("compare", good, good, other, other, status=2).stderr

@@ -47,6 +47,8 @@ def test_help_has_an_example(command):
     [
         (b"", "is empty"),
         (b"hello\n", "is not a trace.dat"),
+        (b"\n\nhello\n", "starts with 'hello'"),
+        (b"\n\x202\x1a\n\x04\x08\x06\x10\x00", "A Perfetto trace cannot be read"),
         (gzip.compress(b"[]")[:12], "cut short"),
         (b"\x28\xb5\x2f\xfd\xff\xff\xff\xff\xff\xff", "cannot unpack"),
         (b"PK\x03\x04", "unzip"),

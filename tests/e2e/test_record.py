@@ -140,7 +140,7 @@ def job(tmp_path_factory):
     "arguments, complaint",
     [
         (["-d", "0"], "-d takes seconds"),
-        (["-d", "30s"], "not '30s'"),
+        (["-d", "30ms"], "not '30ms'"),
         (["-d"], "-d needs a value"),
         (["--cpu", "3-1"], "--cpu takes a list"),
         (["--cpu", ""], "--cpu takes a list"),
@@ -278,7 +278,7 @@ class TestContents:
 @needs_tracefs
 class TestStopping:
     def test_duration(self, out):
-        done = hbtrace("record", "-o", out, "-d", "0.2")
+        done = hbtrace("record", "-o", out, "-d", "0.2s")
         snapshot = snapshot_of(out)
         assert snapshot["stop_ns"] - snapshot["start_ns"] >= 200_000_000
         assert done.stdout == ""

@@ -29,6 +29,11 @@ static struct hb_label percent(double share)
 	return hb_label_of("%.1f%%", 100 * share);
 }
 
+static struct hb_label points(double change)
+{
+	return fabs(change) < LEAST_SHARE ? hb_label_of("0.0") : hb_label_of("%+.1f", 100 * change);
+}
+
 static struct hb_label free_of(const struct hb_digest_device *device)
 {
 	return percent(share_of(device->free_ns, device->span_ns));
@@ -176,8 +181,7 @@ static void put_causes(const struct sheet *sheet)
 		hb_put_cause(html, &sheet->palette, cause);
 		hb_html_put_figure(html, percent(before[cause]).text);
 		hb_html_put_figure(html, percent(after[cause]).text);
-		hb_html_put_figure(html,
-				   hb_label_of("%+.1f", 100 * (after[cause] - before[cause])).text);
+		hb_html_put_figure(html, points(after[cause] - before[cause]).text);
 		hb_put(html, "<td class=\"bar pair\">");
 		hb_put_bar(html, sheet->palette.classes[cause], before[cause] / largest);
 		hb_put_bar(html, sheet->palette.classes[cause], after[cause] / largest);
