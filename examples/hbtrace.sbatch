@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs a job under hbtrace, and says which rank is slow and why. See docs/slurm.md.
+# Runs a job under hbtrace, and says which rank is slow and why. See docs/clusters.md.
 #   sbatch --nodes=4 --ntasks-per-node=8 examples/hbtrace.sbatch python train.py
 # The job must switch its own profiler on, and write the profiles to $PROFILE_DIR.
 #SBATCH --no-kill

@@ -1,7 +1,7 @@
 /*
  * The words of `advise` in the reader's language. The code speaks English, and messages.c has a
  * row for each message. English is also what is stored, so JSON, plans and summaries know nothing
- * of languages. A message without a row stays English. docs/development.md says how to add one.
+ * of languages. A message without a row stays English. docs/architecture.md says how to add one.
  *
  *	hb_tr(lang, "Then %s started.", name).text	a whole sentence, as for printf()
  *	hb_word(lang, "Gain")				one without arguments

@@ -27,6 +27,6 @@ void hb_stats_write_table(const struct hb_stats *stats, enum hb_stats_view view,
 void hb_stats_write_csv(const struct hb_stats *stats, enum hb_stats_view view, size_t nr_rows,
 			FILE *out);
 
-/* Everything, with the keys of docs/json.md. */
+/* Everything, with the keys of docs/stats.md. */
 void hb_stats_write_json(const struct hb_stats *stats, const struct hb_warnings *warnings,
 			 FILE *out);
