@@ -11,9 +11,9 @@ from pathlib import Path
 from random import Random
 
 ROOT = Path(__file__).resolve().parents[2]
-sys.path.insert(0, str(ROOT / "tests" / "e2e"))
+sys.path.insert(0, str(ROOT / "tests"))
 
-from planted_steps import STALLS, draw_run, saved  # noqa: E402
+from cluster.steps import STALLS, draw_run, saved  # noqa: E402
 
 GAIN = 0.22
 SIZES = [(1, 7), (16, 7), (16, 30)]

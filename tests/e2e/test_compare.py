@@ -5,9 +5,9 @@ import random
 import statistics
 
 import pytest
+from cluster.steps import draw_run, saved
 from harness import TRACES, advise, hbtrace
 from planted import Profile
-from planted_steps import draw_run, saved
 
 BUSY_US = 9000
 
