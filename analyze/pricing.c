@@ -107,6 +107,28 @@ static void try_together(struct pricer *pricer)
 	pricer->candidates.nr = nr_kept;
 }
 
+/* A fix that pays a little alone may still owe most of its worth to the others. */
+static void find_hidden_gains(struct pricer *pricer)
+{
+	int64_t all_ns = pricer->device->gain.span_ns;
+
+	HB_EACH(candidate, &pricer->candidates) {
+		int64_t least_ns = HB_JOINT_GAIN_FACTOR * candidate->gain.span_ns;
+		const struct hb_account *account =
+			&pricer->ledger->accounts.items[candidate->account];
+
+		if (candidate->joint_gain_ns > 0 ||
+		    hb_min(all_ns, hb_account_weight_ns(account)) <= least_ns)
+			continue;
+		set_fixed(pricer, candidate, false);
+
+		int64_t joint_ns = all_ns - replay(pricer).span_ns;
+		set_fixed(pricer, candidate, true);
+		if (joint_ns > least_ns)
+			candidate->joint_gain_ns = joint_ns;
+	}
+}
+
 /* The op is what the user wrote, but a long call of the runtime inside it says more. */
 static void name_slow_call(const struct pricer *pricer, uint32_t lane, struct hb_finding *finding)
 {
@@ -250,6 +272,7 @@ static int price(struct pricer *pricer)
 	HB_TRY(hb_pool_accounts(pricer->ledger, pricer->least_ns));
 	HB_TRY(try_alone(pricer));
 	try_together(pricer);
+	find_hidden_gains(pricer);
 	HB_EACH(candidate, &pricer->candidates) {
 		HB_TRY(add_finding(pricer, *candidate));
 		HB_LAST(&pricer->report->findings)->variant =

@@ -240,6 +240,9 @@ struct hb_bubble_share {
 	int64_t ns;	 /* 0 in an unused entry */
 };
 
+/* What a fix adds to the others is reported when it is over so many times its gain alone. */
+#define HB_JOINT_GAIN_FACTOR 2
+
 struct hb_finding {
 	enum hb_cause cause;
 	uint32_t device; /* index in the report; HB_NONE without a profile */
@@ -261,7 +264,7 @@ struct hb_finding {
 	bool is_replayed;      /* else its gain is only the Free charged to it */
 	int variant;	       /* of its device's ties, that has it fixed; 0 if none does */
 	bool is_stream_full;   /* of `queue_full`: launches were waiting for room on the device */
-	int64_t joint_gain_ns; /* what it adds to the other fixes, if it is listed only for that */
+	int64_t joint_gain_ns; /* what it adds to the other fixes, if that is its main worth */
 	int64_t sleeps_per_s;  /* of the victim of `wakeup`; else HB_UNKNOWN */
 	struct hb_bubble_share worst_bubbles[HB_MAX_WORST_BUBBLES]; /* the largest first */
 	struct hb_range worst;					    /* its longest single stretch */

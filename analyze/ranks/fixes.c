@@ -151,7 +151,8 @@ void hb_apply_job_gains(const struct hb_cluster *cluster, struct hb_report *repo
 			      has_brief ? standing->gains[next++]
 					: bound(member, standing, finding->gain.span_ns));
 			own_ns = finding->is_replayed ? hb_min(own_ns, standing->joint_ns) : 0;
-			finding->joint_gain_ns = own_ns > 2 * finding->gain.span_ns ? own_ns : 0;
+			finding->joint_gain_ns =
+				own_ns > HB_JOINT_GAIN_FACTOR * finding->gain.span_ns ? own_ns : 0;
 		}
 	}
 	hb_sort_findings(report);

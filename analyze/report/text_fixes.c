@@ -40,7 +40,7 @@ void hb_print_remedy(const struct hb_page *page, const struct hb_finding *findin
 	hb_paragraph(page, 2, "%s", hb_describe_chain(page->lang, finding).text);
 	hb_paragraph(page, 2, "%s", hb_describe_origin(page->lang, finding).text);
 	if (finding->joint_gain_ns > 0)
-		hb_paragraph(page, 2, "This fix pays only together with the others.");
+		hb_paragraph(page, 2, "This fix pays mainly together with the others.");
 	hb_paragraph(page, 2, "%s", hb_retell(page->lang, finding->advice).text);
 	HB_EACH(command, &finding->commands)
 		hb_command(page, *command);
@@ -166,7 +166,7 @@ void hb_print_gain_notes(const struct hb_page *page, const struct hb_device_repo
 			     "* The job's own work: not replayed, but priced at the Free charged "
 			     "to it.");
 	if (notes.has_joint_fix)
-		hb_paragraph(page, 2, "+ Pays only together with the other fixes.");
+		hb_paragraph(page, 2, "+ Pays mainly together with the other fixes.");
 	else if (device->gain.span_ns > sum_ns + sum_ns / 5)
 		hb_paragraph(page, 2,
 			     "These faults hide each other, so all fixes give back more than their "

@@ -6,7 +6,7 @@ import pytest
 from harness import SAMPLES, advise, hbtrace, needs_samples
 from planted import ACL, MAIN, SQ, Profile, Trace, both_running, one_bubble
 from planted_kineto import KinetoProfile
-from rerun import TRUTH, VENDORS, Fault, Op, Run
+from rerun import HOG, TRUTH, VENDORS, Fault, Op, Run
 
 DEVICE_BOUND = [Op(40, 300)] * 10
 HOST_BOUND = [Op(200, 10)] * 10
@@ -56,6 +56,27 @@ def test_frequent_preemption_that_costs_nothing_is_no_finding(tmp_path, vendor):
     inputs = run.save(tmp_path)
     assert advise(*inputs)["findings"] == []
     assert "not host bound" in hbtrace("advise", *inputs).stdout
+
+
+@pytest.mark.parametrize("longer_us", [0, 300])
+def test_fault_that_another_hides_is_priced_with_it(tmp_path, longer_us):
+    """Both threads are preempted at once, for 4 ms. Freeing one gains only its longer wait."""
+    resumed = 5000 + longer_us
+    profile, trace = Profile(), both_running()
+    profile.queued((10, 20), (30, 90))
+    profile.task(100, 200, launch=(50, 80))
+    profile.queued((900, 910), (920, 5010))
+    profile.task(5020, 5025, launch=(5001, 5009))
+    trace.preempt(1000, 5000, 1, ACL, HOG)
+    profile.op(920, resumed + 30, "aten::mm")
+    trace.preempt(1000, resumed, 0, MAIN, SQ)
+    profile.queued((resumed + 10, resumed + 20), (resumed + 30, resumed + 50))
+    profile.task(resumed + 60, resumed + 100, launch=(resumed + 35, resumed + 45))
+
+    findings = advise(profile.save(tmp_path), trace.save(tmp_path / "trace.txt"))["findings"]
+    (main,) = (finding for finding in findings if named(finding) == TRUTH["preempted"])
+    assert main["recoverable_ns"] == pytest.approx(longer_us * 1000, abs=30_000)
+    assert main["joint_recoverable_ns"] == pytest.approx((resumed - 1000) * 1000, abs=30_000)
 
 
 def test_preempted_consumer_that_catches_up_is_charged_but_no_finding(tmp_path):
