@@ -2,6 +2,7 @@
 #include "core/progress.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -15,8 +16,9 @@ struct copy {
 	int fd;
 };
 
-/* These belong to the process, as its standard input does. */
+/* These belong to the process, as its standard input does. Ranks are read at once. */
 static HB_VEC(struct copy) copies;
+static pthread_mutex_t copies_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static const char *temporary_directory(void)
 {
@@ -77,16 +79,40 @@ static int pour(int from, struct hb_unpacker *unpacker, int to, const char *path
 	}
 }
 
+static int add_copy(struct copy copy)
+{
+	pthread_mutex_lock(&copies_lock);
+
+	int status = copy.path ? HB_PUSH(&copies, copy) : -ENOMEM;
+	pthread_mutex_unlock(&copies_lock);
+	return status;
+}
+
+/* Returns its descriptor, or -1. */
+static int find_copy(const char *path, bool is_unpacked)
+{
+	int fd = -1;
+
+	pthread_mutex_lock(&copies_lock);
+	HB_EACH(copy, &copies) {
+		if (copy->is_unpacked == is_unpacked && strcmp(copy->path, path) == 0) {
+			fd = copy->fd;
+			break;
+		}
+	}
+	pthread_mutex_unlock(&copies_lock);
+	return fd;
+}
+
 /* Returns 1 if there is such a copy. */
 static int open_copy(const char *path, bool is_unpacked, int *fd, struct hb_error *err)
 {
-	HB_EACH(copy, &copies) {
-		if (copy->is_unpacked == is_unpacked && strcmp(copy->path, path) == 0) {
-			*fd = fcntl(copy->fd, F_DUPFD_CLOEXEC, 0);
-			return *fd < 0 ? fail_to_copy(path, err) : 1;
-		}
-	}
-	return 0;
+	int kept_fd = find_copy(path, is_unpacked);
+
+	if (kept_fd < 0)
+		return 0;
+	*fd = fcntl(kept_fd, F_DUPFD_CLOEXEC, 0);
+	return *fd < 0 ? fail_to_copy(path, err) : 1;
 }
 
 /* Closes *@fd, and on success puts a copy of what it held in its place. */
@@ -100,7 +126,7 @@ static int swap_for_copy(const char *path, struct hb_unpacker *unpacker, int *fd
 	close(*fd);
 	*fd = -1;
 	if (status == 0)
-		status = copy.path ? HB_PUSH(&copies, copy) : -ENOMEM;
+		status = add_copy(copy);
 	if (status == 0)
 		return (int)hb_min(open_copy(path, copy.is_unpacked, fd, err), 0);
 	free(copy.path);
@@ -135,7 +161,7 @@ int hb_file_pin(const char *path, int fd)
 {
 	struct copy copy = { strdup(path), false, fd };
 
-	if (copy.path && HB_PUSH(&copies, copy) == 0)
+	if (add_copy(copy) == 0)
 		return 0;
 	free(copy.path);
 	close(fd);
