@@ -76,6 +76,7 @@ static int write_job(const struct command *command, struct hb_job *job, struct h
 static int convert_one(const struct command *command, struct hb_hosts *hosts,
 		       struct hb_warnings *warnings, struct hb_error *err)
 {
+	HB_PROGRESS("converting");
 	struct hb_job job = { 0 };
 	int status = hb_hosts_load(hosts, 0, &job, err);
 
@@ -100,7 +101,6 @@ static int convert_one(const struct command *command, struct hb_hosts *hosts,
 static int convert(const struct command *command, struct hb_hosts *hosts,
 		   struct hb_warnings *warnings, struct hb_error *err)
 {
-	HB_PROGRESS("converting");
 	const char *path = command->output_path;
 
 	if (command->writer->holds_hosts)

@@ -3,6 +3,7 @@
 #include "analyze/ranks/match.h"
 #include "analyze/ranks/summarise.h"
 #include "convert/write/perfetto.h"
+#include "core/progress.h"
 
 #include <stdio.h>
 
@@ -226,6 +227,18 @@ static int draw_hosts(struct merger *merger, struct hb_perfetto_file *file)
 		hb_seconds(extent.end_ns).text);
 }
 
+static int write_hosts(struct merger *merger, const char *path, struct hb_perfetto_file *file)
+{
+	HB_PROGRESS("converting");
+	int status = hb_perfetto_open(file, path, merger->err);
+
+	if (status == 0)
+		status = place_hosts(merger);
+	if (status == 0)
+		status = draw_hosts(merger, file);
+	return hb_perfetto_close(file, status, merger->warnings, merger->err);
+}
+
 static void print_placement(const struct hb_placements *all, size_t at)
 {
 	fprintf(stderr, "  %s: %s\n", hb_printable(all->hosts.items[at].name).text,
@@ -293,13 +306,8 @@ int cli_convert_hosts(const struct hb_hosts *hosts, const struct hb_cut_request 
 		.hosts = hosts, .request = request, .warnings = warnings, .err = err
 	};
 	struct hb_perfetto_file file;
-	int status = hb_perfetto_open(&file, path, err);
+	int status = write_hosts(&merger, path, &file);
 
-	if (status == 0)
-		status = place_hosts(&merger);
-	if (status == 0)
-		status = draw_hosts(&merger, &file);
-	status = hb_perfetto_close(&file, status, warnings, err);
 	if (status == 0)
 		report_placements(&merger, file.nr_hosts);
 	hb_placements_free(&merger.placements);

@@ -5,9 +5,12 @@ import pty
 import re
 import select
 import subprocess
+import termios
+import time
 
 import pytest
 from harness import HBTRACE, TRACES
+from test_convert_hosts import HOSTS
 
 TRACE = TRACES / "sq-task" / "trace.dat"
 
@@ -58,3 +61,22 @@ def test_progress_is_shown_and_leaves_nothing_behind(command, content):
         screen(piped.stdout.replace(b"\n", b"\r\n")).splitlines()
     )
     assert b"\r" not in piped.stdout
+
+
+def test_nothing_is_drawn_among_the_lines_about_hosts(tmp_path):
+    """A terminal that is paused holds those lines up for as long as progress takes to show."""
+    traces = [host.save_trace(tmp_path) for host in HOSTS]
+    command = [HBTRACE, "convert", *traces, "-o", tmp_path / "out.pftrace"]
+    ours, theirs = pty.openpty()
+    termios.tcflow(theirs, termios.TCOOFF)
+    with subprocess.Popen(command, env=os.environ | {"TERM": "xterm"}, stderr=theirs):
+        time.sleep(1.4)
+        termios.tcflow(theirs, termios.TCOON)
+        os.close(theirs)
+        shown = b""
+        while more := read_some(ours):
+            shown += more
+    os.close(ours)
+
+    _, rest = shown.split(b"3 hosts on one timeline")
+    assert b"\r" not in rest.replace(b"\r\n", b"")
