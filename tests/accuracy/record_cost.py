@@ -19,6 +19,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -226,14 +227,45 @@ def print_kill(path: Path) -> None:
     print(f"From kill -9 after 1 s to no instance and a file: at most {max(times_s):.2f} s in 5")
 
 
+def footprint_mb(pid: int) -> tuple[float, float]:
+    """Resident memory, and the disk under its open files."""
+    resident_kb = re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]
+    nr_blocks = 0
+    for file in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            nr_blocks += file.stat().st_blocks
+    return int(resident_kb) * 1024 / 1e6, nr_blocks * 512 / 1e6
+
+
+def print_soak(path: Path, minutes: float) -> None:
+    """The flight recorder, beside a stream of short-lived threads."""
+    print("| Minutes | Threads born | Resident MB | Most MB on disk |\n|---|---|---|---|")
+    children = Path(f"/proc/self/task/{os.getpid()}/children")
+    with recording(path, "--last", "10"):
+        first = children.read_text().split()[0]
+        pid = int(Path(f"/proc/{first}/task/{first}/children").read_text().split()[0])
+        start_s, nr_threads = time.monotonic(), 0
+        for fifth in range(1, 6):
+            most_disk_mb = 0.0
+            while time.monotonic() < start_s + 12 * minutes * fifth:
+                for _ in range(100):
+                    threading.Thread(target=time.sleep, args=[0.2]).start()
+                nr_threads += 100
+                time.sleep(0.5)
+                most_disk_mb = max(most_disk_mb, footprint_mb(pid)[1])
+            figures = f"{footprint_mb(pid)[0]:.1f} | {most_disk_mb:.0f}"
+            print(f"| {minutes * fifth / 5:g} | {nr_threads:,} | {figures} |", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench record", description=__doc__)
     parser.add_argument("--rounds", type=int, default=24, help="of the lab, 6 or more")
     parser.add_argument("--seconds", type=float, default=120, help="for perf bench sched pipe")
     parser.add_argument("--loops", type=int, default=20_000, help="of that, in a turn")
     parser.add_argument("--only", choices=PARTS, action="append", help="may be repeated")
+    parser.add_argument("--soak", type=float, metavar="MINUTES", help="of --last 10, instead")
     options = parser.parse_args()
-    parts = options.only or PARTS
+    parts = [] if options.soak else options.only or PARTS
     if options.rounds < 6:
         parser.error("--rounds must be 6 or more, for an interval")
     if os.geteuid() != 0:
@@ -257,6 +289,8 @@ def main() -> None:
             "buffer alone": lambda: buffer_alone(settings),
             "record": lambda: recording(path),
         }
+        if options.soak:
+            print_soak(path, options.soak)
         if "pipe" in parts:
             print_pipe(path, options.loops, options.seconds)
         if "lab" in parts:
