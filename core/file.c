@@ -2,9 +2,11 @@
 #include "core/progress.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -60,6 +62,10 @@ static int64_t read_pipe(int fd, const char *path, char *chunk, struct hb_error 
 static int pour(int from, struct hb_unpacker *unpacker, int to, const char *path,
 		struct hb_error *err)
 {
+	/* Until its first byte, what feeds a pipe may be asking for a password on the terminal. */
+	if (!unpacker)
+		poll(&(struct pollfd){ .fd = from, .events = POLLIN }, 1, -1);
+
 	HB_PROGRESS(unpacker ? "unpacking" : "reading a pipe");
 	char chunk[CHUNK_BYTES];
 
@@ -79,8 +85,18 @@ static int pour(int from, struct hb_unpacker *unpacker, int to, const char *path
 	}
 }
 
+/* Each copy holds a descriptor, and a job may have more ranks than the usual 1,024. */
+static void allow_all_descriptors(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
 static int add_copy(struct copy copy)
 {
+	allow_all_descriptors();
 	pthread_mutex_lock(&copies_lock);
 
 	int status = copy.path ? HB_PUSH(&copies, copy) : -ENOMEM;

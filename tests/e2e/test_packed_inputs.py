@@ -8,6 +8,7 @@ import subprocess
 import pytest
 from harness import HBTRACE, TRACES, advise, hbtrace, run
 from planted import ACL, both_running, one_bubble
+from planted_xprof import one_tpu_bubble
 
 CULPRIT = "né盘😀"
 
@@ -91,3 +92,12 @@ def test_no_room_for_the_copy(tmp_path):
 
 def test_device_is_refused():
     assert "give a file or a pipe" in hbtrace("advise", "/dev/zero", status=1).stderr
+
+
+def test_more_packed_profiles_than_the_soft_limit_on_descriptors(tmp_path):
+    paths = [tmp_path / f"host{number}.xplane.pb.gz" for number in range(40)]
+    for path in paths:
+        path.write_bytes(gzip.compress(one_tpu_bubble(host=path.name.split(".")[0]).encode()))
+    limited = ["sh", "-c", 'ulimit -Sn 32 && exec "$@"', "sh", HBTRACE]
+    report = json.loads(run(*limited, "advise", "--json", *paths).stdout)
+    assert len(report["devices"]) == len(paths)

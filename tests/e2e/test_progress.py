@@ -46,8 +46,9 @@ def test_progress_is_shown_and_leaves_nothing_behind(command, content):
         [HBTRACE, *arguments], env=os.environ | {"TERM": "xterm"}, **ends
     ) as child:
         os.close(theirs)
+        os.write(child.stdin.fileno(), content[:1])
         shown = read_some(ours)
-        child.stdin.write(content)
+        child.stdin.write(content[1:])
         child.stdin.close()
         while more := read_some(ours):
             shown += more
