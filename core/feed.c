@@ -239,7 +239,6 @@ struct hb_trace *hb_trace_from_draft(struct hb_trace *draft)
 	trace->draft = draft;
 	trace->snapshot = draft->snapshot;
 	draft->snapshot = NULL;
-	trace->has_memory_events = draft->has_memory_events;
 	trace->has_futex_events = draft->has_futex_events;
 	trace->has_stacks = draft->has_stacks;
 	copy_facts(draft, trace);

@@ -13,11 +13,6 @@ bool hb_ends_with(const char *text, const char *suffix)
 	return len >= suffix_len && strcmp(text + len - suffix_len, suffix) == 0;
 }
 
-static bool is_digit(char c)
-{
-	return c >= '0' && c <= '9';
-}
-
 static bool append_digit(int64_t *value, int digit)
 {
 	return !__builtin_mul_overflow(*value, 10, value) &&
@@ -32,7 +27,7 @@ bool hb_parse_integer(struct hb_str str, int64_t *out)
 	if (str.len == (size_t)negative)
 		return false;
 	for (size_t i = negative; i < str.len; i++) {
-		if (!is_digit(str.text[i]) || !append_digit(&value, str.text[i] - '0'))
+		if (!hb_is_digit(str.text[i]) || !append_digit(&value, str.text[i] - '0'))
 			return false;
 	}
 	*out = negative ? -value : value;
@@ -71,12 +66,12 @@ bool hb_parse_decimal(struct hb_str str, int scale, int64_t *out)
 	const char *digits = str.text + negative;
 	const char *at = digits;
 
-	while (at < end && is_digit(*at))
+	while (at < end && hb_is_digit(*at))
 		at++;
 	int64_t nr_whole = at - digits;
 	bool has_point = at < end && *at == '.';
 	at += has_point;
-	while (at < end && is_digit(*at))
+	while (at < end && hb_is_digit(*at))
 		at++;
 
 	int64_t exponent;

@@ -36,6 +36,19 @@ static inline bool hb_str_take(struct hb_str *rest, const char *prefix)
 	return true;
 }
 
+/* What follows the first @key in @text, or NULL. */
+static inline const char *hb_text_after(const char *text, const char *key)
+{
+	const char *found = strstr(text, key);
+
+	return found ? found + strlen(key) : NULL;
+}
+
+static inline bool hb_is_digit(char c)
+{
+	return c >= '0' && c <= '9';
+}
+
 /* The digits that @text begins with, which may be none. */
 static inline struct hb_str hb_digits_at(const char *text)
 {

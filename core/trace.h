@@ -95,7 +95,6 @@ struct hb_trace {
 	HB_VEC(struct hb_event_type) event_types;
 	struct hb_map event_type_by_name;
 	/* Whether these were recorded. Only 'hbtrace record' can say so of one that never fired. */
-	bool has_memory_events;
 	bool has_futex_events;
 	bool has_stacks;
 	struct hb_cpuset cpus; /* those with events */

@@ -269,7 +269,6 @@ static int on_stall(struct tracker *tracker, const struct hb_event *event, uint3
 {
 	struct task *task = &tracker->tasks.items[thread];
 
-	tracker->trace->has_memory_events = true;
 	if (event->kind == HB_EVENT_STALL_END) {
 		if (!task->in_stall)
 			return 0;

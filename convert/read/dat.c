@@ -341,9 +341,7 @@ int hb_dat_open(struct hb_trace *trace, struct hb_warnings *warnings, struct hb_
 		HB_TRY(status);
 	if (status == 0 && !trace->snapshot)
 		warn_if_trailer_is_cut(dat, warnings);
-	/* Our recorder saves the formats of just the events that it enabled. */
 	if (trace->snapshot) {
-		trace->has_memory_events = hb_dat_decoder_knows(dat->decoder, HB_EVENT_STALL_BEGIN);
 		trace->has_futex_events = trace->snapshot->has_futexes;
 		trace->has_stacks = trace->snapshot->has_stacks;
 	}

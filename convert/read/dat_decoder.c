@@ -271,15 +271,6 @@ void hb_dat_decoder_adopt_symbols(struct hb_dat_decoder *decoder, char *kallsyms
 	decoder->symbols.kallsyms = kallsyms;
 }
 
-bool hb_dat_decoder_knows(const struct hb_dat_decoder *decoder, enum hb_event_kind kind)
-{
-	HB_EACH(layout, &decoder->layouts) {
-		if (layout->meaning.kind == kind)
-			return true;
-	}
-	return false;
-}
-
 static void reverse(char *bytes, size_t size)
 {
 	for (size_t low = 0, high = size; low + 1 < high; low++) {

@@ -15,9 +15,6 @@ int hb_dat_decoder_add_format(struct hb_dat_decoder *decoder, const char *format
 void hb_dat_decoder_set_machine(struct hb_dat_decoder *decoder, uint32_t long_bytes,
 				bool is_swapped);
 
-/* Whether the format of an event of @kind was added. */
-bool hb_dat_decoder_knows(const struct hb_dat_decoder *decoder, enum hb_event_kind kind);
-
 /* Takes the text of kallsyms, once, and frees it with the decoder. */
 void hb_dat_decoder_adopt_symbols(struct hb_dat_decoder *decoder, char *kallsyms);
 

@@ -45,15 +45,8 @@ static int look_up(struct hb_dat_symbols *symbols, uint64_t address, uint64_t re
 		HB_TRY(parse(symbols));
 
 	const struct hb_dat_symbol *sorted = symbols->sorted.items;
-	size_t low = 0;
-	for (size_t high = symbols->sorted.nr; low < high;) {
-		size_t middle = low + (high - low) / 2;
+	size_t low = HB_COUNT_BEFORE(symbols->sorted.nr, i, sorted[i].address <= address);
 
-		if (sorted[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	*out = hb_str_of("");
 	if (low > 0 && address - sorted[low - 1].address <= reach_bytes)
 		*out = (struct hb_str){ sorted[low - 1].name,

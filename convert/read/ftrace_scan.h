@@ -5,11 +5,6 @@
 #pragma once
 #include "core/text.h"
 
-static inline bool hb_is_digit(char c)
-{
-	return c >= '0' && c <= '9';
-}
-
 static inline bool hb_is_blank(char c)
 {
 	return c == ' ' || c == '\t';

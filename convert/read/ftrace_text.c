@@ -97,20 +97,14 @@ static void declare_cpus(struct hb_trace *trace, const char *digits)
 		(int)hb_max(trace->nr_declared_cpus, hb_min(strtol(digits, NULL, 10), INT32_MAX));
 }
 
-static const char *after(const char *line, const char *key)
-{
-	const char *at = strstr(line, key);
-
-	return at ? at + strlen(key) : NULL;
-}
-
 /* "# entries-in-buffer/entries-written: 502/8512   #P:2", and the like from latency-format and perf
  */
 static void read_comment(struct hb_trace *trace, const char *line)
 {
-	const char *entries =
-		after(line, hb_starts_with(line, "# latency:") ? " us, #" : "entries-written:");
-	const char *cpus = after(line, hb_starts_with(line, "# nrcpus avail") ? ":" : "#P:");
+	const char *entries = hb_text_after(
+		line, hb_starts_with(line, "# latency:") ? " us, #" : "entries-written:");
+	const char *cpus =
+		hb_text_after(line, hb_starts_with(line, "# nrcpus avail") ? ":" : "#P:");
 
 	if (entries) {
 		char *slash;
@@ -129,8 +123,8 @@ static void read_comment(struct hb_trace *trace, const char *line)
 /* "version = 6", "cpus=8", "b.dat: cpus=8" and "CPU 3 is empty" */
 static bool read_report_preamble(struct text_source *text, const char *line)
 {
-	const char *cpus =
-		hb_starts_with(line, "cpus=") ? after(line, "=") : after(line, ": cpus=");
+	const char *cpus = hb_starts_with(line, "cpus=") ? hb_text_after(line, "=")
+							 : hb_text_after(line, ": cpus=");
 
 	if (cpus) {
 		declare_cpus(text->trace, cpus);
@@ -297,7 +291,7 @@ static int read_payload(struct text_source *text, struct hb_ftrace_header *heade
 static int read_perf_record(struct text_source *text, struct hb_ftrace_header *header,
 			    struct hb_event *event, struct hb_error *err)
 {
-	const char *count = after(header->payload, "lost ");
+	const char *count = hb_text_after(header->payload, "lost ");
 
 	if (!hb_str_is(header->event_name, "PERF_RECORD_LOST"))
 		return 0;

@@ -35,11 +35,6 @@ bool hb_form_match_from(const char *form, const char *text, size_t nr_matched,
 /* The longest stretch of @form that is plain text. */
 struct hb_str hb_form_marker(const char *form);
 
-static inline bool hb_is_digit(char c)
-{
-	return c >= '0' && c <= '9';
-}
-
 /* Reads up to 18 digits and moves *@at past them. Gives HB_UNKNOWN for none, or more. */
 static inline int64_t hb_take_number(const char **at)
 {
@@ -63,14 +58,6 @@ static inline uint64_t hb_take_hex(const char **at)
 		value = value << 4 | (uint64_t)((*end & 0xf) + (*end >> 6) * 9);
 	*at = end;
 	return value;
-}
-
-/* What follows the first @key in @text, or NULL. */
-static inline const char *hb_text_after(const char *text, const char *key)
-{
-	const char *found = strstr(text, key);
-
-	return found ? found + strlen(key) : NULL;
 }
 
 /* The number that follows the first @key in @text, or HB_UNKNOWN. */
