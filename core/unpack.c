@@ -77,7 +77,8 @@ int hb_unpacker_new(int fd, const char *path, struct hb_unpacker **out, struct h
 		unpacker->codec = GZIP;
 		status = inflateInit2(&unpacker->gzip, GZIP_WINDOW_BITS) == Z_OK ? 0 : -ENOMEM;
 	} else if (memcmp(magic, "\x28\xb5\x2f\xfd", 4) == 0 ||
-		   memcmp(magic, "\x50\x2a\x4d\x18", 4) == 0) { /* pzstd's skippable frame */
+		   (magic[0] >> 4 == 5 &&
+		    memcmp(magic + 1, "\x2a\x4d\x18", 3) == 0)) { /* skippable */
 		unpacker->codec = ZSTD;
 		unpacker->zstd = ZSTD_createDStream();
 		if (unpacker->zstd)

@@ -27,6 +27,7 @@ PACKINGS = {
     "padded gzip": lambda data: gzip.compress(data) + bytes(1000),
     "zstd": zstd,
     "zstd frames": in_two(zstd),
+    "zstd after a skippable frame": lambda data: b"\x5e\x2a\x4d\x18\1\0\0\0x" + zstd(data),
     "utf-16": lambda data: data.decode().encode("utf-16"),
     "utf-16-be, no mark": lambda data: data.decode().encode("utf-16-be"),
     "gzip of utf-16": lambda data: gzip.compress(data.decode().encode("utf-16")),
