@@ -76,7 +76,7 @@ struct hb_device_change {
 	/* Of the step time, as a share of what it was; or of Free, as a share of the span. */
 	double change;
 	double noise;	   /* a change up to this is `same` */
-	bool is_too_noisy; /* the measured noise was above what is ever allowed for */
+	bool is_too_noisy; /* the verdict stands although stalls blur the mean */
 	bool is_unclear;   /* `same`, but the noise could hide a change that matters */
 };
 

@@ -70,14 +70,20 @@ static void cap_noise(struct hb_device_change *pair, double most)
 	}
 }
 
+/* Four steps are the fewest that can spare one at each end. */
+static size_t nr_untypical(const struct hb_sample *steps)
+{
+	return steps->nr == 4 ? 1 : steps->nr / TRIM_DIVISOR;
+}
+
 static void measure_steps(struct hb_device_change *pair, const struct samples *steps,
 			  enum hb_basis basis, double rate)
 {
 	bool trims = basis == HB_BASIS_TYPICAL_STEPS;
 	struct hb_centre before =
-		hb_centre_of(&steps->before, trims ? steps->before.nr / TRIM_DIVISOR : 0);
+		hb_centre_of(&steps->before, trims ? nr_untypical(&steps->before) : 0);
 	struct hb_centre after =
-		hb_centre_of(&steps->after, trims ? steps->after.nr / TRIM_DIVISOR : 0);
+		hb_centre_of(&steps->after, trims ? nr_untypical(&steps->after) : 0);
 
 	pair->basis = basis;
 	pair->change = after.mean / before.mean - 1;
@@ -85,10 +91,16 @@ static void measure_steps(struct hb_device_change *pair, const struct samples *s
 			   trims ? MOST_CLEAR_NOISE : LEAST_CHANGE);
 }
 
-static double change_without_longest_step(struct samples steps, bool is_after_slower)
+static double change_without_longest_step(struct samples steps, bool is_of_after)
 {
-	(is_after_slower ? &steps.after : &steps.before)->nr--;
+	(is_of_after ? &steps.after : &steps.before)->nr--;
 	return hb_centre_of(&steps.after, 0).mean / hb_centre_of(&steps.before, 0).mean - 1;
+}
+
+/* If stalls undo most of what the other steps show, they may be the change's own doing. */
+static bool bears_out(double mean_change, const struct hb_device_change *typical)
+{
+	return !is_within_noise(typical) && mean_change / typical->change >= 0.5;
 }
 
 /* The mean comes first, since stalls that recur are a part of what a job costs. */
@@ -100,16 +112,23 @@ static void judge_by_steps(struct hb_device_change *pair, const struct samples *
 	if (!is_within_noise(pair) || pair->noise <= MOST_CLEAR_NOISE)
 		return;
 
-	/* If stalls undo most of what the other steps show, they may be the change's own doing. */
 	measure_steps(&typical, steps, HB_BASIS_TYPICAL_STEPS, rate);
-	if (!is_within_noise(&typical) && pair->change / typical.change >= 0.5) {
+	if (bears_out(pair->change, &typical)) {
 		*pair = typical;
 		return;
 	}
 
-	/* One stall, however long, can be chance. */
+	/* One stall, however long, can be chance. So it excuses no loss, and proves no change. */
+	bool is_typical_slower = typical.change > typical.noise;
+	if (is_typical_slower && bears_out(change_without_longest_step(*steps, false), &typical)) {
+		*pair = typical;
+		pair->is_too_noisy = true;
+		return;
+	}
+
 	double rest = change_without_longest_step(*steps, pair->change > 0);
-	if ((pair->change > 0 ? rest : -rest) > HB_MOST_STEP_NOISE)
+	if (pair->change > 0 ? rest > HB_MOST_STEP_NOISE
+			     : -rest > HB_MOST_STEP_NOISE && !is_typical_slower)
 		cap_noise(pair, HB_MOST_STEP_NOISE);
 }
 

@@ -16,7 +16,7 @@ sys.path.insert(0, str(ROOT / "tests"))
 from cluster.steps import STALLS, draw_run, saved  # noqa: E402
 
 GAIN = 0.22
-SIZES = [(1, 7), (16, 7), (16, 30)]
+SIZES = [(1, 5), (1, 7), (16, 7), (16, 30)]
 
 
 def answer(program: Path, scratch: Path, runs: list[list[list[int]]]) -> str:

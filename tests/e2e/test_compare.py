@@ -107,6 +107,21 @@ def test_one_slow_step_does_not_hide_a_gain(tmp_path, nr_ranks):
     assert "better: a typical step changed by -21.5%" in text
 
 
+@pytest.mark.parametrize("nr_steps", [4, 10, 100])
+def test_a_stall_in_the_first_run_excuses_no_loss(tmp_path, nr_steps):
+    """It is so long that the first run has the higher mean."""
+    before = saved(tmp_path / "a.json", [1000 * nr_steps] + [1000] * (nr_steps - 1))
+    after = saved(tmp_path / "b.json", [1200] * nr_steps)
+    result = compare(before, after, "--fail-if-worse", status=3)
+    assert result["devices"][0]["change_ppm"] == 200_000 and "unsure" in result["warnings"][0]
+
+
+@pytest.mark.parametrize("ns, verdict, is_unclear", [(1000, "better", False), (1200, "same", True)])
+def test_losing_two_stalls_is_a_gain_unless_the_rest_slowed(tmp_path, ns, verdict, is_unclear):
+    result = compare_steps(tmp_path, [[9000] * 2 + [1000] * 8], [[ns] * 10])
+    assert (result["verdict"], result["unclear"]) == (verdict, is_unclear)
+
+
 def test_noise_of_typical_steps_is_yuens(tmp_path):
     """Of 10 steps 6 are kept, which gives 10 degrees of freedom, and a 1% point of 3.169."""
     kept = [10**7 + 2 * 10**5 * n for n in range(6)]
