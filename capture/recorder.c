@@ -122,9 +122,12 @@ static int open_files(struct hb_recorder *recorder, struct hb_error *err)
 	const struct hb_record_options *options = recorder->options;
 
 	HB_TRY(open_output(recorder, &recorder->output, options->path, err));
-	if (options->pid_mapping_path)
-		HB_TRY(open_output(recorder, &recorder->pid_mapping, options->pid_mapping_path,
-				   err));
+	if (options->pid_mapping_path &&
+	    open_output(recorder, &recorder->pid_mapping, options->pid_mapping_path, err) < 0)
+		return hb_fail(err, EINVAL,
+			       "%s: --NSpid cannot write it as a plain file; remove what has that "
+			       "name, or start in a directory that you can write to",
+			       options->pid_mapping_path);
 	HB_TRY(hb_spool_new(options->path, recorder->output.directory_fd,
 			    options->last_ns ? HB_SPOOL_MAX_SEGMENTS : 1, &recorder->spool, err));
 	recorder->spool->max_bytes = options->last_ns ? 0 : options->max_bytes;

@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 #include "cli/names.h"
 #include "cli/options.h"
+#include "convert/overwrite.h"
 #include "convert/read/directory.h"
 #include "core/text.h"
 
@@ -277,6 +278,10 @@ static int reconcile(const struct parser *parser)
 	    strcmp(hb_base_name(request->options.path), request->options.pid_mapping_path) == 0)
 		return cli_usage_error("record", "--NSpid writes %s; give -o another name",
 				       request->options.pid_mapping_path);
+	if (request->command && hb_would_replace_argument(request->options.path, request->command))
+		return cli_usage_error("record",
+				       "%s: is also an input of the command; give -o another name",
+				       hb_printable(request->options.path).text);
 	if (!groups)
 		return cli_usage_error("record", "--sched 0 and --irq 0 leave nothing to record");
 	if (request->options.nr_kept_dumps && !request->options.last_ns)

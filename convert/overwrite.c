@@ -122,6 +122,17 @@ int hb_refuse_overwrites(const struct hb_named_output *outputs, size_t nr_output
 	return 0;
 }
 
+bool hb_would_replace_argument(const char *output, char *const *command)
+{
+	struct stat old;
+
+	if (lstat(output, &old) != 0 || !S_ISREG(old.st_mode) || old.st_size == 0)
+		return false;
+	while (*command && !is_file(*command, &old))
+		command++;
+	return *command && !hb_is_dat_file(output);
+}
+
 /* A profile's files cannot be made again. The vendor's own conversions can. */
 int hb_refuse_foreign_output(const char *output, struct hb_error *err)
 {

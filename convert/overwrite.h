@@ -16,3 +16,6 @@ int hb_refuse_overwrites(const struct hb_named_output *outputs, size_t nr_output
 
 /* For convert, whose outputs have names like a profile's: fails if @output holds such data. */
 int hb_refuse_foreign_output(const char *output, struct hb_error *err);
+
+/* Whether a word of @command, which ends with NULL, names @output, and that is no recording. */
+bool hb_would_replace_argument(const char *output, char *const *command);

@@ -239,9 +239,14 @@ static bool is_dat(const char *path, struct hb_str head)
 	return hb_dat_recognise(head.text);
 }
 
+bool hb_is_dat_file(const char *path)
+{
+	return hb_file_starts_like(path, is_dat);
+}
+
 static int visit_deep_trace(struct finder *finder, const char *path)
 {
-	if (!hb_file_starts_like(path, is_dat))
+	if (!hb_is_dat_file(path))
 		return 0;
 	finder->nr_found++;
 	return hb_paths_add(&finder->inputs->deep_traces, path, NULL);

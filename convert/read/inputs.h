@@ -24,3 +24,6 @@ int hb_inputs_find(char *const *paths, size_t nr_paths, struct hb_inputs *inputs
 int hb_inputs_find_all(char *const *paths, size_t nr_paths, struct hb_inputs *inputs,
 		       struct hb_warnings *warnings, struct hb_error *err);
 void hb_inputs_free(struct hb_inputs *inputs);
+
+/* By its first bytes, whatever its name. */
+bool hb_is_dat_file(const char *path);

@@ -1,10 +1,11 @@
 """record runs as root, in directories that others can write to."""
 
 import os
+import shutil
 import signal
 
 import pytest
-from harness import STRANGER, hbtrace, needs_tracefs, strangers_link
+from harness import STRANGER, TRACES, hbtrace, needs_tracefs, strangers_link
 from recorder import assert_whole, open_files_of, read_until, recorder_of, recording, snapshot_of
 
 pytestmark = needs_tracefs
@@ -116,3 +117,18 @@ def test_a_directory_that_the_job_makes_anew_gets_the_file(tmp_path):
     hbtrace("record", "-o", "run/trace.dat", "--", "sh", "-c", "rmdir run; mkdir run", cwd=tmp_path)
     assert list(tmp_path.iterdir()) == [run]
     assert_whole(run / "trace.dat")
+
+
+def test_the_jobs_script_is_no_output_but_an_earlier_recording_is(tmp_path):
+    (script := tmp_path / "job.sh").write_text("echo ran")
+    done = hbtrace("record", "-o", script, "--", "sh", "job.sh", cwd=tmp_path, status=2)
+    assert "job.sh: is also an input" in done.stderr and script.read_text() == "echo ran"
+    shutil.copy(TRACES / "healthy/trace.dat", earlier := tmp_path / "trace.dat")
+    done = hbtrace("record", "--", "sh", "job.sh", earlier, cwd=tmp_path)
+    assert done.stdout == "ran\n" and "wrote trace.dat" in done.stderr
+
+
+def test_a_link_in_place_of_the_pid_mapping(tmp_path, vault):
+    strangers_link(tmp_path / "pid_mapping.json", vault / "trace.dat")
+    done = hbtrace("record", "--NSpid", "--", "echo", "ran", cwd=tmp_path, status=1)
+    assert "pid_mapping.json: --NSpid cannot write it" in done.stderr and done.stdout == ""
