@@ -338,7 +338,7 @@ class TestCommand:
         )
         assert_whole(out)
 
-    @pytest.mark.parametrize("program, status", [("./absent", 127), ("./trace.dat", 126)])
+    @pytest.mark.parametrize("program, status", [("./absent", 127), ("/dev/null", 126)])
     def test_one_that_cannot_run_spares_the_old_file(self, out, program, status):
         out.write_text("older")
         done = hbtrace("record", "--", program, status=status, cwd=out.parent)
