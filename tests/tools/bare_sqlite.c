@@ -62,7 +62,8 @@ static void load(sqlite3 *db, row_list *rows)
 		for (int i = 0; i < NR_INTEGERS; i++)
 			row->integers[i] = sqlite3_column_int64(select, i);
 		for (int i = 0; i < NR_TEXTS; i++) {
-			const char *text = (const char *)sqlite3_column_text(select, NR_INTEGERS + i);
+			const char *text =
+				(const char *)sqlite3_column_text(select, NR_INTEGERS + i);
 
 			row->texts[i] = text ? strdup(text) : NULL;
 			row->lens[i] = sqlite3_column_bytes(select, NR_INTEGERS + i);
@@ -115,13 +116,16 @@ int main(int argc, char **argv)
 	clock_t start = clock();
 	size_t nr_batched = rows.nr - rows.nr % BATCH_ROWS;
 	result = sqlite3_open_v2(argv[2], &to,
-				 SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, NULL);
+				 SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX,
+				 NULL);
 	require(to, result == SQLITE_OK);
 	replay(from,
 	       "SELECT 'PRAGMA page_size = ' || page_size || '; PRAGMA journal_mode = OFF;"
 	       " PRAGMA temp_store = FILE; PRAGMA synchronous = OFF; BEGIN' FROM pragma_page_size",
 	       to);
-	replay(from, "SELECT sql FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'", to);
+	replay(from,
+	       "SELECT sql FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'",
+	       to);
 	insert(to, rows.items, nr_batched, BATCH_ROWS);
 	insert(to, rows.items + nr_batched, rows.nr - nr_batched, 1);
 	replay(from, "SELECT sql FROM sqlite_master WHERE type = 'index' AND sql NOT NULL", to);
