@@ -251,7 +251,8 @@ int hb_pf_bundle(struct hb_pf_bundler *bundler, int cpu, const struct hb_pf_ftra
 
 	for (size_t i = 0; i < HB_COUNT(bundler->lists); i++)
 		bundler->lists[i].nr = 0;
-	for (const struct hb_pf_ftrace_event *event = events; event < events + nr_events; event++) {
+	for (size_t i = 0; i < nr_events; i++) {
+		const struct hb_pf_ftrace_event *event = &events[i];
 		struct event_list *list = &bundler->lists[hb_min(event->kind, FULL_EVENTS)];
 
 		list->items[list->nr++] = event;
