@@ -275,7 +275,7 @@ static int merge(const tie_list *added, struct hb_device_report *device)
 	int status = 0;
 
 	for (const struct hb_tie *new = added->items;
-	     status == 0 && new != added->items + added->nr;)
+	     status == 0 && new &&new != added->items + added->nr;)
 		status = merge_call(&old, old_end, &new, added->items + added->nr, &merged);
 	free(device->ties.items);
 	memcpy(&device->ties, &merged, sizeof(merged));

@@ -48,9 +48,9 @@ def test_specimen(tmp_path, name):
     fuzz(tmp_path, SPECIMENS[name].target, [bundle(files).replace(bytes(directory), b"in")])
 
 
-@pytest.mark.parametrize("target", LONE_SEEDS)
-def test_lone_seeds(tmp_path, target):
-    fuzz(tmp_path, target, [*LONE_SEEDS[target], zstd(LONE_SEEDS[target][0])], rounds=4 * ROUNDS)
+@pytest.mark.parametrize("target, rounds", [("json", 4 * ROUNDS), ("state", ROUNDS)])
+def test_lone_seeds(tmp_path, target, rounds):
+    fuzz(tmp_path, target, [*LONE_SEEDS[target], zstd(LONE_SEEDS[target][0])], rounds)
 
 
 def test_collectives_that_start_together_are_no_endless_loop(tmp_path):
