@@ -51,7 +51,7 @@ static int find_or_add(struct claims *claims, struct claim wanted, struct claim 
 	struct hb_site *site = claims->site;
 	uint32_t *first = &claims->first[next_cpu(site, &wanted, 0)];
 
-	for (uint32_t i = *first; i != HB_NONE; i = (*out)->next) {
+	for (uint32_t i = *first; i < claims->all.nr; i = (*out)->next) {
 		*out = &claims->all.items[i];
 		if (lies_within(site, *out, &wanted) && lies_within(site, &wanted, *out))
 			return 0;
