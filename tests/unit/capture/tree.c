@@ -29,7 +29,8 @@ static int remove_entry(const char *name, const struct stat *info __attribute__(
 
 int tree_setup(void **state __attribute__((unused)))
 {
-	const char *tmp = getenv("TMPDIR");
+	/* Some disks take minutes to remove thousands of small directories. */
+	const char *tmp = access("/dev/shm", W_OK) == 0 ? "/dev/shm" : getenv("TMPDIR");
 
 	snprintf(root, sizeof(root), "%s/hbtrace-tree-XXXXXX", tmp ? tmp : "/tmp");
 	host = (struct hb_host){ .root = mkdtemp(root) };
