@@ -42,6 +42,13 @@ void __ubsan_on_report(void)
 	free(path);
 }
 
+/* libtraceevent loses a word when it gives up on a field. A handle that we lose still shows. */
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+	return "leak:^tep_parse_format$";
+}
+
 static void report_hang(int number)
 {
 	static const char message[] = "hbfuzz: fault: the input takes too long\n";
