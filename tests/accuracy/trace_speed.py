@@ -11,7 +11,9 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from covering import covering_profile
@@ -32,6 +34,8 @@ CPU_COUNTS = (8, 640)
 PEER_EVENTS = 10 * MILLION
 TEXT_EVENTS = 4 * MILLION
 LIVE_EVENTS = 5 * MILLION
+# Its rate falls as a trace grows, until millions of events take it minutes.
+TRACE_CMD_EVENTS = 400_000
 
 
 def output_of(command: Command, nr_threads: int = 1) -> bytes:
@@ -55,35 +59,42 @@ class Bench:
         planted = make_trace(self.trace, nr_events, nr_cpus)
         return [self.trace, *covering_profile(self.directory / "profiles", planted, 1)]
 
-    def record(self) -> bool:
+    def record(self, nr_events: int) -> bool:
         """Two threads that only switch. A round is two switches, and one or two wakings."""
-        job: Command = [BUILD / "ping-pong", str(LIVE_EVENTS * 2 // 7)]
+        job: Command = [BUILD / "ping-pong", str(nr_events * 2 // 7)]
         options: Command = ["-o", self.trace, "--buffer-kb", "32768"]
         done = subprocess.run([HBTRACE, "record", *options, "--", *job], capture_output=True)
         return done.returncode == 0
 
-    def print_beside_peers(self, title: str, trace: Path) -> None:
-        nr_events = sum(
-            json.loads(output_of([HBTRACE, "stats", "--json", trace]))["events"].values()
+    def count_events(self) -> int:
+        report = json.loads(output_of([HBTRACE, "stats", "--json", self.trace]))
+        return sum(map(int, report["events"].values()))
+
+    def print_beside_peers(self, title: str, make: Callable[[int], object], nr_events: int) -> None:
+        if not make(TRACE_CMD_EVENTS):
+            print_row([title, "skipped: cannot record here"])
+            return
+        peer = self.count_events() / measure(["trace-cmd", "report", "--profile", self.trace]).cpu_s
+        make(nr_events)
+        nr_events = self.count_events()
+        commands: list[Command] = [
+            [HBTRACE, "stats", self.trace],
+            [BUILD / "kbuffer-loop", self.trace],
+        ]
+        own, bare = (nr_events / cost.cpu_s for cost in measure_in_turns(commands, self.runs))
+        rates = (f"{rate / MILLION:.2f}" for rate in (own, peer, bare))
+        print_row(
+            [title, f"{nr_events / MILLION:.0f}", *rates, f"{own / peer:.1f}", f"{bare / own:.2f}"]
         )
-        commands: list[Command] = [[HBTRACE, "stats", trace], [BUILD / "kbuffer-loop", trace]]
-        own, bare = (cost.cpu_s for cost in measure_in_turns(commands, self.runs))
-        peer = measure(["trace-cmd", "report", "--profile", trace], 1).cpu_s
-        rates = (f"{nr_events / seconds / MILLION:.1f}" for seconds in (own, peer, bare))
-        ratios = f"{peer / own:.1f}", f"{own / bare:.2f}"
-        print_row([title, f"{nr_events / MILLION:.0f}", *rates, *ratios])
 
     def peers(self) -> None:
         rates = ["`stats`, M events per CPU s", "`trace-cmd report --profile`", "kbuffer loop"]
         ratios = ["Times trace-cmd's rate", "Times the loop's time"]
         print_head("Trace", "M events", *rates, *ratios)
-        if self.record():
-            self.print_beside_peers(f"Recorded, {os.cpu_count()} CPUs", self.trace)
-        else:
-            print_row(["Recorded", "skipped: no leave to trace"])
+        self.print_beside_peers(f"Recorded, {os.cpu_count()} CPUs", self.record, LIVE_EVENTS)
         for nr_cpus in CPU_COUNTS:
-            make_trace(self.trace, PEER_EVENTS, nr_cpus)
-            self.print_beside_peers(f"Simulated, {nr_cpus} CPUs", self.trace)
+            simulate = partial(make_trace, self.trace, nr_cpus=nr_cpus)
+            self.print_beside_peers(f"Simulated, {nr_cpus} CPUs", simulate, PEER_EVENTS)
 
     def growth(self) -> None:
         titles = ["`stats`, CPU ns an event", "Peak MB"]
