@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -10,7 +11,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
-from harness import LAB, ROOT, SAMPLES, TRACES, needs_samples, run
+from harness import LAB, ROOT, SAMPLES, TRACES, needs_samples, run, skip_if_quick
 from live import FAVOURED, is_calm, judge_runs
 
 SKIPPED = 77
@@ -372,6 +373,7 @@ def test_a_fault_that_needs_privilege_is_skipped_without_it(tmp_path):
 
 
 def test_the_guest_brings_back_status_output_and_files(tmp_path):
+    skip_if_quick("guests")
     (tmp_path / "given").write_bytes(bytes(range(256)))
     script = """
         cat /sys/devices/system/node/node*/cpulist
@@ -388,3 +390,17 @@ def test_the_guest_brings_back_status_output_and_files(tmp_path):
     assert done.stderr.endswith("it's $HOME\n")
     assert (tmp_path / "out/deep/returned").read_bytes() == bytes(range(256))
     assert (tmp_path / "out/help").read_text().startswith("usage: hblab")
+
+
+def test_a_guest_that_hangs_silently_in_boot_is_started_over(tmp_path):
+    skip_if_quick("guests")
+    real, mock = shutil.which("qemu-system-x86_64"), tmp_path / "qemu-system-x86_64"
+    if not real:
+        pytest.skip("there is no qemu-system-x86_64")
+    mock.write_text(f'#!/bin/sh\nmkdir "$0.hung" && exec sleep 90\nexec {real} "$@"\n')
+    mock.chmod(0o755)
+    options = ["-c", "1", "-n", "1", "-b", "1", "-t", "90"]
+    env = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    done = run(ROOT / "scripts/guest", *options, "-", input="exit 42", env=env, status=None)
+    assert unless_skipped(done).returncode == 42, done.stderr
+    assert "starting over" in done.stderr
