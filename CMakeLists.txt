@@ -31,6 +31,9 @@ if(HB_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+  if(CMAKE_C_COMPILER_ID STREQUAL "GNU") # halves the time to start, and the tests start thousands
+    string(APPEND CMAKE_EXE_LINKER_FLAGS " -no-pie -static-libasan -static-libubsan")
+  endif()
 endif()
 if(HB_LIBFUZZER)
   add_compile_options(-fsanitize=fuzzer-no-link -fsanitize-recover=undefined)

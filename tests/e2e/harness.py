@@ -111,7 +111,7 @@ def stats(trace, *options):
 
 def preloading(library, **settings):
     """An environment in which hbtrace gets one of the libraries of tests/tools."""
-    preload = {"LD_PRELOAD": BUILD / f"lib{library}.so", "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    preload = {"LD_PRELOAD": BUILD / f"lib{library}.so"}
     return os.environ | {name: str(value) for name, value in (preload | settings).items()}
 
 

@@ -84,7 +84,7 @@ sleep 600 &
 brief=$!
 while [ "$(cat /proc/$brief/comm)" != sleep ]; do :; done
 plan process sleep tid $brief 0 >exits.json
-interfere="env LD_PRELOAD=/in/libinterfere.so ASAN_OPTIONS=verify_asan_link_order=0"
+interfere="env LD_PRELOAD=/in/libinterfere.so"
 try exits $interfere INTERFERE_AT=3 INTERFERE_WITH=$brief hbtrace bind exits.json --apply
 try exits-undo hbtrace bind exits.json --undo
 try killed $interfere INTERFERE_AT=2 hbtrace bind exits.json --apply

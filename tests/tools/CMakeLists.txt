@@ -16,7 +16,12 @@ set_target_properties(profile-spans PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_
 add_library(interfere MODULE interfere.c)
 add_library(old-splice MODULE old_splice.c)
 target_compile_options(old-splice PRIVATE -U_FORTIFY_SOURCE)
-set_target_properties(interfere old-splice PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+foreach(shim interfere old-splice)
+  set_target_properties(${shim} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+  # Preloaded, it would bring a second copy of the sanitizers' runtime.
+  target_compile_options(${shim} PRIVATE -fno-sanitize=all)
+  target_link_options(${shim} PRIVATE -fno-sanitize=all)
+endforeach()
 
 add_executable(list-hosts list_hosts.c)
 target_link_libraries(list-hosts PRIVATE hb_convert)
