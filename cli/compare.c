@@ -18,7 +18,8 @@ static const char help[] =
 	"      --json           for scripts\n"
 	"      --html FILE      save it as one page that works offline\n"
 	"      --plan FILE      show this plan's prediction, and not that for all fixes\n"
-	"      --fail-if-worse  exit with status 3 if any rank is worse, or missing from AFTER\n"
+	"      --fail-if-worse  exit with status 3 if a rank is worse, missing from AFTER, or "
+	"damaged\n"
 	"  -h, --help\n\n"
 	"Example:\n"
 	"  hbtrace compare before/ after/ --plan plan.json\n";
@@ -112,8 +113,8 @@ static int run(const struct request *request)
 	hb_digest_free(&runs[1]);
 	if (status < 0)
 		return cli_fail(status, &err);
-	return request->fails_if_worse &&
-			       (comparison.verdict == HB_VERDICT_WORSE || comparison.nr_missing > 0)
+	return request->fails_if_worse && (comparison.verdict == HB_VERDICT_WORSE ||
+					   comparison.nr_missing > 0 || comparison.is_incomplete)
 		       ? CLI_WORSE
 		       : CLI_OK;
 }

@@ -104,6 +104,21 @@ static void warn_of_pair(struct hb_comparison *out, const struct hb_device_chang
 			hb_digest_title(pair->before).text, 100 * change);
 }
 
+/* Events are not in time order, so what is left of a cut profile can look like any change. */
+static void withhold_verdict(struct hb_comparison *out, const struct hb_digest *damaged)
+{
+	out->verdict = HB_VERDICT_SAME;
+	out->is_unclear = out->is_incomplete = true;
+	HB_EACH(pair, &out->devices) {
+		pair->verdict = HB_VERDICT_SAME;
+		pair->is_unclear = pair->is_incomplete = true;
+	}
+	hb_warn(&out->warnings,
+		"%s: part of a profile is missing or damaged, so there is no verdict; copy or "
+		"export it again",
+		damaged->path);
+}
+
 int hb_compare_runs(const struct hb_digest *before, const struct hb_digest *after,
 		    struct hb_comparison *out, struct hb_error *err)
 {
@@ -129,11 +144,11 @@ int hb_compare_runs(const struct hb_digest *before, const struct hb_digest *afte
 		return hb_fail(err, ENODATA,
 			       "%s and %s have no rank in common; give two runs of the same ranks",
 			       before->path, after->path);
-	if (before->incomplete || after->incomplete)
-		hb_warn(&out->warnings,
-			"%s: part of a profile was missing or damaged, so the verdict may be wrong",
-			before->incomplete ? before->path : after->path);
 	HB_TRY(hb_judge_changes(out));
+	if (before->incomplete || after->incomplete) {
+		withhold_verdict(out, before->incomplete ? before : after);
+		return 0;
+	}
 	HB_EACH(pair, &out->devices)
 		warn_of_pair(out, pair);
 	return 0;

@@ -75,15 +75,17 @@ struct hb_device_change {
 	enum hb_basis basis;
 	/* Of the step time, as a share of what it was; or of Free, as a share of the span. */
 	double change;
-	double noise;	   /* a change up to this is `same` */
-	bool is_too_noisy; /* the verdict stands although stalls blur the mean */
-	bool is_unclear;   /* `same`, but the noise could hide a change that matters */
+	double noise;	    /* a change up to this is `same` */
+	bool is_too_noisy;  /* the verdict stands although stalls blur the mean */
+	bool is_unclear;    /* `same`, but noise or damage could hide a change that matters */
+	bool is_incomplete; /* as in the comparison */
 };
 
 /* Start zeroed, and release with hb_comparison_free(). It points into the digests. */
 struct hb_comparison {
 	enum hb_verdict verdict; /* worse if any device is, else better if any is */
 	bool is_unclear;	 /* `same`, and some device is unclear */
+	bool is_incomplete;	 /* part of a profile is missing or damaged, so all is unclear */
 	HB_VEC(struct hb_device_change) devices;
 	size_t nr_missing; /* devices of the first run that the second lacks */
 	bool has_plan;	   /* set by the caller: the prediction is a plan's */

@@ -73,6 +73,8 @@ struct hb_sentence hb_describe_change(const struct hb_device_change *pair)
 			  pair->is_too_noisy;
 	struct hb_sentence sentence;
 
+	if (pair->is_incomplete)
+		return (struct hb_sentence){ "unclear: part of a profile is missing or damaged." };
 	snprintf(sentence.text, sizeof(sentence.text),
 		 "%s: %s changed by %+.1f%s; up to %.1f%s either way %s.",
 		 hb_verdict_word(pair->verdict, pair->is_unclear), measure_of(pair->basis),
@@ -155,6 +157,9 @@ struct hb_sentence hb_describe_comparison(const struct hb_comparison *comparison
 	struct hb_label steps = { "" };
 	struct hb_sentence sentence;
 
+	if (comparison->is_incomplete)
+		return (struct hb_sentence){ "Too damaged to tell: part of a profile is missing or "
+					     "unreadable, so these figures may be wrong." };
 	if (comparison->is_unclear)
 		opening = decisive->basis == HB_BASIS_FEW_STEPS ? "Too few steps to tell"
 								: "Too noisy to tell";
@@ -244,6 +249,7 @@ void hb_comparison_write_json(const struct hb_comparison *comparison, FILE *out)
 	hb_json_put_integer(&json, "schema", SCHEMA);
 	hb_json_put_string(&json, "verdict", hb_verdict_name(comparison->verdict));
 	hb_json_put_bool(&json, "unclear", comparison->is_unclear);
+	hb_json_put_bool(&json, "incomplete", comparison->is_incomplete);
 	put_totals(&json, "before", totals_of(comparison, false));
 	put_totals(&json, "after", totals_of(comparison, true));
 	hb_json_open_array(&json, "devices");

@@ -243,3 +243,16 @@ def test_runs_that_cannot_be_compared(tmp_path):
         assert words in done.stderr and str(path) in done.stderr and done.stdout == ""
     hbtrace("compare", good, status=2)
     assert "in one directory" in hbtrace("compare", good, good, other, other, status=2).stderr
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_cut_profile_gets_no_verdict(tmp_path, order):
+    (whole,) = (TRACES / "sq-task").rglob("trace_view.json")
+    cut, page = tmp_path / "cut.json", tmp_path / "page.html"
+    cut.write_bytes(whole.read_bytes()[:109_127])
+    runs = [whole, cut][::order]
+    result = compare(*runs, "--fail-if-worse", status=3)
+    assert (result["verdict"], result["unclear"], result["incomplete"]) == ("same", True, True)
+    assert hbtrace("compare", *runs, "--html", page).stdout.startswith("Too damaged to tell")
+    assert "<h1>Too damaged to tell" in page.read_text()
+    assert compare(whole, whole, "--fail-if-worse")["incomplete"] is False
