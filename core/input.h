@@ -37,6 +37,14 @@ int hb_input_fill(struct hb_input *in, struct hb_error *err);
  */
 int hb_input_line(struct hb_input *in, struct hb_str *line, bool *is_whole, struct hb_error *err);
 
+/* Whether a piece of text holds zeros and is as long as a sector, which a crash may have wiped. */
+static inline bool hb_may_be_wiped(const char *text, size_t len)
+{
+	const size_t sector_bytes = 512;
+
+	return len >= sector_bytes && memchr(text, '\0', len);
+}
+
 static inline int64_t hb_input_offset(const struct hb_input *in)
 {
 	return in->buffer_offset + (in->at - in->buffer);

@@ -73,6 +73,10 @@ static bool scan_string(struct hb_json *json)
 		for (char *at = start; (at = memchr(at, '"', (size_t)(in->end - at))); at++) {
 			if (is_escaped(at, start))
 				continue;
+			if (hb_may_be_wiped(start, (size_t)(at - start))) {
+				reject(json, EBADMSG, "a string holds a block of zeros");
+				return false;
+			}
 			json->text = start;
 			json->len = (size_t)(at - start);
 			json->has_escapes = true; /* checked only if the text is wanted */

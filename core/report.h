@@ -207,6 +207,12 @@ static inline bool hb_has_peers(const struct hb_device_report *device)
 	return device->communication_ns > 0;
 }
 
+/* Whether its gain for all fixes has something to show that may come from other ranks' fixes. */
+static inline bool hb_gains_with_peers(const struct hb_device_report *device)
+{
+	return device->is_among_peers && (device->gain.span_ns > 0 || device->gain.steps_ns > 0);
+}
+
 static inline int64_t hb_free_after(const struct hb_device_report *device, struct hb_gain gain)
 {
 	return device->free_ns - gain.span_ns - gain.wait_ns;

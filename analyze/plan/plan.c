@@ -1,5 +1,26 @@
 #include "analyze/plan/site.h"
 
+/* Unknown time matters from a quarter of Free, if that is also 2% of the span. */
+static bool is_largely_unknown(const struct hb_device_report *device)
+{
+	return device->causes_ns[HB_CAUSE_UNKNOWN] >
+	       hb_max(device->free_ns / 4, device->span_ns / 50);
+}
+
+/* A plan with no moves and no such note says that the host is healthy. */
+static void note_blind_spots(struct hb_site *site)
+{
+	bool is_blind = site->job->warnings.is_profile_incomplete ||
+			(site->report->devices.nr == 0 && site->trace->nr_loss_gaps > 0);
+
+	HB_EACH(device, &site->report->devices)
+		is_blind |= is_largely_unknown(device);
+	if (is_blind)
+		hb_add_note(site, HB_NOTE_LEFT, NULL,
+			    "The inputs cannot explain part of the run, so moves may be missing. "
+			    "The report of advise says what to record.");
+}
+
 static int run_stages(struct hb_site *site)
 {
 	hb_survey_cpus(site);
@@ -24,6 +45,7 @@ static int run_stages(struct hb_site *site)
 			    hb_site_text(site, "There are too many collisions to weigh them all, "
 					       "so the plan deals with the costliest. Apply it, "
 					       "and record again for the rest."));
+	note_blind_spots(site);
 	HB_TRY(hb_list_moves(site));
 	HB_TRY(hb_advise_binding(site));
 	return site->options->predicts ? hb_predict_plan(site) : 0;

@@ -97,7 +97,8 @@ static void print_predictions(const struct hb_page *page, const struct hb_plan *
 	}
 	if (has_peers)
 		hb_paragraph(page, 2,
-			     "These gains are upper bounds: ranks also wait for their peers.");
+			     "Here each rank is priced alone, though ranks wait for each other. "
+			     "The report of advise prices the whole job.");
 	if (!has_heading)
 		fputs("\nThere is no prediction: the plan was made without a profile.\n",
 		      page->out);

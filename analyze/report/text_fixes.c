@@ -167,18 +167,20 @@ void hb_print_gain_notes(const struct hb_page *page, const struct hb_device_repo
 			     "to it.");
 	if (notes.has_joint_fix)
 		hb_paragraph(page, 2, "+ Pays mainly together with the other fixes.");
-	else if (device->gain.span_ns > sum_ns + sum_ns / 5)
+	else if (!device->is_among_peers && device->gain.span_ns > sum_ns + sum_ns / 5)
 		hb_paragraph(page, 2,
 			     "These faults hide each other, so all fixes give back more than their "
 			     "sum.");
-	if (device->is_among_peers && page->cluster->missing_ranks.nr == 0)
-		hb_paragraph(page, 2,
-			     "These gains are the whole job's: each row replays all ranks "
-			     "together, and 'all fixes' makes theirs too.");
-	else if (hb_has_peers(device))
+	if (device->is_among_peers && page->cluster->missing_ranks.nr == 0) {
+		if (hb_gains_with_peers(device))
+			hb_paragraph(page, 2,
+				     "A replayed gain is the whole job's, and 'all fixes' includes "
+				     "the fixes of the other ranks.");
+	} else if (hb_has_peers(device)) {
 		hb_paragraph(page, 2,
 			     "These gains are upper bounds: at its collectives, this device also "
 			     "has to wait for its peers.");
+	}
 }
 
 void hb_print_gains(const struct hb_page *page, const struct hb_device_report *device)
@@ -210,7 +212,7 @@ void hb_print_gains(const struct hb_page *page, const struct hb_device_report *d
 	}
 	if (nr_rows > MAX_GAINS)
 		hb_line(page, 2, "and %zu more; --json lists them", (size_t)(nr_rows - MAX_GAINS));
-	if (nr_replayed > 1)
+	if (nr_replayed > 1 || (nr_rows > 0 && hb_gains_with_peers(device)))
 		print_gain(page, device,
 			   hb_word(page->lang, nr_replayed < nr_rows
 						       ? "all fixes but the job's own work"

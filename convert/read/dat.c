@@ -42,6 +42,17 @@ bool hb_dat_recognise(const char *head)
 	return hb_starts_with(head, HB_DAT_MAGIC);
 }
 
+static bool is_from_the_future(const struct dat_source *dat, size_t index, const char *page)
+{
+	uint64_t before = dat->streams.items[index].records.stamp;
+	uint64_t stamp = hb_dat_page_stamp(page, dat->file.is_swapped);
+
+	return hb_ftrace_time_leaps(before, stamp) &&
+	       hb_ftrace_time_returns(
+		       before, stamp,
+		       hb_dat_pages_peek_stamp(&dat->pages.items[index], &dat->file));
+}
+
 /* Moves to the first record of the next page that has one. */
 static int load_page(struct dat_source *dat, size_t index, struct hb_error *err)
 {
@@ -58,7 +69,7 @@ static int load_page(struct dat_source *dat, size_t index, struct hb_error *err)
 			stream->has_loss |= stream->ends_in_loss;
 			break;
 		}
-		if (status == HB_DAT_DAMAGED_PAGES ||
+		if (status == HB_DAT_DAMAGED_PAGES || is_from_the_future(dat, index, page) ||
 		    !hb_dat_records_start(&stream->records, page, pages->page_bytes,
 					  dat->header.long_bytes, &loss))
 			hb_trace_note_damage(dat->trace, "byte", pages->place);

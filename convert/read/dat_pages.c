@@ -36,6 +36,7 @@ void hb_dat_pages_start(struct hb_dat_pages *pages, const struct hb_dat_file *fi
 		if (!pages->is_cut) {
 			pages->nr_chunks = (uint32_t)hb_dat_number(file, count, sizeof(count));
 			pages->offset += sizeof(count);
+			pages->is_cut = pages->nr_chunks == 0 && extent->bytes > sizeof(count);
 		}
 		return;
 	}
@@ -142,4 +143,16 @@ int hb_dat_pages_next(struct hb_dat_pages *pages, struct hb_dat_file *file, char
 	*page = pages->window.items + pages->nr_used;
 	pages->nr_used += pages->page_bytes;
 	return HB_DAT_PAGE;
+}
+
+uint64_t hb_dat_pages_peek_stamp(const struct hb_dat_pages *pages, const struct hb_dat_file *file)
+{
+	char stamp[sizeof(uint64_t)];
+
+	if (pages->nr_used < pages->window.nr)
+		return hb_dat_page_stamp(pages->window.items + pages->nr_used, file->is_swapped);
+	if (pages->is_packed || pages->offset == pages->end_offset ||
+	    hb_read_at(file->fd, stamp, sizeof(stamp), pages->offset) != sizeof(stamp))
+		return 0;
+	return hb_dat_page_stamp(stamp, file->is_swapped);
 }

@@ -30,3 +30,6 @@ void hb_dat_pages_free(struct hb_dat_pages *pages);
 /* Returns an enum hb_dat_page_status, or a negative errno. *@page is valid until the next call. */
 int hb_dat_pages_next(struct hb_dat_pages *pages, struct hb_dat_file *file, char **page,
 		      struct hb_error *err);
+
+/* The stamp of the page that comes next, or 0 if there is none or it is still packed. */
+uint64_t hb_dat_pages_peek_stamp(const struct hb_dat_pages *pages, const struct hb_dat_file *file);

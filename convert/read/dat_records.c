@@ -78,16 +78,23 @@ void hb_dat_records_next_of_any_kind(struct hb_dat_records *records)
 	}
 }
 
+uint64_t hb_dat_page_stamp(const char *page, bool is_swapped)
+{
+	return number_at(page, sizeof(uint64_t), is_swapped);
+}
+
 bool hb_dat_records_start(struct hb_dat_records *records, char *page, uint32_t page_bytes,
 			  uint32_t long_bytes, struct hb_dat_page_loss *loss)
 {
 	bool is_swapped = records->is_swapped;
 	char *data = page + sizeof(uint64_t) + long_bytes;
-	uint64_t stamp = number_at(page, sizeof(stamp), is_swapped);
+	uint64_t stamp = hb_dat_page_stamp(page, is_swapped);
 	uint64_t commit = number_at(page + sizeof(stamp), long_bytes, is_swapped);
 	uint64_t size = commit & ((1U << COMMIT_BITS) - 1);
 
-	if (stamp > HB_MAX_TIME_NS || size > page_bytes - (uint64_t)(data - page) ||
+	/* Zeros, as a crash leaves them in a file, would pass for an empty page. */
+	if ((stamp == 0 && commit == 0) || stamp > HB_MAX_TIME_NS ||
+	    size > page_bytes - (uint64_t)(data - page) ||
 	    !(is_swapped ? are_sound(data, size, page_bytes, true)
 			 : are_sound(data, size, page_bytes, false)))
 		return false;

@@ -60,6 +60,9 @@ struct hb_dat_page_loss {
 	int64_t nr_lost; /* 0 when the page had no room for the count */
 };
 
+/* The time that the records of @page count from. Reads only its first 8 bytes. */
+uint64_t hb_dat_page_stamp(const char *page, bool is_swapped);
+
 /* Moves to the first record of @page. Returns false, and changes nothing, if that is damaged. */
 bool hb_dat_records_start(struct hb_dat_records *records, char *page, uint32_t page_bytes,
 			  uint32_t long_bytes, struct hb_dat_page_loss *loss);

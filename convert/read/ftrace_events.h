@@ -46,3 +46,18 @@ static inline void hb_ftrace_set_comm(struct hb_event_task *task, const char *na
 	memset(task->comm, 0, HB_COMM_SIZE);
 	memcpy(task->comm, name, len < HB_COMM_SIZE ? len : HB_COMM_SIZE);
 }
+
+/*
+ * Time never runs backwards for the tracker, so one damaged time in the future would spoil all that
+ * follows. It shows by a leap from the time before it, which the time after it takes back.
+ */
+static inline bool hb_ftrace_time_leaps(uint64_t before_ns, uint64_t time_ns)
+{
+	return time_ns > before_ns && time_ns - before_ns > (uint64_t)HB_NS_PER_MS;
+}
+
+/* @after_ns is 0 if it is not known. */
+static inline bool hb_ftrace_time_returns(uint64_t before_ns, uint64_t time_ns, uint64_t after_ns)
+{
+	return after_ns > 0 && after_ns >= before_ns && hb_ftrace_time_leaps(after_ns, time_ns);
+}

@@ -37,6 +37,11 @@ struct text_source {
 	size_t nr_stray_bytes;
 	int64_t stray_line_number;
 
+	int64_t last_ns;
+	struct hb_cpuset cpus;	      /* that have had an event */
+	struct hb_cpuset gapped_cpus; /* whose loss to a block of zeros is still to be given */
+	bool has_gaps;
+
 	bool may_echo; /* trace-cmd prints all instances together */
 	struct hb_ftrace_echoes echoes;
 	struct hb_map buffer_by_name;
@@ -68,6 +73,15 @@ bool hb_ftrace_text_recognise(const char *head)
 	return false;
 }
 
+/* The zeros may cover any number of lines, of any CPU. */
+static void drop_wiped_line(struct text_source *text)
+{
+	hb_trace_note_damage(text->trace, "line", text->line_number);
+	text->line = hb_str_of("");
+	text->gapped_cpus = text->cpus;
+	text->has_gaps = true;
+}
+
 /* Returns as hb_input_line() does. */
 static inline int next_line(struct text_source *text, struct hb_error *err)
 {
@@ -78,8 +92,11 @@ static inline int next_line(struct text_source *text, struct hb_error *err)
 	text->line_number++;
 
 	int status = hb_input_line(&text->in, &text->line, &text->is_whole, err);
-	if (status > 0)
-		text->line.len = hb_ftrace_tidy((char *)text->line.text, text->line.len);
+	if (status <= 0)
+		return status;
+	if (hb_may_be_wiped(text->line.text, text->line.len))
+		drop_wiped_line(text);
+	text->line.len = hb_ftrace_tidy((char *)text->line.text, text->line.len);
 	return status;
 }
 
@@ -316,6 +333,20 @@ static bool ends_in_name(const char *payload)
 	return strstr(payload + (len > tail ? len - tail : 0), "comm=") != NULL;
 }
 
+/* Returns 1, 0 if the next line shows @time_ns to be wrong, or a negative errno. */
+static int check_leap(struct text_source *text, int64_t time_ns, struct hb_error *err)
+{
+	struct hb_ftrace_header header;
+	struct hb_event next = { 0 };
+	int status = next_line(text, err);
+
+	if (status <= 0)
+		return status < 0 ? status : 1;
+	text->is_put_back = true;
+	return !hb_ftrace_parse_header(text->line.text, &header, &next) ||
+	       !hb_ftrace_time_returns(text->last_ns, time_ns, next.time_ns);
+}
+
 /* This and the next return 1 with an event, 0 for a line that gives none, or a negative errno. */
 static int read_event(struct text_source *text, struct hb_ftrace_header *header,
 		      struct hb_event *event, struct hb_error *err)
@@ -350,10 +381,14 @@ static int read_event(struct text_source *text, struct hb_ftrace_header *header,
 		HB_TRY(find_buffer(text, header->buffer, &buffer));
 
 	int status = read_payload(text, header, event, err);
+	if (status > 0 && hb_ftrace_time_leaps(text->last_ns, event->time_ns))
+		status = check_leap(text, event->time_ns, err);
 	if (status == 0)
 		hb_trace_note_damage(trace, "line", line_number);
 	if (status <= 0)
 		return status;
+	text->last_ns = event->time_ns;
+	hb_cpuset_add(&text->cpus, event->cpu);
 	if (header->is_perf && event->kind == HB_EVENT_SWITCH)
 		text->perf_switch = *event;
 	status = text->may_echo ? hb_ftrace_is_echo(&text->echoes, buffer, event) : 0;
@@ -392,12 +427,29 @@ static int read_line(struct text_source *text, struct hb_event *event, struct hb
 	return text->trace->nr_declared_cpus > HB_MAX_CPUS ? HB_TOO_MANY_CPUS : 0;
 }
 
+static bool give_gap(struct text_source *text, struct hb_event *event)
+{
+	int cpu = hb_cpuset_next(&text->gapped_cpus, 0);
+
+	text->has_gaps = cpu >= 0;
+	if (cpu >= 0) {
+		hb_cpuset_remove(&text->gapped_cpus, cpu);
+		*event = (struct hb_event){ .kind = HB_EVENT_LOSS, .cpu = cpu };
+	}
+	return cpu >= 0;
+}
+
 static int next_event(struct hb_event_source *source, struct hb_event *event, struct hb_error *err)
 {
 	struct text_source *text = (struct text_source *)source;
 	int status;
 
-	while ((status = next_line(text, err)) > 0) {
+	for (;;) {
+		if (text->has_gaps && give_gap(text, event))
+			return 1;
+		status = next_line(text, err);
+		if (status <= 0)
+			break;
 		status = read_line(text, event, err);
 		if (status != 0)
 			return status;

@@ -1,4 +1,4 @@
-"""Every kind of input, cut short at many places: an error, or a result that admits it."""
+"""Every kind of input, cut short or wiped at many places: an error, or a result that admits it."""
 
 import json
 import os
@@ -9,6 +9,7 @@ from specimens import SPECIMENS
 
 STRIDE = 5 if os.environ.get("HBTRACE_QUICK") else 1
 NR_SPREAD = 24
+SECTOR_BYTES = 512
 
 
 def sizes(whole):
@@ -45,11 +46,29 @@ def may_go_unsaid(name, size):
     return name.endswith("-log") or (name == "topology" and size < len("<system"))
 
 
-@pytest.mark.parametrize("name", [name for name in SPECIMENS if SPECIMENS[name].command])
-def test_cut(tmp_path, name):
-    path = SPECIMENS[name].write(tmp_path)
+def write_specimen(directory, name):
+    path = SPECIMENS[name].write(directory)
     words = SPECIMENS[name].command.split()
-    command = [word.replace("DIR", str(tmp_path)).replace("FILE", str(path)) for word in words]
+    return path, [word.replace("DIR", str(directory)).replace("FILE", str(path)) for word in words]
+
+
+each_specimen = pytest.mark.parametrize("name", [n for n in SPECIMENS if SPECIMENS[n].command])
+
+
+@each_specimen
+def test_wiped_sector(tmp_path, name):
+    path, command = write_specimen(tmp_path, name)
+    whole, sound = path.read_bytes(), hbtrace(*command)
+    for at in range(0, len(whole) - SECTOR_BYTES, SECTOR_BYTES)[::STRIDE]:
+        path.write_bytes(whole[:at] + bytes(SECTOR_BYTES) + whole[at + SECTOR_BYTES :])
+        done = hbtrace(*command, status=None)
+        news = set(done.stderr.splitlines()) - set(sound.stderr.splitlines())
+        assert done.returncode in (0, 1) and (news or done.stdout == sound.stdout), at
+
+
+@each_specimen
+def test_cut(tmp_path, name):
+    path, command = write_specimen(tmp_path, name)
     whole, sound = path.read_bytes(), hbtrace(*command)
 
     def cut_to(size):

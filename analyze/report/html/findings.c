@@ -191,7 +191,7 @@ static void put_host_findings(const struct hb_sheet *sheet)
 		notes.has_joint_fix |= finding->joint_gain_ns > 0;
 	}
 	end_list(sheet, report->findings.nr);
-	if (device && nr > 1 && device->gain.span_ns > 0)
+	if (device && ((nr > 1 && device->gain.span_ns > 0) || hb_gains_with_peers(device)))
 		put_total(sheet,
 			  notes.has_own_work
 				  ? hb_word(sheet->lang, "all fixes but the job's own work")

@@ -188,6 +188,8 @@ int hb_scan_line(struct hb_log_scan *scan, char *text, size_t len)
 {
 	while (len > 0 && text[len - 1] == '\r')
 		len--;
+	if (!scan->first_wiped_line && hb_may_be_wiped(text, len))
+		scan->first_wiped_line = scan->line_number;
 	if (needs_stripping(text, len))
 		len = hb_strip_controls(text, len);
 	text[len] = '\0';
@@ -259,6 +261,11 @@ int hb_scan_finish(struct hb_log_scan *scan)
 			"NCCL_DEBUG_FILE=nccl.%%h.%%p",
 			hb_evidence_path(scan->evidence, scan->file), scan->first_torn_line,
 			scan->nr_torn_calls);
+	if (scan->first_wiped_line)
+		hb_warn(&scan->evidence->warnings,
+			"%s: line %" PRId64
+			": holds a block of zeros, so lines may be missing; look for another copy",
+			hb_evidence_path(scan->evidence, scan->file), scan->first_wiped_line);
 	scan->evidence->has_torn_calls |= scan->nr_torn_calls > 0;
 	hb_elastic_settle_attempts(scan);
 	return hb_hccl_finish(scan, HB_UNKNOWN);

@@ -82,6 +82,7 @@ struct hb_log_scan {
 	uint32_t nr_summaries;
 	int64_t nr_torn_calls;
 	int64_t first_torn_line;
+	int64_t first_wiped_line; /* or 0 */
 	bool has_noted_process;
 	bool has_work_timeout;
 	bool reports_on_subgroup;
