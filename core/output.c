@@ -70,7 +70,8 @@ static int fail_to_write(const char *option, const char *path, int code, struct 
 {
 	const char *next = code == ENOSPC || code == EDQUOT || code == EFBIG
 				   ? "free some space or choose another disk"
-				   : "choose a place you can write to";
+			   : code == ENOENT ? "make its directory, or choose another"
+					    : "choose a place you can write to";
 
 	return hb_fail(err, code, "%s: cannot write: %s; %s with %s", path, strerror(code), next,
 		       option);

@@ -10,7 +10,7 @@ import shutil
 
 import pytest
 from cluster import Fault, Job, simulate, write_profiles
-from harness import HBTRACE, ROOT, TRACES, hbtrace, run, skip_if_quick
+from harness import HBTRACE, ROOT, SAMPLES, TRACES, hbtrace, needs_samples, run, skip_if_quick
 from pages import HOSTILE, HOSTILE_THREADS, Page, hostile_host, page_of, preempted, stepped
 from planted import ACL, MAIN, SQ, Profile, both_running, one_bubble
 
@@ -270,3 +270,18 @@ def test_the_culprit_of_a_recording_is_marked_first(tmp_path, name):
     assert_is_inert(page)
     planted = {"sq-task": SQ[0], "preempted-producer": "kubelet", "slow-op": "aten::nonzero"}
     assert page.culprits()[0][0] == planted.get(name, name)
+
+
+@needs_samples
+def test_slight_bubbles_do_not_crowd_out_the_longest(tmp_path):
+    """One finding of this job is spread over 196 bubbles of a few microseconds each."""
+    path = tmp_path / "page.html"
+    text = hbtrace("advise", SAMPLES / "kineto/dlrm-8rank", "--html", path).stdout
+    assert {"1", "2", "3", "4"} <= set(re.findall(r"id=bubble-(\d+)", path.read_text()))
+    # Its leading rank has no fix of its own to replay, but gains by those of its peers.
+    assert "all fixes but" in text and "all fixes but" in path.read_text()
+
+
+def test_a_missing_directory_is_named(tmp_path):
+    done = hbtrace("advise", TRACES / "sq-task", "--html", tmp_path / "no/page.html", status=1)
+    assert "make its directory" in done.stderr

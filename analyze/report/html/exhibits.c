@@ -5,6 +5,8 @@
 
 /* The rest are the longest bubbles, whatever their cause. */
 #define MAX_FOR_FINDINGS 6
+/* A finding gets a second timeline only for a tenth of the longest bubble, or more. */
+#define SLIGHT_DIVISOR 10
 #define MAX_PARTS 5
 /* The first timelines may have more than their share, as long as the others keep a fair one. */
 #define ALL_BYTES 2000000
@@ -24,29 +26,6 @@ static bool is_candidate(const struct hb_sheet *sheet, const struct hb_device_re
 	return !sheet->advice->spans_hosts || device == sheet->device;
 }
 
-static void choose_for_findings(struct hb_sheet *sheet)
-{
-	for (size_t round = 0; round < HB_MAX_WORST_BUBBLES; round++) {
-		HB_EACH(finding, &sheet->advice->report->findings) {
-			const struct hb_device_report *device =
-				hb_device_of(&sheet->prose, finding);
-			const struct hb_bubble_share *share = &finding->worst_bubbles[round];
-
-			if (!device && hb_range_ns(finding->worst) > 0 &&
-			    finding->victim.thread != HB_NONE)
-				choose(sheet, (struct hb_exhibit){ .finding = finding },
-				       HB_MAX_EXHIBITS);
-			else if (device && share->ns > 0 && is_candidate(sheet, device) &&
-				 hb_is_notable(&sheet->prose, finding))
-				choose(sheet,
-				       (struct hb_exhibit){ device,
-							    &device->bubbles.items[share->bubble],
-							    NULL },
-				       MAX_FOR_FINDINGS);
-		}
-	}
-}
-
 static struct hb_exhibit longest_after(const struct hb_sheet *sheet, uint32_t number)
 {
 	struct hb_exhibit longest = { 0 };
@@ -61,6 +40,33 @@ static struct hb_exhibit longest_after(const struct hb_sheet *sheet, uint32_t nu
 		}
 	}
 	return longest;
+}
+
+static void choose_for_findings(struct hb_sheet *sheet)
+{
+	const struct hb_bubble *longest = longest_after(sheet, 0).bubble;
+	int64_t least_ns = longest ? hb_range_ns(longest->range) / SLIGHT_DIVISOR : 0;
+
+	for (size_t round = 0; round < HB_MAX_WORST_BUBBLES; round++) {
+		HB_EACH(finding, &sheet->advice->report->findings) {
+			const struct hb_device_report *device =
+				hb_device_of(&sheet->prose, finding);
+			const struct hb_bubble_share *share = &finding->worst_bubbles[round];
+
+			if (!device && hb_range_ns(finding->worst) > 0 &&
+			    finding->victim.thread != HB_NONE)
+				choose(sheet, (struct hb_exhibit){ .finding = finding },
+				       HB_MAX_EXHIBITS);
+			else if (device && share->ns > (round > 0 ? least_ns : 0) &&
+				 is_candidate(sheet, device) &&
+				 hb_is_notable(&sheet->prose, finding))
+				choose(sheet,
+				       (struct hb_exhibit){ device,
+							    &device->bubbles.items[share->bubble],
+							    NULL },
+				       MAX_FOR_FINDINGS);
+		}
+	}
 }
 
 /* The first finding's stays in front. */
