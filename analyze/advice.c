@@ -95,11 +95,11 @@ static int advise_quota(const struct adviser *adviser)
 
 	if (group && group->quota_ns > 0 && group->period_ns > 0)
 		HB_TRY(hb_say(finding, "cgroup %s may use %.2f CPUs.",
-			      hb_printable(group->path).text,
+			      hb_printable_path(group->path).text,
 			      (double)group->quota_ns / (double)group->period_ns));
 	else if (group)
 		HB_TRY(hb_say(finding, "The limit was that of cgroup %s.",
-			      hb_printable(group->path).text));
+			      hb_printable_path(group->path).text));
 	HB_TRY(hb_say(finding, "Raise its quota (cpu.max, docker --cpus, or the pod's CPU limit), "
 			       "or run fewer busy threads."));
 	if (nr_threads)

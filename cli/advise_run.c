@@ -126,12 +126,12 @@ static int save_summary(struct run *run, const struct hb_warnings *warnings)
 		puts(nr == 1 ? hb_tr(lang,
 				     "Wrote %s, with 1 device. Give the summaries of all hosts to "
 				     "'hbtrace advise'.",
-				     hb_printable(path).text)
+				     hb_printable_path(path).text)
 				       .text
 			     : hb_tr(lang,
 				     "Wrote %s, with %zu devices. Give the summaries of all hosts "
 				     "to 'hbtrace advise'.",
-				     hb_printable(path).text, nr)
+				     hb_printable_path(path).text, nr)
 				       .text);
 	return 0;
 }

@@ -76,7 +76,7 @@ static int report_applied(const struct hb_plan *plan, const struct hb_bind_optio
 			options->plan_path);
 	print_outcomes(plan, outcomes);
 	printf("Moves made and read back: %zu of %zu. --undo restores the masks saved in %s.\n",
-	       nr_found, plan->moves.nr, hb_printable(options->state_path).text);
+	       nr_found, plan->moves.nr, hb_printable_path(options->state_path).text);
 	return 0;
 }
 
@@ -112,7 +112,7 @@ static int undo(const struct hb_bind_options *options, struct hb_warnings *warni
 	HB_TRY(hb_bind_undo(options, &tally, warnings, err));
 	if (tally.nr_restored + tally.nr_gone == 0) {
 		printf("Nothing to undo: %s has no masks from this boot.\n",
-		       hb_printable(options->state_path).text);
+		       hb_printable_path(options->state_path).text);
 		return 0;
 	}
 	printf("Restored %" PRId64 " mask%s.", tally.nr_restored,

@@ -260,7 +260,7 @@ static void take_launch(const struct parser *parser)
 		fprintf(stderr,
 			"hbtrace: warning: every host writes %s, so on a shared disk only one's "
 			"will be left; put %%h in the name\n",
-			hb_printable(path).text);
+			hb_printable_path(path).text);
 }
 
 static int reconcile(const struct parser *parser)
@@ -281,7 +281,7 @@ static int reconcile(const struct parser *parser)
 	if (request->command && hb_would_replace_argument(request->options.path, request->command))
 		return cli_usage_error("record",
 				       "%s: is also an input of the command; give -o another name",
-				       hb_printable(request->options.path).text);
+				       hb_printable_path(request->options.path).text);
 	if (!groups)
 		return cli_usage_error("record", "--sched 0 and --irq 0 leave nothing to record");
 	if (request->options.nr_kept_dumps && !request->options.last_ns)

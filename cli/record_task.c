@@ -39,7 +39,7 @@ static void take_outcome(struct task *task, enum hb_crew_news outcome)
 	if (outcome == HB_CREW_VANISHED) {
 		hb_recorder_clear_remains();
 		fprintf(stderr, "hbtrace: %s: was not written: the recorder on %s was killed\n",
-			hb_printable(path).text, hb_printable(cli_host_name()).text);
+			hb_printable_path(path).text, hb_printable(cli_host_name()).text);
 	}
 	if (is_alone(task) && task->request->command &&
 	    hb_supervisor_command_runs(task->supervisor))

@@ -162,16 +162,25 @@ void hb_text_escape(char *out, size_t size, const char *text, bool keep_newlines
 	escape(out, size, text, keep_newlines);
 }
 
+#define PRINTABLE_BYTES 72
+
 struct hb_label hb_printable(const char *name)
 {
-	enum {
-		LONGEST_BYTES = 72
-	};
 	struct hb_label label;
 
-	if (*escape(label.text, LONGEST_BYTES, name, false))
+	if (*escape(label.text, PRINTABLE_BYTES, name, false))
 		memcpy(label.text + strlen(label.text), "...", sizeof("..."));
 	return label;
+}
+
+struct hb_label hb_printable_path(const char *path)
+{
+	struct hb_label label;
+	const char *kept = path;
+
+	while (*escape(label.text, PRINTABLE_BYTES, kept, false))
+		kept += hb_max((int64_t)hb_utf8_len(kept), 1);
+	return kept == path ? label : hb_label_of("...%s", label.text);
 }
 
 struct hb_label hb_duration(int64_t ns)

@@ -101,3 +101,5 @@ struct hb_label hb_rounded(int64_t millionths);
 struct hb_label hb_percent(int64_t part, int64_t whole);
 /* A name from an input, escaped for a terminal and shortened with "..." if it is long. */
 struct hb_label hb_printable(const char *name);
+/* The same, but it keeps the end, which names the file. */
+struct hb_label hb_printable_path(const char *path);

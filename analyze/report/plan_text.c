@@ -161,7 +161,7 @@ void hb_plan_write_summary(enum hb_lang lang, const struct hb_plan *plan, const 
 			   FILE *out)
 {
 	const struct hb_page page = { .out = out, .lang = lang };
-	struct hb_label file = hb_printable(path);
+	struct hb_label file = hb_printable_path(path);
 	struct hb_sentence moves = plan->moves.nr == 1 ? hb_tr(lang, "1 move")
 						       : hb_tr(lang, "%zu moves", plan->moves.nr);
 

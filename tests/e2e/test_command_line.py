@@ -137,3 +137,10 @@ def test_a_terminal_gets_no_colour_under_no_color(printing):
     os.close(ours)
     assert process.wait(300) == 0
     assert shown and not re.search(rb"\x1b\[[0-9;]*m", shown)
+
+
+def test_a_long_path_keeps_its_file_name(tmp_path):
+    plan = tmp_path / ("目录" * 40) / "tonight.json"
+    plan.parent.mkdir()
+    said = hbtrace("advise", TRACES / "sq-task", "--plan", plan).stdout
+    assert "目录/tonight.json" in said.replace("\n", "") and "\\x" not in said

@@ -71,7 +71,7 @@ static void put_head(const struct hb_sheet *sheet)
 					   hb_percent(member->free_ns, member->span_ns).text)
 				       .text
 			     : hb_label_of("hbtrace: %s",
-					   hb_printable(sheet->advice->job->trace->path).text)
+					   hb_printable_path(sheet->advice->job->trace->path).text)
 				       .text);
 	hb_html_put_subject(sheet->html, question);
 	if (job && job->trace)
