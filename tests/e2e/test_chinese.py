@@ -60,7 +60,8 @@ def check(*arguments, names=()):
         *map(re.Match.group, COMMAND.finditer(both[0]))
     ]
     known = KEPT_WORDS | names_in([advise(*arguments), *map(str, arguments), *names])
-    prose = re.sub(r"\w+\.\.\.", "", COMMAND.sub("", both[1]))  # less names that were cut short
+    cut_short = r"\.\.\.\w+|\w+\.\.\."  # paths lose their start, and names their end
+    prose = re.sub(cut_short, "", COMMAND.sub("", both[1]))
     assert set(WORD.findall(prose)) - known == set(), both[1]
     for line in chinese.stdout.splitlines():
         assert not line.lstrip().startswith(tuple("，。、；：）"))
