@@ -59,7 +59,9 @@ def test_trace_cmd_reads_the_same_files(tmp_path, variant):
     text = trace_cmd(
         "report", "-N", variant.write(tmp_path / "t.dat", {"job": job(variant)})
     ).stdout
-    assert re.search(r"\[002\] +5000.004800: sched_switch: +prev_pid=900 prev_state=S next", text)
+    # trace-cmd 3.1 now and then prints a file's times as bare nanoseconds.
+    time = r"5000(\.004800|004800000)"
+    assert re.search(rf"\[002\] *{time}: sched_switch: +prev_pid=900 prev_state=S next", text)
     assert text.count("sched_switch") == 6
 
 
