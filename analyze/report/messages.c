@@ -5,9 +5,9 @@
  * on for its arguments, in any order, and no spaces around them: lang.c adds those. Free, rank,
  * step, trace, cause keys, names and commands stay as they are.
  *
- *	host bound  Host Bound     bubble   空泡      dispatch, launch  下发      op          算子
- *	profile     Profiling 数据  binding  绑核      plan              绑核方案  collective
- *集合通信 summary     摘要            job      作业      replay            回放      record 采集
+ *	host bound: Host Bound; bubble: 空泡; dispatch, launch: 下发; op: 算子
+ *	profile: Profiling 数据; binding: 绑核; plan: 绑核方案; collective: 集合通信
+ *	summary: 摘要; job: 作业; replay: 回放; record: 采集
  */
 #include "analyze/report/messages.h"
 
